@@ -1,0 +1,24 @@
+"""One observation of the scene."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """A picture, or one field of an interlaced picture.
+
+    `luma` is always the whole displayed picture, upright. A field owns only the pixels
+    `luma[origin[1]::step[1], origin[0]::step[0]]`; both fields share `luma` and `index`.
+    """
+
+    luma: NDArray[np.uint8]
+    index: int
+    """The picture's number in its source, from 0."""
+    pts_s: float
+    """Seconds since the source's first picture. It never falls."""
+    step: tuple[int, int] = (1, 1)
+    """(x, y): (1, 2) for a field, or (2, 1) for a field of a picture turned on its side."""
+    origin: tuple[int, int] = (0, 0)
