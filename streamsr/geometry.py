@@ -1,0 +1,89 @@
+"""Where a line of text is.
+
+Pixel centres lie at whole coordinates, x runs right and y down. A transform is a 3 x 3 affine
+matrix that acts on the column (x, y, 1).
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Image = NDArray[np.float32]
+Pixels = NDArray[np.uint8]
+Matrix = NDArray[np.float64]
+
+
+def similarity(x: float = 0.0, y: float = 0.0, scale: float = 1.0, angle: float = 0.0) -> Matrix:
+    """Scale and turn about the origin, then move it to (x, y)."""
+    cos, sin = scale * math.cos(angle), scale * math.sin(angle)
+    return np.array([[cos, -sin, x], [sin, cos, y], [0.0, 0.0, 1.0]])
+
+
+def resizing(scale_x: float, scale_y: float) -> Matrix:
+    """From an image to its resized copy, whose outer edges are the same."""
+    return np.array([[scale_x, 0.0, (scale_x - 1) / 2], [0.0, scale_y, (scale_y - 1) / 2], [0.0, 0.0, 1.0]])
+
+
+def apply(transform: Matrix, points: Matrix) -> Matrix:
+    return points @ transform[:2, :2].T + transform[:2, 2]
+
+
+def magnification(transform: Matrix) -> float:
+    """The square root of the factor by which areas grow."""
+    return math.sqrt(abs(transform[0, 0] * transform[1, 1] - transform[0, 1] * transform[1, 0]))
+
+
+@dataclass(frozen=True, slots=True)
+class Box:
+    """A line's capitals, from the first ink to the last, and from the baseline to their top."""
+
+    x: float
+    y: float
+    length: float
+    height: float
+    angle: float = 0.0
+    """The direction of reading, in radians clockwise from the x axis."""
+
+    def corners(self, margin: float = 0.0) -> Matrix:
+        """The four corners in reading order, `margin` heights further out."""
+        u, v = self.length / 2 + margin * self.height, (0.5 + margin) * self.height
+        return apply(similarity(self.x, self.y, 1, self.angle), np.array([[-u, -v], [u, -v], [u, v], [-u, v]]))
+
+    def mapped(self, transform: Matrix) -> "Box":
+        (a, b, x), (c, d, y) = transform[:2].tolist()
+        cos, sin = math.cos(self.angle), math.sin(self.angle)
+        along_x, along_y = a * cos + b * sin, c * cos + d * sin
+        stretch = math.hypot(along_x, along_y)
+        return Box(
+            a * self.x + b * self.y + x,
+            c * self.x + d * self.y + y,
+            self.length * stretch,
+            self.height * abs(a * d - b * c) / stretch,
+            math.atan2(along_y, along_x),
+        )
+
+    def turned(self) -> "Box":
+        """The same place, read from its other end."""
+        return Box(self.x, self.y, self.length, self.height, math.remainder(self.angle + math.pi, math.tau))
+
+    def offset_of(self, other: "Box") -> tuple[float, float]:
+        """How far the other's centre lies along this line, and below it."""
+        cos, sin = math.cos(self.angle), math.sin(self.angle)
+        dx, dy = other.x - self.x, other.y - self.y
+        return dx * cos + dy * sin, dy * cos - dx * sin
+
+    def is_parallel(self, other: "Box") -> bool:
+        return abs(math.sin(self.angle - other.angle)) < 0.5
+
+    def cover(self, other: "Box") -> float:
+        """The share of the other's length that lies on this same line of text."""
+        along, across = self.offset_of(other)
+        tall, short = max(self.height, other.height), min(self.height, other.height)
+        if abs(across) > 0.6 * tall or tall > 2.2 * short:
+            return 0.0
+        shared = min(self.length / 2, along + other.length / 2) - max(-self.length / 2, along - other.length / 2)
+        if shared <= 0 or not (self.is_parallel(other) or other.length < 2 * other.height):
+            return 0.0
+        return shared / other.length
