@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: run test lint install lock
+
+run: install  ## Set up, then start the demo. Flags go in ARGS.
+	@$(BIN)/streamsr models pull || echo "Going on without the second reader."
+	$(BIN)/streamsr demo $(ARGS)
+
+test: install $(VENV)/.dev  ## Set up, then run the tests. pytest's arguments go in ARGS.
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy streamsr
+
+install: $(VENV)/.run
+	@echo "Compiling the kernels (slow only the first time)..."
+	@$(BIN)/python -c "import streamsr.pipeline"
+
+$(VENV)/.run: pyproject.toml requirements/run.txt
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) -r requirements/run.txt
+	$(PIP) --no-deps --editable .
+	@touch $@
+
+$(VENV)/.dev: $(VENV)/.run requirements/dev.txt requirements/test-model.txt
+	$(PIP) -r requirements/dev.txt
+	$(PIP) --no-deps -r requirements/test-model.txt
+	@touch $@
+
+COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock"
+
+lock:  ## Pin the dependencies again. Only this needs uv.
+	$(COMPILE) --output-file requirements/run.txt
+	$(COMPILE) --extra dev --constraint requirements/run.txt --output-file requirements/dev.txt
