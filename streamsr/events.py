@@ -1,7 +1,11 @@
-"""The events that streamsr publishes."""
+"""The events that streamsr publishes, and their form on the wire."""
 
-from dataclasses import dataclass
-from typing import Literal
+import json
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+VERSION = 1
 
 TextEventType = Literal["text.new", "text.update", "text.end"]
 
@@ -20,3 +24,52 @@ class TextEvent:
     polygon: list[list[float]]
     height_px: float
     frames: int
+
+
+@dataclass(frozen=True, slots=True)
+class CameraOnline:
+    """A camera has given its first picture since the start, or since an outage."""
+
+    width: int
+    height: int
+    type: Literal["camera.online"] = "camera.online"
+
+
+@dataclass(frozen=True, slots=True)
+class CameraOffline:
+    """A camera gives no pictures."""
+
+    reason: str
+    type: Literal["camera.offline"] = "camera.offline"
+
+
+@dataclass(frozen=True, slots=True)
+class Heartbeat:
+    """The daemon is alive."""
+
+    replay: str
+    """The endpoint that serves stored events."""
+    cameras: dict[str, bool]
+    """Whether each camera is online."""
+    type: Literal["heartbeat"] = "heartbeat"
+
+
+Event = TextEvent | CameraOnline | CameraOffline | Heartbeat
+
+Message = dict[str, Any]
+"""An event inside its envelope, as a subscriber sees it."""
+
+
+def envelop(event: Event, camera: str, time: datetime, seq: int | None = None) -> Message:
+    stamp = time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return {"v": VERSION, "type": event.type, "seq": seq, "time": stamp, "camera": camera, **asdict(event)}
+
+
+def topic(message: Message) -> bytes:
+    """`TYPE/CAMERA/`. Filters match prefixes, so the last slash keeps `gate` from matching `gate2`."""
+    return f"{message['type']}/{message['camera']}/".encode()
+
+
+def encode(message: Message) -> str:
+    """One line of JSON, in ASCII, so that no text can carry a control code to a terminal."""
+    return json.dumps(message)

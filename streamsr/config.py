@@ -1,0 +1,182 @@
+"""The daemon's settings, and the strict TOML file that holds them."""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import quote
+
+import platformdirs
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+
+from streamsr import defaults
+from streamsr.errors import InputError
+from streamsr.safe import printable
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_CREDENTIALS = re.compile(r"\w+://[^/]*@")
+
+
+def is_url(source: str) -> bool:
+    """Whether `source` is meant as a URL, perhaps a mistyped one, and not as a path."""
+    return re.match(r"[^/]*://|(rtsp|http)s?:?/|[^/]*:[^/]*@[^/]*(:\d+)?/", source, re.IGNORECASE) is not None
+
+
+def expand(source: str) -> str:
+    """Fills each `${NAME}` from the environment. A value in a URL's user or password is percent-encoded."""
+    credentials = _CREDENTIALS.match(source)
+
+    def value(match: re.Match[str]) -> str:
+        if match[1] not in os.environ:
+            raise ValueError(f"the environment variable {match[1]} is not set")
+        found = os.environ[match[1]]
+        return quote(os.fsencode(found), safe=":") if credentials and match.end() < credentials.end() else found
+
+    return _VARIABLE.sub(value, source)
+
+
+def split_address(address: str) -> tuple[str, int]:
+    """`HOST:PORT` or `[IPV6]:PORT` as its two parts."""
+    match = re.fullmatch(r"([\w.*-]+|\[[0-9a-fA-F:.]+\]):([0-9]{1,5})", address)
+    if not match or int(match[2]) > 65535:
+        raise ValueError("expected HOST:PORT, with a port up to 65535")
+    return match[1].strip("[]"), int(match[2])
+
+
+def check_endpoint(endpoint: str) -> str:
+    scheme, _, address = endpoint.partition("://")
+    if scheme == "tcp":
+        split_address(address)
+    elif scheme != "ipc" or not address:
+        raise ValueError("expected tcp://HOST:PORT or ipc://PATH")
+    return endpoint
+
+
+def _check_address(address: str) -> str:
+    split_address(address)
+    return address
+
+
+def _check_name(name: str) -> str:
+    if not name or "/" in name or not name.isprintable():
+        raise ValueError("a camera's name is part of a topic: it cannot be empty, or hold a slash or a control code")
+    return name
+
+
+def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    return Path(info.context["folder"] if info.context else "", os.path.expanduser(path))
+
+
+Endpoint = Annotated[str, AfterValidator(check_endpoint)]
+ConfigPath = Annotated[Path, Field(strict=False), AfterValidator(_beside_config)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+
+class CameraConfig(_Table):
+    url: str = Field(min_length=1, repr=False)
+    ca_file: ConfigPath | None = None
+
+    @field_validator("url")
+    @classmethod
+    def _resolve(cls, url: str, info: ValidationInfo) -> str:
+        if not info.context:
+            return url
+        url = expand(url.strip())
+        return url if is_url(url) else str(_beside_config(Path(url), info))
+
+
+class JournalConfig(_Table):
+    max_age_days: float = Field(default=30, gt=0)
+    max_size_mb: float = Field(default=500, gt=0)
+
+
+class Config(_Table):
+    publish: Endpoint = defaults.PUBLISH
+    replay: Endpoint | None = None
+    http: Annotated[str, AfterValidator(_check_address)] = defaults.HTTP
+    data_dir: ConfigPath = Field(default_factory=lambda: platformdirs.user_data_path("streamsr"))
+    min_confidence: float = Field(default=defaults.MIN_CONFIDENCE, ge=0, le=1)
+    ppocr: str | None = None
+    journal: JournalConfig = JournalConfig()
+    cameras: dict[Annotated[str, AfterValidator(_check_name)], CameraConfig] = {}
+
+    @field_validator("ppocr")
+    @classmethod
+    def _resolve(cls, ppocr: str | None, info: ValidationInfo) -> str | None:
+        return ppocr if not ppocr or ppocr == "off" else str(_beside_config(Path(ppocr), info))
+
+
+def load(path: Path) -> Config:
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return Config.model_validate(table, context={"folder": path.absolute().parent})
+    except OSError as error:
+        cause = error.strerror
+    except UnicodeDecodeError:
+        cause = "not UTF-8 text; save it as UTF-8"
+    except tomllib.TOMLDecodeError as error:
+        cause = f"not valid TOML: {error}"
+    except ValidationError as error:
+        # A misspelt key is also a missing one. The misspelling is the cause.
+        cause = _explain(min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden"))
+    raise InputError(f"{path}: {cause}")
+
+
+def with_flags(config: Config, sources: Sequence[str], **flags: object) -> Config:
+    """`config` with the command line's sources added, and the flags that were given in place of its own values."""
+    given = {key: value for key, value in flags.items() if value is not None}
+    try:
+        return Config.model_validate(
+            {**dict(config), **given, "cameras": config.cameras | name_sources(sources, taken=config.cameras)}
+        )
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"--{str(problem['loc'][0]).replace('_', '-')}: {_cause(problem)}") from None
+
+
+def name_sources(sources: Sequence[str], taken: Iterable[str] = ()) -> dict[str, CameraConfig]:
+    """Names each file after its stem, and the other sources `camera1`, `camera2` and so on."""
+    used = set(taken)
+    cameras: dict[str, CameraConfig] = {}
+    for source in sources:
+        if not source:
+            raise InputError("a source is an empty string")
+        if is_url(source) or source.startswith("/dev/"):
+            names = [f"camera{number}" for number in range(1, len(used) + 2)]
+        else:
+            stem = printable(Path(source).stem) or "file"
+            names = [stem, *(f"{stem}-{number}" for number in range(2, len(used) + 2))]
+        name = next(name for name in names if name not in used)
+        used.add(name)
+        try:
+            url = expand(source) if is_url(source) else source
+        except ValueError as error:
+            raise InputError(f"{name}: {error}") from None
+        cameras[name] = CameraConfig.model_construct(url=url)  # A file's name need not be valid Unicode.
+    return cameras
+
+
+def _cause(problem: Mapping[str, Any]) -> str:
+    if problem["type"] in ("model_type", "dict_type"):
+        return "expected a table"
+    cause: str = problem["msg"].removeprefix("Value error, ")
+    return cause[0].lower() + cause[1:]
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
+    """Names the key and never its value, which may be a secret."""
+    parts = [str(part) for part in problem["loc"] if part != "[key]"]
+    key = ".".join(parts)
+    if problem["type"] == "missing":
+        return f"missing key {key}"
+    if problem["type"] != "extra_forbidden":
+        return f"{key}: {_cause(problem)}"
+    table = Config if len(parts) == 1 else CameraConfig if parts[0] == "cameras" else JournalConfig
+    near = difflib.get_close_matches(parts[-1].lower(), table.model_fields, n=1)
+    return f"unknown key {key}; " + (f"did you mean {near[0]}?" if near else f"known: {', '.join(table.model_fields)}")

@@ -1,0 +1,9 @@
+"""Errors that the user can mend."""
+
+
+class InputError(Exception):
+    """Bad input. Its message is one line that names the cause and holds no secret."""
+
+
+class SourceError(InputError):
+    """A source cannot be opened, or has stopped giving pictures."""

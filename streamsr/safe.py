@@ -1,0 +1,24 @@
+"""Makes strings from outside safe to show."""
+
+import re
+
+_URL = re.compile(r"(?P<scheme>[a-z][a-z0-9+.-]*://)(?P<rest>\S*)", re.IGNORECASE)
+_AUTHORITY = re.compile(r"(?:[^/?#]*@)?(?P<host>[\w.*-]+|\[[0-9a-f:.]+\])(?P<port>:\d+)?(?:[/?#][^@]*)?", re.IGNORECASE)
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with control codes and undecodable bytes replaced."""
+    return "".join(character if character.isprintable() else "\N{REPLACEMENT CHARACTER}" for character in text)
+
+
+def origin(url: str) -> str:
+    """A URL's scheme, host and port. Cameras keep secrets in the user, the query and the path alike."""
+    scheme, _, rest = url.partition("://")
+    # An "@" after the host may mean that what looks like the host is the start of a password.
+    match = _AUTHORITY.fullmatch(rest)
+    return f"{scheme}://{match['host']}{match['port'] or ''}" if match else f"{scheme}://..."
+
+
+def redact(text: str) -> str:
+    """`text` with each URL in it cut down to its origin. For messages that a library wrote."""
+    return _URL.sub(lambda match: origin(match[0]), text)
