@@ -1,0 +1,173 @@
+"""Decodes a source to Frames."""
+
+import errno
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self, cast
+
+import av
+import av.error
+import av.format
+import av.stream
+
+from streamsr.errors import SourceError
+from streamsr.video.frame import Frame
+from streamsr.video.picture import Orientation, field_rows, stored_luma
+from streamsr.video.playlist import Fetcher
+from streamsr.video.source import Source
+from streamsr.video.timeline import Timeline
+
+OPEN_TIMEOUT_S = 10.0
+READ_TIMEOUT_S = 4.0
+"""A stall can take twice this to surface."""
+PLAYLIST_TIMEOUT_S = 20.0
+"""HLS is silent while it waits for the next segment."""
+MAX_GAP_S = 10.0
+MAX_PIXELS = 8192 * 4352
+
+_TEXT_ART = {"tty", "bin", "xbin", "adf", "idf"}
+"""FFmpeg would draw these text files as video."""
+_CLOCKLESS = {"mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc"}
+"""These carry no timestamps. FFmpeg makes some up, at 25 a second."""
+_ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+"""PyAV 18 refuses metadata that is not UTF-8, unless told otherwise. 19 accepts it, and has no such option."""
+
+
+class Video:
+    """One opening of a source. Iterate over it once, then close it. Every failure is a `SourceError`."""
+
+    def __init__(self, source: Source, timeline: Timeline | None = None) -> None:
+        self.pictures = 0
+        """How many have been decoded."""
+        self._damaged_packets = 0
+        self._source = source
+        self._timeline = timeline or Timeline()
+        self._field_rows: tuple[int, int] | None = None
+        read_timeout_s = PLAYLIST_TIMEOUT_S if source.is_playlist else READ_TIMEOUT_S
+        options = source.options | {"max_pixels": str(MAX_PIXELS)}
+        self._fetcher: Fetcher | None = None
+        if source.is_playlist and source.target.startswith("https"):
+            self._fetcher = Fetcher(source.target, options.get("ca_file"), OPEN_TIMEOUT_S)
+            options |= {"http_persistent": "0", "http_multiple": "0"}  # These need FFmpeg's own connections.
+        with self._explained():
+            self._container = av.open(
+                source.target,
+                "r",
+                format="v4l2" if source.kind == "device" else None,
+                options=options,
+                timeout=(OPEN_TIMEOUT_S, read_timeout_s) if source.live else None,
+                io_open=self._fetcher.open if self._fetcher else None,
+                **_ANY_METADATA,
+            )
+        try:
+            self._stream = self._choose_stream()
+        except SourceError:
+            self.close()
+            raise
+
+    @property
+    def duration_s(self) -> float | None:
+        """The length that the source claims."""
+        if self._stream.duration and self._stream.time_base:
+            return float(self._stream.duration * self._stream.time_base)
+        return self._container.duration / av.time_base if self._container.duration else None
+
+    @property
+    def paces_itself(self) -> bool:
+        """False where pictures can be fetched faster than they were taken: files, downloads and HLS segments."""
+        return self._source.live and self._container.format.name != "hls" and self.duration_s is None
+
+    def __iter__(self) -> Iterator[Frame]:
+        container, timeline, live = self._container, self._timeline, self._source.live
+        leaps = live or container.format.flags & cast(int, av.format.Flags.ts_discont.value)
+        timeline.begin(float(self._stream.guessed_rate or 0), MAX_GAP_S if leaps else math.inf)
+        by_arrival = self.paces_itself and container.format.name in _CLOCKLESS
+        with self._explained():
+            for picture in self._decode():
+                self.pictures += 1
+                yield from self._observations(picture, time.monotonic() if by_arrival else picture.time)
+        if not self.pictures:
+            raise self._error("no picture in it could be decoded")
+
+    def damage(self) -> str | None:
+        """What was wrong with a file that has been read to its end."""
+        claimed_s, reached_s = self.duration_s, self._timeline.end_s
+        if self._stream.duration and claimed_s and reached_s < 0.95 * claimed_s - 0.25:
+            return f"cut off after {reached_s:.1f} s of {claimed_s:.1f} s"
+        return f"damaged or cut off; packets skipped: {self._damaged_packets}" if self._damaged_packets else None
+
+    def close(self) -> None:
+        self._container.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _choose_stream(self) -> av.VideoStream:
+        """The largest video stream. Cover art is none."""
+        streams = [s for s in self._container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
+        if not streams or self._container.format.name in _TEXT_ART:
+            raise self._error("no video in it")
+        streams = [stream for stream in streams if stream.codec_context is not None]
+        if not streams:
+            raise self._error("its video codec is not supported")
+        chosen: av.VideoStream = max(
+            streams, key=lambda stream: stream.codec_context.width * stream.codec_context.height
+        )
+        decoder = chosen.codec_context
+        if decoder.width * decoder.height > MAX_PIXELS:
+            raise self._error(f"its pictures are {decoder.width}x{decoder.height}, and the limit is 8K")
+        for other in self._container.streams:
+            if other.index != chosen.index:
+                other.discard = av.stream.Discard.all  # Or HLS downloads every rendition.
+        decoder.thread_count = 1
+        decoder.options = {"max_pixels": str(MAX_PIXELS)}
+        return chosen
+
+    def _decode(self) -> Iterator[av.VideoFrame]:
+        for packet in self._container.demux(self._stream):
+            try:
+                pictures = packet.decode()
+            except av.FFmpegError:  # The decoder recovers by the next key frame.
+                self._damaged_packets += 1
+            else:
+                yield from pictures
+
+    def _observations(self, picture: av.VideoFrame, stamp_s: float | None) -> Iterator[Frame]:
+        timeline = self._timeline
+        orientation = Orientation.of(picture)
+        luma = orientation.upright(stored_luma(picture))
+        pts_s = timeline.advance(stamp_s)
+        if not picture.interlaced_frame:
+            yield Frame(luma, timeline.index, pts_s)
+            return
+        self._field_rows = self._field_rows or field_rows(picture)
+        for row, field_pts_s in zip(self._field_rows, (pts_s, timeline.second_field()), strict=True):
+            yield Frame(luma, timeline.index, field_pts_s, *orientation.field(row, picture.height))
+
+    def _error(self, cause: str) -> SourceError:
+        return SourceError(f"{self._source.label}: {(self._fetcher and self._fetcher.fault) or cause}")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        """PyAV's errors hold the whole URL, password and all. Only their `strerror` does not."""
+        try:
+            yield
+        except (av.error.ExitError, av.error.TimeoutError):
+            raise self._error("timed out") from None
+        except (av.error.InvalidDataError, av.error.EOFError):
+            raise self._error("not a video, or damaged") from None
+        except av.FFmpegError as error:
+            vague = error.errno == errno.EIO and self._source.kind == "network"
+            raise self._error(self._network_fault() if vague else str(error.strerror)) from None
+
+    def _network_fault(self) -> str:
+        """What FFmpeg means when it says only "Input/output error"."""
+        if self.pictures:
+            return "the connection was lost"
+        secure = self._source.target.startswith(("https", "rtsps"))
+        return "cannot connect; check the host's name" + (", and its certificate (ca_file)" if secure else "")
