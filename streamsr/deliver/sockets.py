@@ -1,0 +1,67 @@
+"""The daemon's two ZeroMQ sockets: one publishes, and one answers requests for stored events."""
+
+import errno
+import json
+import os
+from contextlib import ExitStack
+
+import zmq
+import zmq.asyncio
+
+from streamsr.errors import InputError
+from streamsr.events import Message, encode, topic
+
+HELLO = b"hello/"
+"""Subscribing to this asks for a heartbeat at once. Nothing is published under it."""
+HIGH_WATER_MARK = 10_000
+LINGER_MS = 1000
+MAX_REQUEST_BYTES = 4096
+
+
+class Sockets:
+    def __init__(self, publish: str, replay: str | None) -> None:
+        with ExitStack() as stack:
+            context = zmq.asyncio.Context()
+            stack.callback(context.destroy)
+            context.setsockopt(zmq.MAXMSGSIZE, MAX_REQUEST_BYTES)
+            self._publisher = context.socket(zmq.XPUB)
+            self._publisher.setsockopt(zmq.XPUB_VERBOSE, 1)
+            self._publisher.setsockopt(zmq.SNDHWM, HIGH_WATER_MARK)
+            self._publisher.setsockopt(zmq.LINGER, LINGER_MS)
+            self._replayer = context.socket(zmq.REP)
+            self._replayer.setsockopt(zmq.SNDHWM, 4)
+            self._replayer.setsockopt(zmq.LINGER, 0)
+            self.publish_endpoint = _bind(self._publisher, publish)
+            beside = f"{publish}.replay" if publish.startswith("ipc") else f"{publish.rpartition(':')[0]}:0"
+            self.replay_endpoint = _bind(self._replayer, replay or beside)
+            self._resources = stack.pop_all()
+
+    def publish(self, message: Message) -> None:
+        """Never waits: a subscriber that is too far behind misses the message, and can have it replayed."""
+        self._publisher.send_multipart([topic(message), encode(message).encode()], zmq.DONTWAIT)
+
+    async def hello(self) -> None:
+        """Returns when a subscriber asks for a heartbeat."""
+        while await self._publisher.recv() != b"\x01" + HELLO:
+            pass
+
+    async def request(self) -> bytes:
+        """The next replay request, which must be given a `reply`."""
+        return (await self._replayer.recv_multipart())[0]
+
+    async def reply(self, header: dict[str, object], events: list[str]) -> None:
+        await self._replayer.send_multipart([part.encode() for part in (json.dumps(header), *events)])
+
+    def close(self) -> None:
+        self._resources.close()
+
+
+def _bind(socket: zmq.asyncio.Socket, endpoint: str) -> str:
+    """Returns the endpoint as it was bound, with its real port."""
+    socket.setsockopt(zmq.IPV6, "[" in endpoint)
+    try:
+        socket.bind(endpoint.replace("tcp://localhost:", "tcp://127.0.0.1:"))  # ZeroMQ binds no host names.
+    except zmq.ZMQError as error:
+        cause = "not an address of this machine" if error.errno == errno.ENODEV else os.strerror(error.errno or 0)
+        raise InputError(f"cannot bind {endpoint}: {cause}") from None
+    return socket.getsockopt_string(zmq.LAST_ENDPOINT)
