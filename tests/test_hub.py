@@ -1,0 +1,87 @@
+import hashlib
+
+import onnxruntime
+import pytest
+import yaml
+
+from streamsr import hub
+from streamsr.errors import InputError
+from tests.rig import web
+from tests.rig.commands import complaint, streamsr
+
+
+@pytest.fixture(scope="module")
+def characters(ppocr_model):
+    return onnxruntime.InferenceSession(ppocr_model).get_modelmeta().custom_metadata_map["character"].splitlines()
+
+
+@pytest.fixture(scope="module")
+def sha256(ppocr_model):
+    return hashlib.sha256(ppocr_model.read_bytes()).hexdigest()
+
+
+@pytest.fixture
+def repository(tmp_path, monkeypatch, ppocr_model, characters):
+    """The files of a stand-in hub, which `HF_ENDPOINT` names. The cache starts empty."""
+    files = tmp_path / "hub" / hub.REPOSITORY / "resolve" / hub.REVISION
+    files.mkdir(parents=True)
+    (files / hub.MODEL_FILE).symlink_to(ppocr_model)
+    settings = {"PostProcess": {"name": "CTCLabelDecode", "character_dict": characters}}
+    (files / hub.SETTINGS_FILE).write_bytes(
+        yaml.dump(settings, None, yaml.CDumper, allow_unicode=True, encoding="utf8")
+    )
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.delenv("STREAMSR_PPOCR")
+    with web.serve(web.folder(tmp_path / "hub")) as site:
+        monkeypatch.setenv("HF_ENDPOINT", site)
+        yield files
+
+
+def test_a_pulled_reader_is_found_and_loads(repository, sha256):
+    from streamsr.recognize.ppocr import PPOCR
+
+    assert hub.find() is None
+    folder = hub.pull(sha256=sha256)
+    assert hub.find() == folder
+    assert isinstance(hub.load(folder), PPOCR)
+
+
+def test_only_a_missing_or_damaged_copy_is_pulled_again(repository, sha256):
+    folder = hub.pull(sha256=sha256)
+    hub.pull(lambda *_: pytest.fail("downloaded again"), sha256)
+    (folder / hub.MODEL_FILE).write_bytes(b"cut")
+    hub.pull(sha256=sha256)
+    assert (folder / hub.MODEL_FILE).read_bytes() == (repository / hub.MODEL_FILE).read_bytes()
+
+
+def test_the_wrong_model_is_discarded(repository):
+    assert hub.MODEL_SHA256 in complaint(streamsr("models", "pull"))
+    assert list(hub.cache_folder().parent.iterdir()) == []
+
+
+def test_a_missing_file_fails_the_pull(repository, sha256):
+    (repository / hub.MODEL_FILE).unlink()
+    with pytest.raises(InputError, match=r"inference\.onnx .* 404"):
+        hub.pull(sha256=sha256)
+    assert hub.find() is None
+
+
+def test_the_environment_overrules_the_config(monkeypatch, tmp_path):
+    assert hub.find(str(tmp_path)) is None
+    monkeypatch.setenv("STREAMSR_PPOCR", str(tmp_path))
+    assert hub.find("off") == tmp_path
+    monkeypatch.delenv("STREAMSR_PPOCR")
+    assert (hub.find("off"), hub.find(str(tmp_path))) == (None, tmp_path)
+
+
+def test_a_bad_reader_is_named_with_its_cause(tmp_path):
+    with pytest.raises(InputError, match=r"absent\.onnx: no such file"):
+        hub.load(tmp_path / "absent.onnx")
+    with pytest.raises(InputError, match=r"inference\.yml: No such file"):
+        hub.load(tmp_path)
+    (tmp_path / hub.SETTINGS_FILE).write_text("<html>Sign in</html>")
+    with pytest.raises(InputError, match="character_dict"):
+        hub.load(tmp_path)
+    (tmp_path / "junk.onnx").write_text("junk")
+    with pytest.raises(InputError, match="second reader"):
+        hub.load(tmp_path / "junk.onnx")
