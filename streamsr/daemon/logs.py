@@ -1,0 +1,38 @@
+"""Logs go to stderr: in columns on a terminal, and as JSON elsewhere."""
+
+import logging
+import sys
+
+import structlog
+from structlog.typing import EventDict, Processor
+
+from streamsr.safe import printable
+
+
+def configure() -> None:
+    terminal = sys.stderr.isatty()
+    render: list[Processor] = (
+        [_printable, structlog.dev.ConsoleRenderer(pad_event_to=16, sort_keys=False)]
+        if terminal
+        else [structlog.processors.JSONRenderer()]
+    )
+    stamp: list[Processor] = [
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper("%H:%M:%S" if terminal else "iso", utc=not terminal),
+    ]
+    structlog.configure([*stamp, *render], logger_factory=structlog.WriteLoggerFactory(sys.stderr))
+    libraries = logging.StreamHandler(sys.stderr)
+    libraries.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            foreign_pre_chain=[*stamp, structlog.processors.format_exc_info],
+            processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *render],
+        )
+    )
+    logging.basicConfig(level=logging.WARNING, handlers=[libraries])
+
+
+def _printable(_logger: object, _method: str, entry: EventDict) -> EventDict:
+    return {
+        key: "\n".join(map(printable, value.split("\n"))) if isinstance(value, str) else value
+        for key, value in entry.items()
+    }

@@ -1,0 +1,95 @@
+"""Runs a camera's process once, and ends it if it hangs or is told to stop."""
+
+import asyncio
+import os
+import signal
+import sys
+from asyncio.subprocess import PIPE, Process
+from collections.abc import Callable
+from contextlib import suppress
+
+from streamsr.daemon.protocol import Job, Report, read_report, to_line
+from streamsr.safe import redact
+
+START_S = 600.0
+"""The first start compiles kernels, perhaps in many processes at once."""
+SILENCE_S = 60.0
+STOP_S = 8.0
+MAX_REPORT_BYTES = 8 << 20
+MAX_OUTPUT_BYTES = 8192
+
+
+class CameraProcess:
+    def __init__(self, job: Job, on_report: Callable[[Report], None]) -> None:
+        self.output = ""
+        """The end of what the process printed, without URLs."""
+        self._job = job
+        self._on_report = on_report
+        self._started = False
+
+    async def run(self, stop: asyncio.Event) -> str | None:
+        """Returns once the process has gone: what went wrong, or None if it ended by choice."""
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "streamsr.daemon.worker"),
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            limit=MAX_REPORT_BYTES,
+            start_new_session=True,  # Ctrl-C goes to the daemon alone.
+        )
+        assert process.stdin and process.stdout and process.stderr
+        process.stdin.write(to_line(self._job))
+        stopper = asyncio.create_task(self._stop_on(stop, process))
+        listener = asyncio.create_task(self._keep_output(process.stderr))
+        try:
+            fault = await self._read_reports(process.stdout)
+            if fault is None:  # It has closed its pipe. Let it set its own exit status.
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(process.wait(), STOP_S)
+        finally:
+            stopper.cancel()
+            _kill(process)
+            process.stdin.close()
+            await process.stdout.read()
+            await listener
+            status = await process.wait()
+        if fault or status == 0:
+            return fault
+        return f"died: {signal.strsignal(-status)}" if status < 0 else f"failed with status {status}"
+
+    async def _read_reports(self, pipe: asyncio.StreamReader) -> str | None:
+        while True:
+            try:
+                async with asyncio.timeout(SILENCE_S if self._started else START_S):
+                    report = read_report(await pipe.readuntil())
+            except asyncio.IncompleteReadError:
+                return None
+            except TimeoutError:
+                return "hung"
+            except (ValueError, asyncio.LimitOverrunError):
+                return "sent a malformed report"
+            self._started = True
+            self._on_report(report)
+
+    async def _keep_output(self, pipe: asyncio.StreamReader) -> None:
+        kept = b""
+        while chunk := await pipe.read(MAX_OUTPUT_BYTES):
+            kept += chunk
+            if len(kept) > MAX_OUTPUT_BYTES:  # Cut between lines: half a URL would not be seen as one.
+                kept = kept[-MAX_OUTPUT_BYTES:].partition(b"\n")[2]
+        self.output = redact(kept.decode(errors="replace")).strip()
+
+    async def _stop_on(self, stop: asyncio.Event, process: Process) -> None:
+        await stop.wait()
+        assert process.stdin
+        process.stdin.close()
+        if self._started:
+            await asyncio.sleep(STOP_S)
+        _kill(process)
+
+
+def _kill(process: Process) -> None:
+    if process.returncode is None:
+        with suppress(ProcessLookupError):
+            process.kill()

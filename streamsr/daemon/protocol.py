@@ -1,0 +1,55 @@
+"""What the daemon and a camera's process say to each other, a line of JSON at a time.
+
+The daemon writes one `Job` to the process's standard input, and closes it to say stop. So no URL is in the process's
+arguments, and a daemon that dies has said stop too. The process writes `Report`s to its standard output.
+"""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Annotated, Literal
+
+from pydantic import Field, TypeAdapter
+
+from streamsr.events import CameraOffline, CameraOnline, TextEvent
+
+# The reasons for a `camera.offline` that are no fault.
+END_OF_FILE = "end of file"
+STOPPED = "streamsr stopped"
+
+CameraEvent = Annotated[TextEvent | CameraOnline | CameraOffline, Field(discriminator="type")]
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    url: str = field(repr=False)
+    ca_file: str | None
+    min_confidence: float
+    second_reader: str | None
+
+
+Total = Literal["frames", "dropped_frames", "processing_seconds", "detections", "solves", "readings"]
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """Sent when there are events, and every second besides, as a sign of life."""
+
+    events: list[CameraEvent]
+    totals: dict[Total, float]
+    """Since the process started."""
+    tracks: int
+
+
+_REPORT = TypeAdapter(Report)
+
+
+def to_line(item: Job | Report) -> bytes:
+    return json.dumps(asdict(item)).encode() + b"\n"
+
+
+def read_job(line: bytes) -> Job:
+    return Job(**json.loads(line))
+
+
+def read_report(line: bytes) -> Report:
+    return _REPORT.validate_json(line)

@@ -1,0 +1,50 @@
+"""A camera's process. `protocol` says how the daemon speaks to it."""
+
+import ctypes
+import os
+import signal
+import sys
+import threading
+from pathlib import Path
+
+from streamsr import hub
+from streamsr.config import CameraConfig
+from streamsr.daemon.protocol import Report, read_job, to_line
+
+_PR_SET_PDEATHSIG = 1
+
+
+def main() -> None:
+    if sys.platform == "linux":  # Die with the daemon, even if stuck in native code.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    # A service manager signals every process. The daemon hears it too, and stops this one in good order.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    reports = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # What a library prints goes to the log, and not among the reports.
+    job = read_job(sys.stdin.buffer.readline())
+    stop = threading.Event()
+
+    def await_stop() -> None:
+        os.read(0, 1)
+        stop.set()
+
+    def send(report: Report) -> None:
+        reports.write(to_line(report))
+        reports.flush()
+
+    threading.Thread(target=await_stop, name="await-stop", daemon=True).start()
+    # The decoding thread needs the interpreter briefly, several times a frame, and must not fall behind.
+    sys.setswitchinterval(0.0005)
+
+    # These compile kernels on first use, which must be over before a camera starts to send.
+    from streamsr.daemon.watch import Watch
+    from streamsr.pipeline import Pipeline
+
+    pipeline = Pipeline(job.min_confidence, hub.load(Path(job.second_reader)) if job.second_reader else None)
+    camera = CameraConfig.model_construct(url=job.url, ca_file=Path(job.ca_file) if job.ca_file else None)
+    Watch(pipeline, send, stop).run(camera)
+    os._exit(0)  # An ordinary exit can hang on a thread that is inside FFmpeg.
+
+
+if __name__ == "__main__":
+    main()
