@@ -1,0 +1,3 @@
+from streamsr.cli.main import main
+
+main()

@@ -1,0 +1,94 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import pytest
+
+from streamsr.cli.output import show
+from streamsr.cli.table import SightingTable
+from streamsr.events import TextEvent, envelop
+from streamsr.simulate.clips import sign_pictures
+from streamsr.simulate.codec import write_clip
+from tests.rig import PATIENCE_S
+from tests.rig.commands import COMMAND, complaint, streamsr
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    path = tmp_path_factory.mktemp("clips") / "[bold]dock.mp4"
+    write_clip(path, sign_pictures(["DOCK 7"]))
+    return path
+
+
+def test_read_prints_events_and_goes_on_past_a_bad_file(clip, tmp_path):
+    result = streamsr("read", tmp_path / "missing.mp4", clip, "--json")
+    assert result.returncode == 1
+    assert result.stderr == f"streamsr: {tmp_path}/missing.mp4: No such file or directory\n"
+    events = [json.loads(line) for line in result.stdout.splitlines()]
+    assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
+    assert (events[0]["type"], events[-1]["type"]) == ("text.new", "text.end")
+    assert (events[-1]["camera"], events[-1]["text"]) == ("[bold]dock", "DOCK 7")
+
+
+def test_read_shows_progress_on_a_terminal_and_a_table_on_stdout(clip):
+    screen, terminal = pty.openpty()
+    command, environment = [*COMMAND, "read", clip], os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=terminal, env=environment, text=True) as process:
+        os.close(terminal)
+        shown = b""
+        with open(screen, "rb", buffering=0) as file, suppress(OSError):  # Linux ends a terminal with EIO.
+            while chunk := file.read(4096):
+                shown += chunk
+        table, _ = process.communicate(timeout=PATIENCE_S)
+    assert process.returncode == 0
+    assert b"[bold]dock" in shown
+    assert b"%" in shown
+    assert table.count("DOCK 7") == 1
+    assert "\x1b" not in table
+
+
+def test_a_signs_text_is_never_markup_or_a_control_code(capsys):
+    event = TextEvent("text.end", "A", "B", 0, 0.0, "[/red] :car: \x1b[2J", 1.0, [[0, 0]] * 4, 5.0, 9)
+    table = SightingTable("clip")
+    table.add(event)
+    table.print()
+    show(envelop(event, "gate", datetime.now(UTC), 1), as_json=False)
+    assert capsys.readouterr().out.count("[/red] :car: \ufffd[2J") == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["read"], "Missing argument"),
+        (["read", "{folder}"], "a folder"),
+        (["read", "a.mp4", "--min-confidence", "2"], "--min-confidence"),
+        (["run"], "no camera"),
+        (["run", "{folder}/absent.mp4"], "absent.mp4: No such file"),
+        (["run", "{folder}/bad.toml"], "bad.toml: not a video"),
+        (["run", "rstp://me:SECRET@127.0.0.1/"], "unknown kind of URL"),
+        (["run", "--config", "{folder}/bad.toml"], "unknown key pubish; did you mean publish?"),
+        (["run", "--config", "{folder}/absent.toml"], "absent.toml: No such file"),
+        (["run", "a.mp4", "--http", "8470"], "--http: expected HOST:PORT"),
+        (["run", "--confg"], "--config"),
+        (["demo", "rtsp://me:SECRET@127.0.0.1/"], "unexpected extra argument"),
+        (["tail", "5556"], "expected tcp://HOST:PORT"),
+    ],
+)
+def test_bad_input_gets_one_line(tmp_path, arguments, cause):
+    (tmp_path / "bad.toml").write_text('pubish = "tcp://127.0.0.1:1"')
+    line = complaint(streamsr(*(argument.format(folder=tmp_path) for argument in arguments)))
+    assert cause in line
+    assert "SECRET" not in line
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "streamsr", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert all(name in result.stdout for name in ("demo", "run", "read", "tail", "models"))
+    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numpy", "av", "numba", "onnxruntime", "cv2", "aiohttp", "pydantic"}
