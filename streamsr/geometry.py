@@ -26,13 +26,21 @@ def resizing(scale_x: float, scale_y: float) -> Matrix:
     return np.array([[scale_x, 0.0, (scale_x - 1) / 2], [0.0, scale_y, (scale_y - 1) / 2], [0.0, 0.0, 1.0]])
 
 
+def inverse(transform: Matrix) -> Matrix:
+    """Several times quicker than numpy's general inverse, which would be a quarter of the cost of tracking."""
+    (a, b, x), (c, d, y), _ = transform.tolist()
+    k = 1 / (a * d - b * c)
+    return np.array([[k * d, -k * b, k * (b * y - d * x)], [-k * c, k * a, k * (c * x - a * y)], [0.0, 0.0, 1.0]])
+
+
 def apply(transform: Matrix, points: Matrix) -> Matrix:
     return points @ transform[:2, :2].T + transform[:2, 2]
 
 
 def magnification(transform: Matrix) -> float:
     """The square root of the factor by which areas grow."""
-    return math.sqrt(abs(transform[0, 0] * transform[1, 1] - transform[0, 1] * transform[1, 0]))
+    (a, b, _), (c, d, _), _ = transform.tolist()
+    return math.sqrt(abs(a * d - b * c))
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +75,13 @@ class Box:
     def turned(self) -> "Box":
         """The same place, read from its other end."""
         return Box(self.x, self.y, self.length, self.height, math.remainder(self.angle + math.pi, math.tau))
+
+    def joined(self, other: "Box") -> "Box":
+        """This box, lengthened to take in another on the same line."""
+        along, _ = self.offset_of(other)
+        first, last = min(-self.length / 2, along - other.length / 2), max(self.length / 2, along + other.length / 2)
+        x, y = self.x + math.cos(self.angle) * (first + last) / 2, self.y + math.sin(self.angle) * (first + last) / 2
+        return Box(x, y, last - first, self.height, self.angle)
 
     def offset_of(self, other: "Box") -> tuple[float, float]:
         """How far the other's centre lies along this line, and below it."""

@@ -34,7 +34,7 @@ class Style:
     stretch: float = 1.0
     weight: float = 0.0
     """Thickens the strokes, or thins them if negative."""
-    trim: Literal["none", "border", "rule", "outline", "dots"] = "none"
+    trim: Literal["none", "border", "rule", "outline", "dots", "round"] = "none"
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +112,10 @@ def draw_sign(texts: Sequence[str], style: Style) -> Sign:
             ink[-pad - 2 : -pad, pad:-pad] = 1
         case "outline":
             np.maximum(paper, cv2.dilate(ink, np.ones((5, 5), np.uint8)), out=paper)
+        case "round":
+            paper[:] = 0
+            centre = ink.shape[1] // 2, ink.shape[0] // 2
+            cv2.ellipse(paper, centre, centre, 0, 0, 360, style.opacity, -1)
         case "dots":
             ink[::3] *= 0.2
             ink[:, ::3] *= 0.2

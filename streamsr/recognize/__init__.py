@@ -1,0 +1,1 @@
+"""Reads a reconstructed line, and says how sure it is."""

@@ -1,0 +1,5 @@
+"""The characters that our own reader knows, in the order of its outputs after the blank."""
+
+import string
+
+ALPHABET = " " + string.digits + string.ascii_letters + "!\"#$%&'()*+,-./:;<=>?@[]_°£€" + "ÄÇÉÑÖÜßàáâäçèéêíñóôöúü"

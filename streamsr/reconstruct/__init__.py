@@ -1,0 +1,1 @@
+"""Turns a window of aligned observations into one sharp image."""

@@ -1,0 +1,64 @@
+"""Poses the MAP problem for a window, with weights that follow from its noise."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from streamsr.geometry import Image, Matrix
+from streamsr.reconstruct.camera import blur_taps
+from streamsr.reconstruct.priors import find_modes
+from streamsr.reconstruct.solver import Problem, solve
+from streamsr.track.grid import CAP_CELLS, END_CELLS
+from streamsr.track.window import Window
+
+SMOOTHNESS, BIMODALITY = 0.6, 0.35
+"""Each prior's weight, over the variance of the data in one cell."""
+MODEL_ERROR = 0.006
+"""The variance that no number of frames removes: the blur and the motion are only nearly right."""
+FIRST_ITERATIONS = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Reconstruction:
+    """Two images on a line's grid, in grey levels."""
+
+    sharp: Image
+    mean: Image
+    iterations: int
+
+    def moved(self, to_new: Matrix, shape: tuple[int, int]) -> Image:
+        """The sharp image on another grid, to start from."""
+        return np.asarray(cv2.warpAffine(self.sharp, to_new[:2], shape[::-1], borderMode=cv2.BORDER_REPLICATE))
+
+
+def reconstruct(window: Window, start: Image | None = None) -> Reconstruction:
+    """Solve from `start`, the line's last sharp image, or else from the mean."""
+    mean, core, pixel_cells = window.mean(), window.grid.core, window.pixel_cells
+    level, deviation = float(mean[core].mean()), float(mean[core].std()) + 1
+    mass = window.mass.astype(np.float32)
+    typical = float(mass[core].mean()) + 1e-9
+    # The interpolated mean stands in, lightly, where samples are missing.
+    fill = 0.05 * typical
+    data = (window.total.astype(np.float32) + fill * mean) / (mass + fill)
+    # A codec's errors repeat from frame to frame, so n frames are worth fewer than n.
+    variance = MODEL_ERROR + (window.noise + 0.01) * pixel_cells / len(window) ** 0.7 / 2
+    # The line's surroundings need not have two greys.
+    bimodality = np.zeros_like(mean)
+    problem = Problem(
+        (data - level) / deviation,
+        (mass + fill) / typical,
+        blur_taps(pixel_cells),
+        SMOOTHNESS * variance,
+        bimodality,
+        -1.0,
+        1.0,
+    )
+    x, first = ((mean if start is None else start) - level) / deviation, 0
+    if start is None:  # the modes of a blurred image are too close together
+        x, first = solve(problem, x, FIRST_ITERATIONS)
+    rim = CAP_CELLS // 6
+    bimodality[CAP_CELLS - rim : 2 * CAP_CELLS + rim, END_CELLS - rim : rim - END_CELLS] = BIMODALITY * variance
+    low, high = find_modes(x[core])
+    x, iterations = solve(problem._replace(low=low, high=high), x)
+    return Reconstruction(x * deviation + level, mean, first + iterations)

@@ -1,0 +1,87 @@
+"""What we expect of an image of text. Each prior is a penalty: it returns its value and adds to a gradient."""
+
+import math
+
+import numpy as np
+
+from streamsr.geometry import Image
+from streamsr.kernel import kernel
+
+EDGE = np.float32(0.2)
+"""A step between cells larger than this is an edge, and costs only in proportion. The line's deviation is 1."""
+SMOOTH_CURVATURE, BIMODAL_CURVATURE = 8.0, 4.0
+"""Bounds on the second derivative of each prior at unit weight, which set the solver's step."""
+BINS = 32
+
+
+@kernel("f8(f4[:, ::1], f4, f4[:, ::1])")
+def smooth_prior(x: Image, weight: float, gradient: Image) -> float:
+    """Huber's penalty on the step from each cell to the next, across and down."""
+    rows, columns = x.shape
+    pull = np.zeros(columns + 1, np.float32)
+    value, half = np.float32(0), np.float32(0.5)
+    for row in range(rows):
+        here, out = x[row], gradient[row]
+        for column in range(columns - 1):
+            step = here[column + 1] - here[column]
+            clipped = min(max(step, -EDGE), EDGE)
+            pull[column + 1] = weight * clipped
+            value += clipped * (step - half * clipped)
+        for column in range(columns):
+            out[column] += pull[column] - pull[column + 1]
+        if row + 1 < rows:
+            below, out_below = x[row + 1], gradient[row + 1]
+            for column in range(columns):
+                step = below[column] - here[column]
+                clipped = min(max(step, -EDGE), EDGE)
+                out[column] -= weight * clipped
+                out_below[column] += weight * clipped
+                value += clipped * (step - half * clipped)
+    return float(weight * value)
+
+
+@kernel("f8(f4[:, ::1], f4[:, ::1], f4, f4, f4[:, ::1])")
+def bimodal_prior(x: Image, weight: Image, low: float, high: float, gradient: Image) -> float:
+    """Donaldson and Myers' double well: weight * (x - low)**2 * (x - high)**2 / (high - low)**2.
+
+    Further than a fifth of the gap outside the modes it goes on in a straight line, so that a glint or a
+    dark border can neither be flattened nor upset the solver.
+    """
+    gap = high - low
+    scale, reach = np.float32(1) / (gap * gap), np.float32(0.2) * gap
+    value = np.float32(0)
+    for row in range(x.shape[0]):
+        for column in range(x.shape[1]):
+            near = min(max(x[row, column], low - reach), high + reach)
+            a, b, share = near - low, near - high, scale * weight[row, column]
+            slope = np.float32(2) * share * a * b * (a + b)
+            gradient[row, column] += slope
+            value += share * a * a * b * b + slope * (x[row, column] - near)
+    return float(value)
+
+
+@kernel("UniTuple(f8, 2)(f4[:, :])")
+def find_modes(x: Image) -> tuple[float, float]:
+    """The means of two Gaussians of one variance, fitted to the histogram by EM."""
+    least, most = np.float32(1e9), np.float32(-1e9)
+    for row in range(x.shape[0]):
+        for column in range(x.shape[1]):
+            least, most = min(least, x[row, column]), max(most, x[row, column])
+    width = max(float(most - least), 1e-3) / BINS
+    shares = np.zeros(BINS)
+    for row in range(x.shape[0]):
+        for column in range(x.shape[1]):
+            shares[min(int((x[row, column] - least) / width), BINS - 1)] += 1 / x.size
+    low, high, variance = BINS / 4, 3 * BINS / 4, (BINS / 8) ** 2
+    for _ in range(6):
+        mass_low, mass_high, sum_low, sum_high, squares = 1e-9, 1e-9, 0.0, 0.0, 0.0
+        for k in range(BINS):
+            odds = ((k - high) ** 2 - (k - low) ** 2) / (2 * variance)
+            upper = shares[k] / (1 + math.exp(min(odds, 50.0)))
+            lower = shares[k] - upper
+            mass_low, mass_high = mass_low + lower, mass_high + upper
+            sum_low, sum_high = sum_low + lower * k, sum_high + upper * k
+            squares += lower * (k - low) ** 2 + upper * (k - high) ** 2
+        low, variance = sum_low / mass_low, squares + 0.1
+        high = max(sum_high / mass_high, low + 1)
+    return float(least) + (low + 0.5) * width, float(least) + (high + 0.5) * width

@@ -1,0 +1,71 @@
+"""Finds the most probable image: the x that minimises
+
+    sum(mass * (B x - mean)**2) / 2  +  smooth_prior(x)  +  bimodal_prior(x)
+
+by Nesterov's accelerated descent, with a step for each cell and a restart whenever momentum points uphill.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamsr.geometry import Image
+from streamsr.kernel import kernel
+from streamsr.reconstruct.camera import blur, data_term
+from streamsr.reconstruct.priors import BIMODAL_CURVATURE, SMOOTH_CURVATURE, bimodal_prior, smooth_prior
+
+MAX_ITERATIONS = 40
+TOLERANCE = 0.003
+"""The solve ends when the root mean square of a plain gradient step falls below this."""
+
+
+class Problem(NamedTuple):
+    """Greys are in units of the line's own deviation, and `mass` is 1 on average."""
+
+    mean: Image
+    mass: Image
+    taps: Image
+    smoothness: float
+    bimodality: Image
+    low: float
+    high: float
+
+
+def objective(problem: Problem, x: Image, gradient: Image) -> float:
+    """Returns the objective, and overwrites `gradient` with its gradient."""
+    return (
+        data_term(x, problem.mean, problem.mass, problem.taps, gradient)
+        + smooth_prior(x, problem.smoothness, gradient)
+        + bimodal_prior(x, problem.bimodality, problem.low, problem.high, gradient)
+    )
+
+
+@kernel("UniTuple(f8, 2)(f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4)")
+def _advance(x: Image, ahead: Image, gradient: Image, step: Image, momentum: float) -> tuple[float, float]:
+    """Step x from `ahead`, and look ahead again. Returns the step's mean square, and the slope along the move."""
+    squares, slope = np.float32(0), np.float32(0)
+    for row in range(x.shape[0]):
+        for column in range(x.shape[1]):
+            descent = step[row, column] * gradient[row, column]
+            move = ahead[row, column] - descent - x[row, column]
+            x[row, column] += move
+            ahead[row, column] = x[row, column] + momentum * move
+            squares += descent * descent
+            slope += gradient[row, column] * move
+    return float(squares) / x.size, float(slope)
+
+
+def solve(problem: Problem, start: Image, max_iterations: int = MAX_ITERATIONS) -> tuple[Image, int]:
+    """The minimum nearest to `start`, and the number of iterations that it took."""
+    curvature = np.empty_like(start)
+    blur(problem.mass, problem.taps, curvature)
+    step = 1 / (curvature + SMOOTH_CURVATURE * problem.smoothness + BIMODAL_CURVATURE * problem.bimodality)
+    x, ahead, gradient = start.copy(), start.copy(), np.empty_like(start)
+    run = 0
+    for iteration in range(1, max_iterations + 1):
+        objective(problem, ahead, gradient)
+        squares, slope = _advance(x, ahead, gradient, step, run / (run + 3))
+        if squares < TOLERANCE**2:
+            return x, iteration
+        run = 0 if slope > 0 else run + 1
+    return x, max_iterations

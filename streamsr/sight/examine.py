@@ -1,0 +1,113 @@
+"""One look at a track: reconstruct its line, find the line's true extent, and read it."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamsr.detect.locate import locate
+from streamsr.detect.net import DetectorNet
+from streamsr.geometry import Box
+from streamsr.recognize.net import ReaderNet
+from streamsr.recognize.ppocr import PPOCR
+from streamsr.recognize.reading import Reading, gist
+from streamsr.recognize.verdict import NO_TEXT, Verdict, judge
+from streamsr.reconstruct.estimate import Reconstruction, reconstruct
+from streamsr.track.grid import CAP_CELLS
+from streamsr.track.track import Track
+
+LIKELY = math.log(0.4)
+SECOND_OPINION_GAIN = 2.5
+"""The second reader costs twenty times ours. It looks again when so many times more has been seen."""
+
+
+@dataclass(slots=True)
+class Stats:
+    """Running totals, but for `tracks`, which is how many there are now."""
+
+    detections: int = 0
+    solves: int = 0
+    readings: int = 0
+    tracks: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Nets:
+    detector: DetectorNet
+    reader: ReaderNet
+    second_reader: PPOCR | None
+
+
+def _needs_new_grid(line: Box, grid: Box) -> bool:
+    return (
+        abs(math.log(line.height / grid.height)) > 0.2
+        or float(np.abs(line.corners() - grid.corners()).max()) > 0.45 * CAP_CELLS
+    )
+
+
+class Examiner:
+    """Keeps what one track's looks have in common: its last image, and its last readings."""
+
+    def __init__(self, track: Track, dark: bool, nets: Nets, stats: Stats) -> None:
+        self.track = track
+        self.image: Reconstruction | None = None
+        self.looks = 0
+        self._dark, self._nets, self._stats = dark, nets, stats
+        self._readings: deque[Reading] = deque(maxlen=2)
+        self._second: Reading | None = None
+        self._second_at, self._second_asked = 0, ""
+
+    def look(self, last: bool = False) -> Verdict:
+        """`last` says that no more observations are coming."""
+        track, window = self.track, self.track.window
+        self.looks += 1
+        self.image = reconstruct(window, self.image.sharp if self.image else None)
+        self._stats.solves += 1
+        found = locate(self._nets.detector, (self.image.sharp + self.image.mean) / 2, track.line)
+        if not found:
+            self._readings.clear()
+            return NO_TEXT
+
+        track.line, self._dark = found.box, found.dark
+        reading = self._read_right_way_up(self.image)
+        if _needs_new_grid(track.line, window.grid.box):
+            start = self.image.moved(track.reframe(track.line), window.grid.shape)
+            self.image = reconstruct(window, start)
+            self._stats.solves += 1
+        self._readings.append(reading)
+        self._ask_second_reader(self.image, reading, last)
+        return judge(self._readings, self._second, track.best_height_px, found.score)
+
+    def _read(self, image: Reconstruction, box: Box) -> tuple[Reading, float]:
+        """A reading, and how well it goes as text: its log chance for each character."""
+        self._stats.readings += 1
+        reading = self._nets.reader.read(image, box, self._dark)
+        length = len(gist(reading.text))
+        return reading, (reading.log_chance(reading.text) - 0.5) / length if length else -math.inf
+
+    def _read_right_way_up(self, image: Reconstruction) -> Reading:
+        """Level text is turned over only if it reads far better so, since some digits read both ways."""
+        track = self.track
+        reading, merit = self._read(image, track.line)
+        upright = math.cos(track.box.angle) > 0.7
+        if (upright and merit > -0.3) or (self.looks > 2 and self.looks % 2 == 0):
+            return reading
+        other, other_merit = self._read(image, track.line.turned())
+        if other_merit <= (max(merit + 0.2, -0.25) if upright else merit):
+            return reading
+        track.line = track.line.turned()
+        self._readings.clear()
+        self._second, self._second_at = None, 0
+        return other
+
+    def _ask_second_reader(self, image: Reconstruction, ours: Reading, last: bool) -> None:
+        """Ask once ours has a text to check, and again when it has a new one or has seen much more."""
+        reader, seen = self._nets.second_reader, self.track.window.added
+        if not reader or not ours.text or (len(self._readings) < 2 and not last):
+            return
+        news = ours.log_chance(ours.text) > LIKELY and gist(ours.text) != self._second_asked
+        if news or seen >= (1.3 if last else SECOND_OPINION_GAIN) * self._second_at:
+            self._stats.readings += 1
+            self._second = reader.read(image, self.track.line)
+            self._second_at, self._second_asked = seen, gist(ours.text)

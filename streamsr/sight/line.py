@@ -1,0 +1,97 @@
+"""The life of one line: when it is followed, when it is read, and when it may sleep."""
+
+import math
+
+import numpy as np
+
+from streamsr.recognize.verdict import NO_TEXT, Verdict
+from streamsr.sight.examine import Examiner
+from streamsr.video.frame import Frame
+
+SURE = 0.97
+"""A line read with this confidence is settled."""
+LOST_MISSES, DROPPED_S = 3, 0.5
+FIRST_LOOK_HITS, MIN_HITS = 2, 4
+DEADLINE_S = 0.2
+"""A fixed camera on fixed text gives no new offsets. It is read anyway, after this long."""
+PATIENCE_LOOKS, PATIENCE_BLANKS = 9, 2
+"""A line sleeps after so many looks that did not settle it, or so many in a row that found no text."""
+DOZE_S, BLANK_DOZE_S, DOZE_PX = 0.16, 0.6, 10
+"""A sleeping line is checked this often, or sooner if it would move this far."""
+RETRY_S, RETRY_GROWTH = 10.0, 1.15
+"""One that is not settled wakes after this long, or when it has grown so much."""
+CLEAR_END_CAPS, NEAR_END_CAPS, NEAR_END_WAIT_S = 0.9, 0.15, 1.0
+
+
+class Line:
+    def __init__(self, examiner: Examiner) -> None:
+        self.examiner, self.track = examiner, examiner.track
+        self.verdict: Verdict = NO_TEXT
+        self.confirmed = False
+        """Whether the verdict rests on enough to be told."""
+        self.rivalled_s = self.track.born_s
+        """When a detection of a longer line here last got a track of its own."""
+        self._looked_s, self._looked_hits, self._looked_offsets = self.track.born_s, 0, 0
+        self._looked_height_px = self.track.box.height
+        self._patience, self._blanks = PATIENCE_LOOKS, 0
+
+    @property
+    def lost(self) -> bool:
+        return self.track.misses >= LOST_MISSES
+
+    @property
+    def settled(self) -> bool:
+        return self.confirmed and self.verdict.confidence >= SURE
+
+    def is_gone(self, now_s: float) -> bool:
+        return self.lost and (self.track.hits < MIN_HITS or now_s - self.track.seen_s > DROPPED_S or self._blanks > 0)
+
+    def follow(self, frame: Frame) -> None:
+        track = self.track
+        if not track.fusing and not track.misses:
+            elapsed_s = frame.pts_s - track.seen_s
+            if elapsed_s < (BLANK_DOZE_S if self._blanks else DOZE_S) and elapsed_s * track.speed < DOZE_PX:
+                return
+        if track.follow(frame) and not track.fusing and not self.settled:
+            grown = track.box.height > RETRY_GROWTH * self._looked_height_px
+            if grown or frame.pts_s - self._looked_s > RETRY_S:
+                track.fusing, self._patience = True, 2 if self._blanks else 3
+
+    def urgency(self, now_s: float) -> float:
+        """A look is due at 1 or more: when the window has enough new offsets, or on a deadline. Both back off."""
+        track, fresh = self.track, self.track.hits - self._looked_hits
+        if not track.fusing or not fresh:
+            return 0
+        if not self.examiner.looks:
+            return fresh / FIRST_LOOK_HITS
+        if self.lost:
+            return math.inf if track.hits >= MIN_HITS else 0
+        wanted = min(max(3, 0.45 * self._looked_hits), 16)
+        offsets = track.window.offsets_gained - self._looked_offsets
+        return max(min(fresh / wanted, offsets / 2), (now_s - self._looked_s) / (DEADLINE_S * wanted / 3))
+
+    @property
+    def unread(self) -> bool:
+        """Whether a last look could change anything."""
+        return self.track.fusing and not self._blanks and (self.track.hits > self._looked_hits or not self.confirmed)
+
+    def look(self, now_s: float, last: bool = False) -> None:
+        track, before = self.track, self.verdict
+        last = last or self.lost
+        self.verdict = self.examiner.look(last)
+        self._looked_s, self._looked_hits, self._looked_offsets = now_s, track.hits, track.window.offsets_gained
+        self._looked_height_px = track.box.height
+        self._blanks = 0 if self.verdict.text else self._blanks + 1
+        self._patience -= 1
+        self.confirmed = bool(self.verdict.text and (before.text or last)) and self._is_whole(last)
+        track.fusing = not (self.settled or self._blanks >= PATIENCE_BLANKS or self._patience <= 0)
+
+    def _is_whole(self, last: bool) -> bool:
+        """Whether the picture has shown room around the line. Text cut by its edge could go on beyond it.
+
+        Less room will do once the line has stayed put, since then no more will come into view.
+        """
+        track = self.track
+        travel_caps = float(np.hypot(*track.travel)) / track.box.height
+        waited = (last or track.seen_s - track.born_s >= NEAR_END_WAIT_S) and travel_caps < 1.5
+        return track.has_room(NEAR_END_CAPS if waited else CLEAR_END_CAPS)

@@ -1,0 +1,172 @@
+"""Says each thing once: one `text.new` for a line, however often it is hidden, lost or found again."""
+
+import math
+import secrets
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from rapidfuzz import fuzz
+
+from streamsr.events import TextEvent, TextEventType
+from streamsr.geometry import Box
+from streamsr.recognize.reading import gist
+from streamsr.recognize.verdict import Verdict
+from streamsr.sight.line import Line
+
+HIDDEN_S = 4.0
+"""A sighting ends when its text has been out of sight this long."""
+TRUSTED = 0.8
+"""Two trusted readings that differ are two texts, not two tries at one."""
+GUESS_AFTER_S = 1.0
+"""A reading that is not trusted waits this long for a better one."""
+MAX_SIGHTINGS = 2048
+
+
+def _new_id() -> str:
+    return secrets.token_hex(8)
+
+
+@dataclass(slots=True, eq=False)
+class _Sighting:
+    id: str
+    block: str
+    verdict: Verdict
+    line: Line | None
+    """The line that shows it now, if any does."""
+    box: Box
+    velocity: tuple[float, float] = (0.0, 0.0)
+    frame: int = 0
+    seen_s: float = 0.0
+    frames: int = 0
+    inherited: bool = False
+    """Whether the verdict came from an earlier line than this."""
+
+    def keep_up(self, line: Line) -> None:
+        track = line.track
+        self.box, self.velocity, self.frame, self.seen_s = track.box, track.drift, track.seen_index, track.seen_s
+
+    def places(self, now_s: float) -> tuple[Box, Box]:
+        """Where it is if it stopped, and if it went on."""
+        box, hidden_s = self.box, now_s - self.seen_s
+        return box, replace(box, x=box.x + hidden_s * self.velocity[0], y=box.y + hidden_s * self.velocity[1])
+
+    def event(self, kind: TextEventType) -> TextEvent:
+        return TextEvent(
+            type=kind,
+            id=self.id,
+            block=self.block,
+            frame=self.frame,
+            pts=round(self.seen_s, 3),
+            text=self.verdict.text,
+            confidence=math.floor(self.verdict.confidence * 1000) / 1000,
+            polygon=(self.box.corners() + 0.5).round(1).tolist(),
+            height_px=round(self.box.height, 1),
+            frames=self.frames,
+        )
+
+
+def _is_part(part: str, whole: str) -> bool:
+    """The character at a cut may be misread."""
+    return len(part) < len(whole) and fuzz.partial_ratio(part, whole) >= (100 if len(part) < 3 else 65)
+
+
+def _are_stacked(a: Box, b: Box) -> bool:
+    """Whether two lines lie as those of one sign do."""
+    along, across = a.offset_of(b)
+    tall, short = max(a.height, b.height), min(a.height, b.height)
+    overlap = abs(along) < max(a.length, b.length) / 2
+    return a.is_parallel(b) and overlap and tall < 2.5 * short and abs(across) < 1.3 * (tall + short)
+
+
+class Sightings:
+    def __init__(self, min_confidence: float) -> None:
+        self._min_confidence = min_confidence
+        self._open: list[_Sighting] = []
+
+    def update(self, lines: Iterable[Line], now_s: float, last: bool = False) -> list[TextEvent]:
+        """The events that the lines' latest places and verdicts call for. `last` ends every sighting."""
+        present = dict.fromkeys(lines)
+        events: list[TextEvent] = []
+        for sighting in self._open.copy():
+            if sighting.line not in present:
+                sighting.line = None
+            if sighting.line:
+                sighting.keep_up(sighting.line)
+                events += self._revise(sighting, sighting.line)
+            elif now_s - sighting.seen_s > HIDDEN_S:
+                events.append(self._end(sighting))
+        shown = {sighting.line for sighting in self._open}
+        waiting = [line for line in present if line.verdict.text and line not in shown]
+        for line in sorted(waiting, key=lambda line: line.track.box.y):
+            events += self._introduce(line, now_s, last)
+        if last:
+            events += [self._end(sighting) for sighting in self._open.copy()]
+        return events
+
+    def _end(self, sighting: _Sighting) -> TextEvent:
+        self._open.remove(sighting)
+        return sighting.event("text.end")
+
+    def _revise(self, sighting: _Sighting, line: Line) -> list[TextEvent]:
+        old, new = sighting.verdict, line.verdict
+        if new is old or not line.confirmed or new.confidence < self._min_confidence:
+            return []
+        said, read = gist(old.text), gist(new.text)
+        trusted = new.confidence >= TRUSTED
+        fuller = trusted and len(said) > 2 and _is_part(said, read)
+        if read != said and not fuller and sighting.inherited and trusted and old.confidence >= TRUSTED:
+            if _is_part(read, said):
+                sighting.line = None
+                return []
+            return [self._end(sighting)]
+        # A line's own later verdict rests on more frames, so it need only be about as confident.
+        if not (fuller or new.confidence > old.confidence * (1 if sighting.inherited or trusted else 0.5)):
+            return []
+        sighting.verdict = new if read != said else replace(new, text=old.text)
+        sighting.frames, sighting.inherited = len(line.track.window), False
+        return [sighting.event("text.update")] if read != said else []
+
+    def _introduce(self, line: Line, now_s: float, last: bool) -> list[TextEvent]:
+        """Hand a line the sighting that it carries on, or start one for it."""
+        box, verdict, read = line.track.box_at(now_s), line.verdict, gist(line.verdict.text)
+        events = []
+        for sighting in sorted(self._open, key=lambda s: math.hypot(s.box.x - box.x, s.box.y - box.y)):
+            said, places = gist(sighting.verdict.text), sighting.places(now_s)
+            here = any(max(place.cover(box), box.cover(place)) > 0.5 for place in places)
+            if sighting.line and not sighting.line.lost:
+                if here:
+                    return []
+                continue
+            if line.track.seen_s <= sighting.seen_s and not last:
+                if here and not line.lost:
+                    return []
+                continue
+            reach = 2 * box.length + 4 * box.height + math.hypot(*sighting.velocity) * (now_s - sighting.seen_s)
+            near = math.hypot(places[1].x - box.x, places[1].y - box.y) < reach
+            both_trusted = min(verdict.confidence, sighting.verdict.confidence) >= TRUSTED
+            if (here or near) and len(read) > 1 and _is_part(read, said) and box.length < 0.9 * sighting.box.length:
+                if here or fuzz.partial_ratio(read, said) == 100:
+                    return []  # the rest is still hidden
+            alike = fuzz.ratio(read, said) >= (40 if here else 75) and not both_trusted
+            if (here or near) and (read == said or alike or (here and len(said) > 2 and _is_part(said, read))):
+                sighting.line, sighting.inherited = line, True
+                sighting.keep_up(line)
+                return self._revise(sighting, line)
+            if here and self._may_tell(line, last):
+                events.append(self._end(sighting))
+        if self._may_tell(line, last):
+            events += self._start(line, box, now_s)
+        return events
+
+    def _may_tell(self, line: Line, last: bool) -> bool:
+        track, confidence = line.track, line.verdict.confidence
+        ripe = confidence >= TRUSTED or last or line.lost or track.seen_s - track.born_s >= GUESS_AFTER_S
+        return line.confirmed and ripe and confidence >= self._min_confidence
+
+    def _start(self, line: Line, box: Box, now_s: float) -> list[TextEvent]:
+        events = [self._end(self._open[0])] if len(self._open) >= MAX_SIGHTINGS else []
+        beside = (s.block for s in self._open if s.line and _are_stacked(s.line.track.box_at(now_s), box))
+        sighting = _Sighting(_new_id(), next(beside, _new_id()), line.verdict, line, box, frames=len(line.track.window))
+        sighting.keep_up(line)
+        self._open.append(sighting)
+        return [*events, sighting.event("text.new")]

@@ -1,0 +1,1 @@
+"""Follows each line of text from frame to frame, and keeps a window of aligned observations of it."""

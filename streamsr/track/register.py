@@ -1,0 +1,144 @@
+"""Aligns a frame's pixels with a track's own image, to a small part of a pixel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamsr.geometry import Image, Matrix, Pixels
+from streamsr.kernel import kernel
+from streamsr.track.grid import CAP_CELLS, END_CELLS, ROWS, sample
+
+MAX_STEPS = 10
+MIN_PIXELS = 12
+HALF_BAND = 0.85 * CAP_CELLS
+"""Pixels this near the line's axis are aligned. Those further out may belong to something that moves otherwise."""
+OVERHANG = 0.4 * CAP_CELLS
+STIFFNESS = np.array([0, 0, 1 / 0.012**2, 1 / 0.012**2, 1 / 0.004**2, 1 / 0.004**2, 1 / 0.3**2, 0])
+"""One over the variance expected between frames of: x, y, scale, turn, stretch, shear, gain and offset.
+
+A short line cannot show all of these. What it does not show stays as predicted.
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Fit:
+    """pixel = gain * template(to_grid(pixel's place)) + offset, and how well that holds."""
+
+    to_grid: Matrix
+    gain: float
+    offset: float
+    misfit: float
+    """The mean squared residual on the line, over the variance of the line itself."""
+    worst: float
+    """The same for the worst stretch one capital long: it rises when one character changes or is hidden."""
+    seen: int
+    """How many pixels fell on the line."""
+
+
+@kernel("void(f8[:, ::1])")
+def _solve(system: Matrix) -> None:
+    """Solve a positive definite system whose last column is its right side, leaving the answer there."""
+    size = system.shape[0]
+    for pivot in range(size):
+        for row in range(size):
+            if row != pivot:
+                factor = system[row, pivot] / system[pivot, pivot]
+                for column in range(pivot, size + 1):
+                    system[row, column] -= factor * system[pivot, column]
+    for row in range(size):
+        system[row, size] /= system[row, row]
+
+
+@kernel("i8(u1[:, ::1], f8[:, ::1], i8, f8[:, ::1])")
+def _gather(pixels: Pixels, to_grid: Matrix, columns: int, points: Matrix) -> int:
+    """List the pixels on the line as (u, v, grey), in cells from the grid's centre."""
+    count = 0
+    for i in range(pixels.shape[0]):
+        for j in range(pixels.shape[1]):
+            u = to_grid[0, 0] * j + to_grid[0, 1] * i + to_grid[0, 2] - (columns - 1) / 2
+            v = to_grid[1, 0] * j + to_grid[1, 1] * i + to_grid[1, 2] - (ROWS - 1) / 2
+            if abs(v) < HALF_BAND and abs(u) < columns / 2 - END_CELLS + OVERHANG:
+                points[count, 0], points[count, 1], points[count, 2] = u, v, pixels[i, j]
+                count += 1
+    return count
+
+
+@kernel("void(f4[:, ::1], f8[:, ::1], f8[::1])")
+def _descend(template: Image, points: Matrix, p: Matrix) -> None:
+    """Gauss-Newton on the parameters `p` (see STIFFNESS) with Huber weights. Leaves residuals in points[:, 3]."""
+    rows, columns = template.shape
+    system, slope, start_gain = np.empty((8, 9)), np.empty(9), p[6]
+    variance, settled = 1e4, False
+    for step in range(MAX_STEPS + 1):
+        system[:] = 0
+        limit, squares = 2 * variance**0.5, 0.0
+        for n in range(points.shape[0]):
+            u, v = points[n, 0], points[n, 1]
+            x = min(max(u + p[0] + p[2] * u + (p[5] - p[3]) * v + (columns - 1) / 2, 1.0), columns - 2.01)
+            y = min(max(v + p[1] + p[3] * u + (p[2] + p[4]) * v + (rows - 1) / 2, 1.0), rows - 2.01)
+            value = sample(template, x, y)
+            residual = points[n, 3] = points[n, 2] - p[6] * value - p[7]
+            if settled:
+                continue
+            dx = p[6] * (sample(template, x + 0.5, y) - sample(template, x - 0.5, y))
+            dy = p[6] * (sample(template, x, y + 0.5) - sample(template, x, y - 0.5))
+            slope[0], slope[1], slope[2], slope[3] = dx, dy, dx * u + dy * v, dy * u - dx * v
+            slope[4], slope[5], slope[6], slope[7], slope[8] = dy * v, dx * v, value, 1.0, residual
+            weight = limit / max(abs(residual), limit)
+            squares += weight * residual * residual
+            for a in range(8):
+                for b in range(9):
+                    system[a, b] += weight * slope[a] * slope[b]
+        if settled:
+            return
+        variance = squares / points.shape[0] + 1
+        for a in range(8):
+            prior = 2 * variance * STIFFNESS[a]  # neighbouring residuals are not independent
+            system[a, a] += prior + 1e-3
+            system[a, 8] -= prior * (p[a] - start_gain * (a == 6))
+        _solve(system)
+        for a in range(8):
+            p[a] += system[a, 8]
+        settled = step == MAX_STEPS - 1 or abs(system[0, 8]) + abs(system[1, 8]) < 0.04
+
+
+@kernel("UniTuple(f8, 2)(f8[:, ::1], i8)")
+def _judge(points: Matrix, columns: int) -> tuple[float, float]:
+    """`Fit.misfit` and `Fit.worst`."""
+    halves = np.zeros((2 * columns // CAP_CELLS + 2, 2))
+    count, squares, total, total_squares = 1e-9, 0.0, 0.0, 0.0
+    for n in range(points.shape[0]):
+        if abs(points[n, 1]) < 0.6 * CAP_CELLS and abs(points[n, 0]) < columns / 2 - END_CELLS + 1:
+            half, square = int(2 * (points[n, 0] + columns / 2) / CAP_CELLS), points[n, 3] ** 2
+            model = points[n, 2] - points[n, 3]
+            halves[half, 0] += square
+            halves[half, 1] += 1
+            count, squares, total, total_squares = count + 1, squares + square, total + model, total_squares + model**2
+    variance = total_squares / count - (total / count) ** 2 + 1
+    worst = 0.0
+    for half in range(halves.shape[0] - 1):
+        worst = max(worst, (halves[half, 0] + halves[half + 1, 0]) / (halves[half, 1] + halves[half + 1, 1] + 2))
+    return squares / count / variance, worst / variance
+
+
+def register(template: Image, pixels: Pixels, to_grid: Matrix, gain: float = 1.0, offset: float = 0.0) -> Fit | None:
+    """Improve a guess that is within about a pixel. None if too little of the line is in `pixels`.
+
+    The template is sampled at the frame's pixels, never the other way round: the frame is aliased, so
+    interpolating it would bias the result.
+    """
+    rows, columns = template.shape
+    points = np.empty((pixels.size, 4))
+    points = points[: _gather(pixels, to_grid, columns, points)]
+    if len(points) < MIN_PIXELS:
+        return None
+    parameters = np.array([0, 0, 0, 0, 0, 0, gain, offset], np.float64)
+    _descend(template, points, parameters)
+    x, y, scale, turn, stretch, shear, gain, offset = parameters.tolist()
+    cx, cy = (columns - 1) / 2, (rows - 1) / 2
+    change = [
+        [1 + scale, shear - turn, x - scale * cx - (shear - turn) * cy],
+        [turn, 1 + scale + stretch, y - turn * cx - (scale + stretch) * cy],
+        [0.0, 0.0, 1.0],
+    ]
+    return Fit(np.array(change) @ to_grid, gain, offset, *_judge(points, columns), len(points))

@@ -1,0 +1,175 @@
+"""One line of text, followed through the frames."""
+
+import math
+
+import cv2
+import numpy as np
+
+from streamsr.geometry import Box, Matrix, Pixels, apply, inverse, magnification, resizing, similarity
+from streamsr.track.grid import CAP_CELLS, END_CELLS, ROWS, Grid
+from streamsr.track.register import Fit, register
+from streamsr.track.window import Window
+from streamsr.video.frame import Frame
+
+MAX_MISFIT = 1.2
+MAX_WORST_RISE, WORST_ALLOWED = 4.0, 0.1
+"""An observation is rejected when one stretch of it fits this many times worse than usual, unless it still fits well."""
+SEARCH_PX, FIRST_SEARCH_PX = 12, 28
+SEARCH_SHRINK = 2
+
+
+def _cut(frame: Frame, pose: Matrix, box: Box) -> tuple[Pixels, Matrix] | None:
+    """A copy of the frame's samples around a grid, averaged down if they are finer than it, and their place."""
+    seen = box.mapped(pose)
+    along, across = seen.length / 2 + seen.height * (END_CELLS / CAP_CELLS + 1), seen.height * (ROWS / CAP_CELLS / 2 + 0.2)
+    cos, sin = abs(math.cos(seen.angle)), abs(math.sin(seen.angle))
+    reach = along * cos + across * sin, along * sin + across * cos
+    spans, shrinks, place = [], [], np.eye(3)
+    for axis, centre in enumerate((seen.x, seen.y)):
+        step, origin = frame.step[axis], frame.origin[axis]
+        shrink = max(1, round(seen.height / step / CAP_CELLS))
+        stride = step * shrink
+        first = origin + max(0, math.floor((centre - reach[axis] - origin) / stride)) * stride
+        count = (min(frame.luma.shape[1 - axis] + step - 1, math.ceil(centre + reach[axis]) + stride) - first) // stride
+        if count < 2:
+            return None
+        spans.append(slice(first, first + count * stride, step))
+        shrinks.append(shrink)
+        place[axis, axis], place[axis, 2] = stride, first + step * (shrink - 1) / 2
+    pixels = frame.luma[spans[1], spans[0]]
+    if shrinks == [1, 1]:
+        return pixels.copy(), place
+    small = cv2.resize(pixels, None, fx=1 / shrinks[0], fy=1 / shrinks[1], interpolation=cv2.INTER_AREA)
+    return np.asarray(small, np.uint8), place
+
+
+class Track:
+    def __init__(self, box: Box, frame: Frame) -> None:
+        """Start at a box whose centre is in the frame."""
+        grid, self.pose = Grid.around(box)
+        """From the grid to the last frame that the line was seen in."""
+        self.window = Window(grid)
+        self.line = grid.box
+        """The best estimate of the line's box on the grid."""
+        self.velocity = np.zeros(2)
+        self.travel = np.zeros(2)
+        self.born_s = self.seen_s = frame.pts_s
+        self.seen_index = frame.index
+        self.hits = self.misses = 0
+        """Observations that fitted, and the run of those since the last that did not."""
+        self.fusing = True
+        self._gain, self._offset = 1.0, 0.0
+        self._usual_misfit = self._usual_worst = 0.0
+        self._first_size = magnification(self.pose)
+        if cut := _cut(frame, self.pose, grid.box):
+            self.window.add(cut[0], Fit(inverse(self.pose) @ cut[1], 1.0, 0.0, 0.05, 0.0, 0), 1.0)
+
+    @property
+    def box(self) -> Box:
+        """Where the line was last seen."""
+        return self.line.mapped(self.pose)
+
+    def box_at(self, pts_s: float) -> Box:
+        """Where the line should be by now."""
+        box, (dx, dy) = self.box, (self.velocity * (pts_s - self.seen_s)).tolist()
+        return Box(box.x + dx, box.y + dy, box.length, box.height, box.angle)
+
+    @property
+    def speed(self) -> float:
+        return math.hypot(*self.velocity)
+
+    @property
+    def drift(self) -> tuple[float, float]:
+        """The velocity over the track's whole life, in which a camera's sway cancels out."""
+        x, y = (self.travel / max(self.seen_s - self.born_s, 0.2)).tolist()
+        return x, y
+
+    @property
+    def best_height_px(self) -> float:
+        """The line's height in the pixels that weigh most in its window."""
+        return self.line.height / self.window.pixel_cells
+
+    def has_room(self, caps: float) -> bool:
+        """Whether any observation shows the whole line, and so many capitals' height beyond each end."""
+        line = self.line
+        corners = Box(line.x, line.y, line.length + 2 * caps * line.height, 0.8 * line.height, line.angle).corners()
+        for seen in reversed(self.window.observations):
+            rows, columns = seen.pixels.shape
+            points = apply(inverse(seen.fit.to_grid), corners)
+            if points.min() >= -0.5 and (points <= (columns - 0.5, rows - 0.5)).all():
+                return True
+        return False
+
+    def follow(self, frame: Frame) -> bool:
+        """Find the line in the next frame, and add it to the window unless `fusing` is off."""
+        elapsed_s = frame.pts_s - self.seen_s
+        guess = similarity(*(self.velocity * elapsed_s)) @ self.pose
+        found = self._align(frame, guess)
+        if not (found and self.hits and self._fits(found[1]) and found[1].misfit < 3 * self._usual_misfit + 0.05):
+            other = self._align(frame, self._search(frame, guess))
+            if other and (not found or other[1].misfit < 0.8 * found[1].misfit):
+                found = other
+        if not (found and self._fits(found[1])):
+            self.misses += 1
+            return False
+
+        pixels, fit, pose = found
+        moved = (pose - self.pose)[:2] @ (self.line.x, self.line.y, 1)
+        self.travel += moved
+        if elapsed_s > 0:
+            self.velocity += (0.6 if self.hits else 1) * (moved / elapsed_s - self.velocity)
+        self.pose, self._gain, self._offset = pose, fit.gain, fit.offset
+        self.seen_s, self.seen_index = frame.pts_s, frame.index
+        self.hits, self.misses = self.hits + 1, 0
+        memory = max(0.1, 1 / self.hits)
+        self._usual_misfit += memory * (fit.misfit - self._usual_misfit)
+        self._usual_worst += memory * (fit.worst - self._usual_worst)
+        if self.fusing:
+            nearness = min(magnification(pose), 1.0) / min(self._first_size, 1.0)
+            soundness = min(1.0, (self._usual_misfit + 0.02) / (fit.misfit + 0.02))
+            self.window.add(pixels, fit, nearness**2 * soundness)
+        return True
+
+    def reframe(self, line: Box) -> Matrix:
+        """Lay a new grid around a better estimate of the line. Returns the transform from the old grid to it."""
+        grid, to_old = Grid.around(line)
+        to_new = inverse(to_old)
+        self.window.move(grid, to_new)
+        self.pose, self.line = self.pose @ to_old, grid.box
+        self._first_size *= magnification(to_old)
+        return to_new
+
+    def _fits(self, fit: Fit) -> bool:
+        if fit.misfit > MAX_MISFIT or not 0.6 < fit.gain / self._gain < 1.6:
+            return False
+        return self.hits < 2 or fit.worst < max(WORST_ALLOWED, MAX_WORST_RISE * self._usual_worst)
+
+    def _align(self, frame: Frame, guess: Matrix) -> tuple[Pixels, Fit, Matrix] | None:
+        if not (cut := _cut(frame, guess, self.window.grid.box)):
+            return None
+        pixels, place = cut
+        fit = register(self.window.mean(stale=0.4), pixels, inverse(guess) @ place, self._gain, self._offset)
+        if not fit:
+            return None
+        pose = place @ inverse(fit.to_grid)
+        return (pixels, fit, pose) if 0.8 < magnification(pose) / magnification(guess) < 1.25 else None
+
+    def _search(self, frame: Frame, guess: Matrix) -> Matrix:
+        """Correct a guess to within a pixel or so, by correlation. Of equal matches the nearest wins."""
+        top, left = CAP_CELLS * 2 // 3, END_CELLS * 2 // 3
+        inner = self.window.mean(stale=0.4)[top:-top, left:-left]
+        size = inner.shape[1] // SEARCH_SHRINK, inner.shape[0] // SEARCH_SHRINK
+        template = cv2.resize(inner, size, interpolation=cv2.INTER_AREA)
+        to_frame = guess @ similarity(left, top) @ resizing(inner.shape[1] / size[0], inner.shape[0] / size[1])
+        reach = max(8, min(40, round((SEARCH_PX if self.hits else FIRST_SEARCH_PX) / magnification(to_frame))))
+        area = cv2.warpAffine(
+            frame.luma,
+            (to_frame @ similarity(-reach, -reach))[:2],
+            (size[0] + 2 * reach, size[1] + 2 * reach),
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+        scores = cv2.matchTemplate(area.astype(np.float32), template, cv2.TM_CCOEFF_NORMED)
+        far = np.linspace(-1, 1, 2 * reach + 1, dtype=np.float32) ** 2
+        _, _, _, (x, y) = cv2.minMaxLoc(scores - 0.15 * np.sqrt(far + far[:, None]))
+        return similarity(*(to_frame[:2, :2] @ (x - reach, y - reach))) @ guess

@@ -1,0 +1,126 @@
+"""A track's recent observations, and their running sum on its grid."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from streamsr.geometry import Image, Matrix, Pixels, inverse, magnification
+from streamsr.track.grid import Grid, splat
+from streamsr.track.register import Fit, register
+
+CAPACITY = 48
+REALIGN_AT = (6, 20)
+PHASES = 4
+"""Subpixel offsets are counted on a PHASES x PHASES lattice."""
+
+
+@dataclass(slots=True)
+class Observation:
+    pixels: Pixels
+    fit: Fit
+    weight: float
+    phase: tuple[int, int]
+
+
+class Window:
+    """Adding or evicting an observation costs its own pixels, and a solve costs the same however many there are."""
+
+    def __init__(self, grid: Grid) -> None:
+        self.grid = grid
+        self.observations: list[Observation] = []
+        self.total = np.zeros(grid.shape)
+        """The weighted sum of the samples near each cell."""
+        self.mass = np.zeros(grid.shape)
+        """The sum of their weights."""
+        self.added = 0
+        self.offsets_gained = 0
+        """How many of those added had a subpixel offset that the window lacked."""
+        self._phases: Counter[tuple[int, int]] = Counter()
+        self._mean: Image | None = None
+        self._mean_at = 0
+
+    def __len__(self) -> int:
+        return len(self.observations)
+
+    @property
+    def offsets(self) -> int:
+        return len(self._phases)
+
+    @property
+    def pixel_cells(self) -> float:
+        """The width on the grid of a typical pixel."""
+        sizes = np.array([magnification(seen.fit.to_grid) for seen in self.observations])
+        return float(np.average(sizes, weights=[seen.weight for seen in self.observations] / sizes**2))
+
+    @property
+    def noise(self) -> float:
+        """The typical variance of a pixel about the mean, over that of the line."""
+        return sorted(seen.fit.misfit for seen in self.observations)[len(self) // 2]
+
+    def add(self, pixels: Pixels, fit: Fit, weight: float) -> None:
+        """A codec repeats the pixels of what does not move, and a repeat counts once."""
+        if self.observations and np.array_equal(pixels, self.observations[-1].pixels):
+            return
+        x, y, _ = (inverse(fit.to_grid) @ (self.grid.box.x, self.grid.box.y, 1)).tolist()
+        seen = Observation(pixels, fit, weight, (round(x * PHASES) % PHASES, round(y * PHASES) % PHASES))
+        self.added += 1
+        self.offsets_gained += seen.phase not in self._phases
+        self._phases[seen.phase] += 1
+        self.observations.append(seen)
+        self._splat(seen, 1)
+        if len(self) > CAPACITY:
+            self._evict()
+        if self.added in REALIGN_AT:
+            self._realign()
+
+    def mean(self, stale: float = 0.0) -> Image:
+        """The aligned mean. It may leave out the newest observations, up to the share `stale` of them."""
+        if self._mean is None or self.added - self._mean_at > stale * len(self):
+            self._mean, self._mean_at = self._interpolate(), self.added
+        return self._mean
+
+    def _realign(self) -> None:
+        """Register every observation again, now that the mean is better than the one that it met."""
+        template = self.mean()
+        for seen in self.observations:
+            fit = register(template, seen.pixels, seen.fit.to_grid, seen.fit.gain, seen.fit.offset)
+            if fit and fit.gain > seen.fit.gain / 2:
+                seen.fit = fit
+        self._rebuild()
+
+    def move(self, grid: Grid, to_new: Matrix) -> None:
+        self.grid = grid
+        for seen in self.observations:
+            seen.fit = replace(seen.fit, to_grid=to_new @ seen.fit.to_grid)
+        self._rebuild()
+
+    def _evict(self) -> None:
+        """Drop the observation that adds least: a poor one, at a crowded offset, and of those the oldest."""
+        worth = [
+            seen.weight / self._phases[seen.phase] * (1 + rank / CAPACITY) for rank, seen in enumerate(self.observations)
+        ]
+        seen = self.observations.pop(worth.index(min(worth)))
+        self._phases -= Counter([seen.phase])
+        self._splat(seen, -1)
+
+    def _splat(self, seen: Observation, sign: int) -> None:
+        splat(seen.pixels, seen.fit.to_grid, seen.fit.gain, seen.fit.offset, sign * seen.weight, self.total, self.mass)
+
+    def _rebuild(self) -> None:
+        self.total, self.mass, self._mean = np.zeros(self.grid.shape), np.zeros(self.grid.shape), None
+        for seen in self.observations:
+            self._splat(seen, 1)
+
+    def _interpolate(self) -> Image:
+        """Enlarge the newest observation, then correct it wherever there are samples, so that no cell is empty."""
+        newest = self.observations[-1]
+        greys = (newest.pixels.astype(np.float32) - newest.fit.offset) / newest.fit.gain
+        size = self.grid.shape[::-1]
+        base = cv2.warpAffine(greys, newest.fit.to_grid[:2], size, None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
+        mass = self.mass.astype(np.float32)
+        spread = max(0.4, 0.5 * magnification(newest.fit.to_grid) / math.sqrt(min(self.offsets, 9)))
+        correction = cv2.GaussianBlur(self.total.astype(np.float32) - mass * base, (0, 0), spread)
+        return np.asarray(base + correction / (cv2.GaussianBlur(mass, (0, 0), spread) + 0.02 * mass.mean() + 1e-9))

@@ -1,0 +1,77 @@
+"""CTC readings, and how they are combined."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from streamsr.recognize.alphabet import ALPHABET
+from streamsr.recognize.ppocr import PPOCR
+from streamsr.recognize.reading import Reading, gist, log_chance
+from streamsr.recognize.verdict import judge
+
+
+def reading(*steps):
+    """A step is a character, or the chances of several. A blank follows each."""
+    chances = np.zeros((2 * len(steps), len(ALPHABET) + 1), np.float32)
+    chances[1::2, 0] = 1
+    for row, step in zip(chances[::2], steps, strict=True):
+        for character, chance in (step if isinstance(step, dict) else {step: 1}).items():
+            row[ALPHABET.index(character) + 1] = chance
+    return Reading(chances)
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.integers(0, 2**32), st.lists(st.integers(1, 2), max_size=3))
+def test_the_forward_pass_sums_every_alignment(seed, labels):
+    chances = np.random.default_rng(seed).dirichlet([1, 1, 1], 5).astype(np.float32)
+    expected = sum(
+        chances[range(5), path].prod()
+        for path in itertools.product(range(3), repeat=5)
+        if [label for label, _ in itertools.groupby(path) if label] == labels
+    )
+    assert math.exp(log_chance(chances, np.array(labels, np.int64))) == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("text", ["Hello, world!", "-12.5 °C", "AB-100-OI", "Straße 11", "=1+1"])
+def test_text_is_spelt_as_it_was_read(text):
+    assert reading(*text).text == text
+    assert reading(*text).log_chance(text) == pytest.approx(0, abs=1e-4)
+
+
+@pytest.mark.parametrize("a, b", [("AB-10 CD", "abIO cd"), ("Stop.", "STOP")])
+def test_what_tiny_text_cannot_show_is_not_part_of_the_gist(a, b):
+    assert gist(a) == gist(b)
+
+
+@pytest.mark.parametrize("a, b", [("47.3", "473"), ("-4.5 kg", "4.5 kg"), ("B8", "88"), ("Il", "11")])
+def test_a_point_a_sign_or_a_character_is(a, b):
+    assert gist(a) != gist(b)
+
+
+def test_doubt_about_case_costs_nothing_and_doubt_about_a_digit_does():
+    assert reading("N", {"O": 0.5, "o": 0.3, "0": 0.2}).log_chance("NO") == pytest.approx(0, abs=1e-4)
+    assert reading("N", {"8": 0.6, "3": 0.4}).log_chance("N8") == pytest.approx(math.log(0.6), abs=1e-4)
+
+
+def test_each_reader_settles_what_the_other_doubts():
+    ours = reading({"8": 0.55, "B": 0.45}, *"AY 1", {"2": 0.99, "7": 0.01})
+    theirs = reading({"B": 0.99, "8": 0.01}, *"AY 1", {"7": 0.55, "2": 0.45})
+    assert judge([ours, ours], theirs, 5, 0.95).text == "BAY 12"
+
+
+def test_readers_that_agree_are_sure_and_readers_that_differ_are_not():
+    ours = reading(*"GATE 14")
+    assert judge([ours, ours], reading(*"GATE 14"), 8, 0.95).confidence > 0.95
+    assert judge([ours, ours], reading(*"GATE 74"), 8, 0.95).confidence < 0.9
+
+
+def test_a_second_reader_with_the_wrong_files_is_refused(tmp_path, ppocr_model):
+    (tmp_path / "other.onnx").write_text("not a model")
+    with pytest.raises(ValueError, match="not a PP-OCR recognizer"):
+        PPOCR(tmp_path / "other.onnx")
+    with pytest.raises(ValueError, match="its list has 3"):
+        PPOCR(ppocr_model, list("abc"))

@@ -1,0 +1,102 @@
+"""The maths of reconstruction, by its identities."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tracking import tracked
+
+from streamsr.geometry import apply, inverse, similarity
+from streamsr.reconstruct.camera import blur, blur_taps
+from streamsr.reconstruct.estimate import reconstruct
+from streamsr.reconstruct.priors import find_modes
+from streamsr.reconstruct.solver import Problem, objective, solve
+from streamsr.simulate.clips import sign_scene
+from streamsr.track.grid import sample, splat
+
+seeded = settings(derandomize=True, deadline=None, max_examples=25)
+seeds = st.integers(0, 2**32)
+
+
+def noise(rng, shape):
+    return rng.standard_normal(shape, np.float32)
+
+
+def blurred(image, taps):
+    out = np.empty_like(image)
+    blur(image, taps, out)
+    return out
+
+
+@seeded
+@given(seeds, st.integers(11, 40), st.integers(11, 70), st.floats(0.5, 12))
+def test_blur_is_its_own_adjoint_and_keeps_the_mean(seed, rows, columns, pixel_cells):
+    rng, taps = np.random.default_rng(seed), blur_taps(pixel_cells)
+    x, y = noise(rng, (rows, columns)), noise(rng, (rows, columns))
+    assert np.vdot(blurred(x, taps), y) == pytest.approx(np.vdot(x, blurred(y, taps)), abs=1e-3)
+    assert blurred(x, taps).mean() == pytest.approx(x.mean(), abs=1e-5)
+
+
+@seeded
+@given(seeds, st.floats(0.7, 5), st.floats(-3.2, 3.2), st.floats(5, 25))
+def test_splat_is_the_adjoint_of_sample(seed, scale, angle, shift):
+    rng = np.random.default_rng(seed)
+    image, pixels = noise(rng, (37, 53)), rng.integers(0, 256, (9, 13), np.uint8)
+    to_grid = similarity(shift, 17.3, scale, angle)
+    places = apply(to_grid, np.indices(pixels.shape)[::-1].reshape(2, -1).T.astype(float))
+    sampled = [sample(image, x, y) if 0 <= x < 52 and 0 <= y < 36 else 0 for x, y in places]
+    total, mass = np.zeros(image.shape), np.zeros(image.shape)
+    splat(pixels, to_grid, 1, 0, 1, total, mass)
+    assert np.vdot(image, total) == pytest.approx(np.vdot(sampled, pixels), abs=0.02)
+    assert mass.sum() == pytest.approx(np.count_nonzero(sampled))
+
+
+@pytest.mark.parametrize("mass, smoothness, bimodality", [(1, 0, 0), (0, 1, 0), (0, 0, 1), (1, 0.3, 0.2)])
+def test_gradient_agrees_with_finite_differences(mass, smoothness, bimodality):
+    rng, shape = np.random.default_rng(1), (13, 17)
+    weights = rng.random((2, *shape), np.float32)
+    problem = Problem(noise(rng, shape), mass * weights[0], blur_taps(2.5), smoothness, bimodality * weights[1], -0.6, 1)
+    x, gradient, unused, step = noise(rng, shape), *np.empty((2, *shape), np.float32), 0.01
+    objective(problem, x, gradient)
+    numeric = np.empty(shape)
+    for cell in np.ndindex(shape):
+        nudge = np.zeros(shape, np.float32)
+        nudge[cell] = step
+        numeric[cell] = (objective(problem, x + nudge, unused) - objective(problem, x - nudge, unused)) / (2 * step)
+    assert np.linalg.norm(numeric - gradient) < 0.02 * np.linalg.norm(gradient)
+
+
+def test_the_bimodal_prior_recovers_strokes_that_smoothness_alone_leaves_grey():
+    truth = np.full((24, 48), -1, np.float32)
+    truth[6:18, 6:42] = np.where(np.arange(36) // 3 % 2, -1, 1)
+    taps, ones = blur_taps(3.5), np.ones_like(truth)
+    mean = blurred(truth, taps) + 0.02 * noise(np.random.default_rng(0), truth.shape)
+    smooth, bimodal = (solve(Problem(mean, ones, taps, 0.01, weight * ones, -1, 1), mean)[0] for weight in (0, 0.02))
+    errors = [np.abs(image - truth).mean() for image in (mean, smooth, bimodal)]
+    assert errors[1] < 0.8 * errors[0]
+    assert errors[2] < 0.8 * errors[1]
+
+
+def test_modes_are_found_when_ink_is_scarce():
+    rng = np.random.default_rng(0)
+    image = np.where(rng.random((12, 90)) < 0.2, 40, 200).astype(np.float32) + 8 * noise(rng, (12, 90))
+    assert find_modes(image) == pytest.approx((40, 200), abs=4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_warm_start_needs_fewer_iterations_than_a_cold_one(seed):
+    steps = tracked(sign_scene(["HARBOUR 27"], 3.5, seed), 32)
+    for index, track in steps:
+        if index == 23:
+            earlier = reconstruct(track.window)
+    cold, warm = reconstruct(track.window), reconstruct(track.window, earlier.sharp)
+    assert warm.iterations < 0.75 * cold.iterations
+    core = track.window.grid.core
+    assert np.corrcoef(warm.sharp[core].ravel(), cold.sharp[core].ravel())[0, 1] > 0.97
+
+
+@seeded
+@given(st.floats(-99, 99), st.floats(0.1, 9), st.floats(-4, 4), st.floats(-1, 1))
+def test_inverse_undoes_a_transform(shift, scale, angle, shear):
+    transform = similarity(shift, 3, scale, angle) @ np.array([[1, shear, 0], [0, 1, 0], [0, 0, 1]])
+    assert inverse(transform) @ transform == pytest.approx(np.eye(3), abs=1e-9)

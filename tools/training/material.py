@@ -1,0 +1,104 @@
+"""The fonts, photographs and word lists that training draws on, from the packages in debian-packages.txt."""
+
+import re
+import subprocess
+import zlib
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+import cv2
+import numpy as np
+from fontTools.ttLib import TTFont
+
+from streamsr.geometry import Pixels
+from streamsr.recognize.alphabet import ALPHABET
+
+PACKAGES = Path(__file__).with_name("debian-packages.txt").read_text().split()
+NOT_FOR_SIGNS = re.compile(
+    r"math|symbol|dingbat|D050000L|Z003|chorus|init|keyboard|_K\.|weather|thin|hairline|extralight|ultralight|icons"
+    r"|arrow|cmunu|cmunc|cmunv|cmunti|cmunbi|smallcaps|SC[-.]|outline|cond.*light|DSEG14|SEGG|Biolinum_R[BI]?O|tamil|OCRB[EX]",
+    re.IGNORECASE,
+)
+CAPITALS_ONLY = re.compile(r"bebas|routed|roadgeek2005.*series[ab]\b", re.IGNORECASE)
+PLAIN = re.compile(r"liberation|croscore|dejavu|freefont|urw-base35|open-sans|roboto|roadgeek|texgyre|opendin|lato")
+WALLPAPERS = re.compile(
+    r"(Bridge|Dragonfly|Picture_0B|Picture_1A|aitzgorri|friends|life|picosdeeuropa|seeding|sunset)_by.*jpg"
+    r"|nature/.*jpg|Elephants\.jpg"
+    r"|(Autumn|BytheWater|ColdRipple|ColorfulCups|EveningGlow|FallenLeaf|Grey|OneStandsOut|Path)/.*/2560x1600\.jpg"
+)
+TOWN_PHOTOS = re.compile(r"data/(aero[13]|building|home|leuven[AB])\.jpg")
+SKIMAGE_PHOTOS = ("brick.png", "camera.png", "chelsea.png", "coffee.png", "grass.png", "gravel.png", "rocket.jpg")
+
+
+@dataclass(frozen=True)
+class Font:
+    path: str
+    characters: frozenset[str]
+    share: float
+
+
+def _installed(package: str) -> list[Path]:
+    listing = subprocess.run(["dpkg", "-L", package], capture_output=True, text=True, check=True).stdout
+    return [path for path in map(Path, listing.splitlines()) if path.is_file() and not path.is_symlink()]
+
+
+@cache
+def fonts(held_out: bool) -> list[Font]:
+    """One package in six of the less common ones is held out, with all its faces."""
+    found = []
+    for package in (name for name in PACKAGES if name.startswith("fonts-")):
+        if held_out != (not PLAIN.search(package) and package != "fonts-dseg" and zlib.crc32(package.encode()) % 6 == 0):
+            continue
+        faces = [p for p in _installed(package) if p.suffix in (".ttf", ".otf") and not NOT_FOR_SIGNS.search(p.name)]
+        for path in faces:
+            known = set(ALPHABET) & set(map(chr, TTFont(path, lazy=True).getBestCmap() or ()))
+            if package == "fonts-dseg":
+                known &= set("0123456789.:- ")
+            elif CAPITALS_ONLY.search(path.name):
+                known = {c for c in known if not c.islower()}
+            slanted = re.search("ital|obli|It\\.", path.name, re.IGNORECASE)
+            share = (3 if PLAIN.search(package) else 1) * (0.2 if slanted else 1) / len(faces) ** 0.8
+            if known >= set("0123456789 "):
+                found.append(Font(str(path), frozenset(known), share))
+    return found
+
+
+@cache
+def photographs() -> list[Pixels]:
+    """Each photograph at several sizes. Buildings and streets, which look most like text, count three times."""
+    paths = [path for package in PACKAGES if not package.startswith("fonts-") for path in _installed(package)]
+    chosen = [path for path in paths if WALLPAPERS.search(str(path))]
+    chosen += 3 * [path for path in paths if TOWN_PHOTOS.search(str(path))]
+    chosen += [Path(str(files("skimage") / "data" / name)) for name in SKIMAGE_PHOTOS]
+    sizes = []
+    for path in chosen:
+        photo = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+        for width in (1100, 640, 360):
+            shrink = min(1.0, width / photo.shape[1])
+            sizes.append(cv2.resize(photo, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA))
+    return sizes
+
+
+@cache
+def vocabulary() -> tuple[list[str], np.ndarray]:
+    """Words and their cumulative chances. SCOWL's lists are graded from the commonest words to the rarest."""
+    shares = {
+        "scowl/english-words.10": 0.42,
+        "scowl/english-words.20": 0.2,
+        "scowl/english-words.35": 0.14,
+        "scowl/english-upper.35": 0.03,
+        "scowl/english-upper.50": 0.09,
+        "french": 0.04,
+        "spanish": 0.04,
+        "ngerman": 0.04,
+    }
+    words, chances = [], []
+    for name, share in shares.items():
+        listed = Path("/usr/share/dict", name).read_text(encoding="latin-1" if "scowl" in name else "utf-8").split()
+        usable = [word for word in listed if "'" not in word and len(word) < 13 and set(word) <= set(ALPHABET)]
+        shortness = np.array([0.72 ** max(3, len(word)) for word in usable])
+        words += usable
+        chances.append(share * shortness / shortness.sum())
+    return words, np.cumsum(np.concatenate(chances))

@@ -1,0 +1,76 @@
+"""Random text of the kinds that cameras see: words, sentences, codes, numbers and addresses."""
+
+import random
+import string
+
+from streamsr.recognize.alphabet import ALPHABET
+from tools.training.material import vocabulary
+
+SMALL_WORDS = "the of to and a in for is on at by or no with you your we our be from this not all only".split()
+CODES = (
+    "AA99 AAA", "AA-999-AA", "AAA 9999", "AAA-999", "9AAA999", "999 AAA", "A AA 9999", "AAAA 999999", "9999 AAA",
+    "A99", "A999", "AA9", "A9", "99A", "AA99", "999 9999", "999-999-9999", "(999) 999-9999", "999-999", "A-99",
+)  # fmt: skip
+NUMBERS = (
+    "9", "99", "999", "9999", "99999", "999999", "9.9", "99.9", "99.99", "999.9", "-9.9", "-99", "-99.9", "99:99",
+    "99:99:99", "2099-99-99", "99/99/2099", "99.99.2099", "2099-99-99 99:99:99", "9,999", "9,99", "+99",
+)  # fmt: skip
+UNITS = ("%", "°C", "°F", " kg", " km", " m", "V", " mph", " km/h", " bar", " kW", " €", " min", "mm", " PM", " AM")
+
+
+def _word(rng: random.Random) -> str:
+    words, cumulative = vocabulary()
+    return words[min(len(words) - 1, int(cumulative.searchsorted(rng.random())))]
+
+
+def _fill(rng: random.Random, pattern: str) -> str:
+    pools = {"A": string.ascii_uppercase, "9": string.digits, "X": string.ascii_uppercase + 2 * string.digits}
+    return "".join(rng.choice(pools.get(symbol, symbol)) for symbol in pattern)
+
+
+def _words(rng: random.Random) -> str:
+    words = [_word(rng) for _ in range(rng.choice((1, 1, 2, 2, 2, 3)))]
+    if rng.random() < 0.15:
+        words.insert(rng.randrange(len(words) + 1), _fill(rng, rng.choice(("9", "99", "999", "A9", "AA", "&", "-"))))
+    case = rng.choice((str.upper, str.upper, str.upper, str.title, str.title, str.capitalize, str.capitalize, str))
+    return case(" ".join(words))
+
+
+def _sentence(rng: random.Random) -> str:
+    words = [rng.choice(SMALL_WORDS) if rng.random() < 0.35 else _word(rng) for _ in range(rng.randint(1, 5))]
+    marked = [word + rng.choice(",,,...:;!?") if rng.random() < 0.17 else word for word in words]
+    if rng.random() < 0.1:
+        marked[-1] = rng.choice(("({})", '"{}"', "{}'s", "[{}]", "*{}", "#{}", "{}-" + _word(rng))).format(words[-1])
+    return rng.choice((str, str, str.capitalize))(" ".join(marked))
+
+
+def _code(rng: random.Random) -> str:
+    if rng.random() < 0.55:
+        return _fill(rng, rng.choice(CODES))
+    groups = [rng.choice("AA9XX") * rng.randint(1, 4) for _ in range(rng.randint(1, 3))]
+    return _fill(rng, rng.choice(("", " ", " ", "-", "/", ".")).join(groups))
+
+
+def number(rng: random.Random) -> str:
+    return _fill(rng, rng.choice(NUMBERS))
+
+
+def _quantity(rng: random.Random) -> str:
+    return rng.choice(("{0}", "{0}", "{0}", "{0}", "{0}{1}", "{2}{0}")).format(
+        number(rng), rng.choice(UNITS), rng.choice("$$£€#")
+    )
+
+
+def _address(rng: random.Random) -> str:
+    form = rng.choice(("www.{0}.{2}", "{0}@{1}.{2}", "{0}.{2}/{1}", "{0}_{1}"))
+    return form.format(_word(rng), _word(rng), rng.choice(("com", "com", "org", "net", "de"))).lower()
+
+
+def _jumble(rng: random.Random) -> str:
+    middle = "".join(rng.choices(ALPHABET[1:], k=rng.randint(2, 7)))
+    return rng.choice(string.ascii_letters) + middle + rng.choice(string.ascii_letters)
+
+
+def random_text(rng: random.Random) -> str:
+    (kind,) = rng.choices((_words, _sentence, _code, _quantity, _address, _jumble), (38, 16, 29, 12, 2, 3))
+    return kind(rng)[:26].strip()

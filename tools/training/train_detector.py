@@ -1,0 +1,163 @@
+"""Trains the detector: python -m tools.training.train_detector WORK_FOLDER [--minutes N]
+
+It goes on from the folder's checkpoint, and learns from make_lines' fused lines too once they are there.
+"""
+
+import argparse
+import math
+import pickle
+import random
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+
+from streamsr.detect.locate import locator_input
+from streamsr.geometry import Pixels, inverse, resizing, similarity
+from streamsr.simulate.sign import Line
+from tools.training.fit import conv, export, fit
+from tools.training.make_lines import Example as FusedExample
+from tools.training.scenes import Recipe, random_clip
+
+SIDE, CROP, BATCH, MOSAICS = 256, 128, 12, 2
+FOUND_UP_TO_PX, IGNORED_UP_TO_PX = 17, 24
+"""Taller text is left to the next level of the pyramid."""
+
+Example = tuple[Pixels, list[Line]]
+
+
+class Detector(nn.Module):
+    """Grey levels in. Out: the logit of each pixel being on a line's core, and four values for each 4 x 4 cell:
+    the log of the line's height, the cosine and sine of twice its angle, and the logit of dark ink.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.fine = conv(1, 24, 8, 4, 2)
+        self.middle = nn.Sequential(conv(24, 32, stride=2), conv(32, 32))
+        self.coarse = nn.Sequential(conv(32, 48, stride=2), conv(48, 48), conv(48, 48), nn.Conv2d(48, 32, 1))
+        self.middle_up = nn.Sequential(conv(32, 32), nn.Conv2d(32, 24, 1))
+        self.fine_up = conv(24, 24)
+        self.core = nn.Conv2d(24, 16, 1)
+        self.shape = nn.Conv2d(24, 4, 1)
+        nn.init.constant_(self.core.bias, -3)
+
+    def forward(self, image: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        fine = self.fine((image - 128) / 64)
+        middle = self.middle(fine)
+        middle = self.middle_up(middle + functional.interpolate(self.coarse(middle), scale_factor=2.0))
+        fine = self.fine_up(fine + functional.interpolate(middle, scale_factor=2.0))
+        return functional.pixel_shuffle(self.core(fine), 4), self.shape(fine)
+
+
+def make_example(rng: random.Random) -> Example:
+    tallest = rng.choice((6, 10, 17, 17, 45))
+    recipe = Recipe((SIDE, SIDE), rng.choice((1, 2)), rng.choice((0, 3, 8, 14, 20)), (2.3, tallest), turned=0.15)
+    scene, pictures = random_clip(rng, recipe)
+    return pictures[-1], scene.lines(recipe.frames - 1)
+
+
+def _crop(rng: random.Random, example: Example) -> tuple[np.ndarray, ...]:
+    """Part of a picture. Enlarged crops stand for soft video."""
+    picture, lines = example
+    if rng.random() < 0.08:  # one field of an interlaced picture
+        picture = cv2.warpAffine(picture[::2], np.diag([1.0, 2.0, 1.0])[:2], (SIDE, SIDE), borderMode=cv2.BORDER_REFLECT)
+    side = CROP if rng.random() < 0.75 else rng.randint(CROP // 2, CROP)
+    left, top = rng.randint(0, SIDE - side), rng.randint(0, SIDE - side)
+    image = picture[top : top + side, left : left + side].astype(np.float32)
+    image = cv2.resize(image, (CROP, CROP), interpolation=cv2.INTER_CUBIC)
+    if side < CROP and rng.random() < 0.5:
+        image += rng.uniform(0.5, 2) * (image - cv2.GaussianBlur(image, (0, 0), CROP / side))
+    inverted = rng.random() < 0.3
+    image = (image - 128) * rng.uniform(0.45, 1.25) * (-1 if inverted else 1) + 128 + rng.gauss(0, 20)
+    to_crop = resizing(CROP / side, CROP / side) @ similarity(-left, -top)
+    moved = [Line(line.text, line.box.mapped(to_crop), line.dark != inverted) for line in lines]
+    return _with_targets(image, moved, np.ones((CROP, CROP), np.float32))
+
+
+def _mosaic(rng: random.Random, fused: list[FusedExample]) -> tuple[np.ndarray, ...]:
+    """Fused lines, loosely framed, as `locate` shows them. Their neighbours have no labels, and do not count."""
+    image, counted, lines = np.full((CROP, CROP), 128, np.float32), np.zeros((CROP, CROP), np.float32), []
+    for top in range(0, CROP, 32):
+        left = 0
+        while left < CROP - 32:
+            images, line, _ = rng.choice(fused)
+            rows, columns = images.shape[:2]
+            turn = rng.gauss(0, 2.0) / columns
+            loose = similarity(columns / 2, rows / 2 + rng.gauss(0, 1.5), math.exp(rng.gauss(0, 0.14)), turn)
+            loose = loose @ similarity(-columns / 2, -rows / 2)
+            grey = cv2.warpAffine(images, loose[:2], (columns, rows), borderMode=cv2.BORDER_REPLICATE)
+            shown, to_grid = locator_input(grey.mean(axis=2, dtype=np.float32))
+            place = image[top : top + 32, left : left + shown.shape[1]]
+            place[:] = shown[:, : place.shape[1]]
+            box = line.box.mapped(similarity(left, top) @ inverse(to_grid) @ loose)
+            band = slice(max(top, round(box.y - 0.8 * box.height)), round(box.y + 0.8 * box.height) + 1)
+            counted[band, left : left + shown.shape[1]] = 1
+            lines += [Line(line.text, box, line.dark)] * bool(line.text)
+            left += shown.shape[1]
+    return _with_targets(image, lines, counted)
+
+
+def _with_targets(image: np.ndarray, lines: list[Line], counted: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The net's input, its two targets, and the pixels that count."""
+    core = np.zeros((CROP, CROP), np.float32)
+    shape = np.zeros((4, CROP // 4, CROP // 4), np.float32)
+    ys, xs = np.ogrid[:CROP, :CROP]
+    for line in lines:
+        box = line.box
+        corners = box.corners(0.5)
+        if (corners.max(axis=0) < 0).any() or (corners.min(axis=0) > CROP).any() or box.height > IGNORED_UP_TO_PX:
+            continue
+        cos, sin = np.float32(math.cos(box.angle)), np.float32(math.sin(box.angle))
+        dx, dy = np.float32(xs - box.x), np.float32(ys - box.y)
+        beyond, off_centre = np.abs(dx * cos + dy * sin) - box.length / 2, np.abs(dy * cos - dx * sin)
+        if box.height > FOUND_UP_TO_PX:
+            counted[(beyond < 2) & (off_centre < box.height / 2)] = 0
+            continue
+        band = np.clip(0.5 - beyond, 0, 1) * np.clip(0.5 + max(0.9, box.height / 4) - off_centre, 0, 1)
+        np.maximum(core, band, out=core)
+        values = math.log(box.height / 6), math.cos(2 * box.angle), math.sin(2 * box.angle), line.dark
+        shape[:, cv2.resize(band, shape.shape[1:], interpolation=cv2.INTER_AREA) > 0.1] = np.float32(values)[:, None]
+    return np.clip(image, 0, 255)[None], core[None], shape, counted[None]
+
+
+def batch_loss(net: Detector, rng: random.Random, examples: list[Example], fused: list[FusedExample]) -> torch.Tensor:
+    crops = [_mosaic(rng, fused) for _ in range(MOSAICS if fused else 0)]
+    crops += [_crop(rng, example) for example in rng.choices(examples, k=BATCH - len(crops))]
+    image, core, shape, counted = (torch.from_numpy(np.stack(part)) for part in zip(*crops, strict=True))
+    core_logit, predicted = net(image.contiguous(memory_format=torch.channels_last))
+    chance = core_logit.sigmoid() * counted
+    overlap = 2 * (chance * core).sum() / (chance.sum() + core.sum() + 1)
+    entropy = functional.binary_cross_entropy_with_logits(core_logit, core, counted * (1 + core))
+    on_line = (functional.avg_pool2d(core, 4)[:, 0] - 0.1).relu()
+    error = (predicted[:, :3] - shape[:, :3]).abs()
+    polarity = functional.binary_cross_entropy_with_logits(predicted[:, 3], shape[:, 3], reduction="none")
+    shape_loss = (1.5 * error[:, 0] + 0.4 * error[:, 1:].sum(1) + 0.4 * polarity) * on_line
+    return 6 * entropy + 1 - overlap + shape_loss.sum() / (on_line.sum() + 1)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path, help="where the checkpoint and detector.onnx go")
+    parser.add_argument("--minutes", type=float, default=45)
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+    torch.manual_seed(args.seed)
+    rng, net = random.Random(args.seed), Detector()
+    examples = [make_example(rng) for _ in range(1500)]
+    fused = [line for path in sorted(args.work.glob("lines-*.pickle"))[1:21] for line in pickle.loads(path.read_bytes())]
+    loss = partial(batch_loss, net, rng, examples, fused)
+    for report in fit(net, loss, args.minutes, 4e-3, args.work / "detector.pt"):
+        export(net, torch.zeros(1, 1, 64, 64), ["core", "shape"], (2, 3), args.work / "detector.onnx")
+        print(report, flush=True)
+        examples[:] = examples[-12_000:] + [make_example(rng) for _ in range(400)]
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,115 @@
+"""Trains the reader on make_lines' examples: python -m tools.training.train_reader WORK_FOLDER [--minutes N]"""
+
+import argparse
+import pickle
+import random
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+
+from streamsr.geometry import Image
+from streamsr.recognize.alphabet import ALPHABET
+from streamsr.recognize.crop import ROWS, reader_input
+from tools.training.fit import conv, export, fit
+from tools.training.make_lines import Example, jittered
+
+BATCH, WIDTH = 32, 160
+CLASSES = len(ALPHABET) + 1
+
+
+class Reader(nn.Module):
+    """[batch, 2, ROWS, columns] in; the log chances of the blank and each character at every second column out."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.strokes = nn.Sequential(conv(2, 32, 6, 2, 2), conv(32, 32), conv(32, 64, stride=2), conv(64, 64))
+        self.columns = conv(64 * ROWS // 4, WIDTH, 1, 1, 0)
+        self.context = nn.ModuleList(conv(WIDTH, WIDTH, (1, 3), 1, (0, 1)) for _ in range(5))
+        self.characters = nn.Linear(WIDTH, 2 * CLASSES)
+
+    def forward(self, image: torch.Tensor) -> torch.Tensor:
+        x = self.columns(self.strokes(image).flatten(1, 2)[:, :, None].contiguous(memory_format=torch.channels_last))
+        for layer in self.context:
+            x = x + layer(x)
+        x = self.characters(x[:, :, 0].transpose(1, 2))
+        return x.reshape(x.shape[0], -1, CLASSES).log_softmax(2)
+
+
+def _augmented(rng: random.Random, example: Example) -> tuple[Image, str]:
+    images, line, _ = example
+    box, text = jittered(rng, line.box), line.text
+    if rng.random() < 0.025 and sum(map(str.isalpha, text)) > 4:
+        box, text = box.turned(), ""  # what is upside down must not be read as something else
+    distortion = np.array([[np.exp(rng.gauss(-0.03, 0.1)), rng.gauss(0, 0.06), 0], [0, 1, 0], [0, 0, 1]])
+    crop = reader_input(images.astype(np.float32), box, line.dark != (rng.random() < 0.02), distortion)
+    if rng.random() < 0.3:  # a tone curve
+        crop += rng.gauss(0, 0.25) * np.sqrt(crop * crop + 0.25)
+    return crop * rng.uniform(0.8, 1.25), text
+
+
+def _stack(crops: list[Image]) -> torch.Tensor:
+    columns = -8 * (-max(crop.shape[1] for crop in crops) // 8)
+    padded = [cv2.copyMakeBorder(crop, 0, 0, 0, columns - crop.shape[1], cv2.BORDER_CONSTANT) for crop in crops]
+    return torch.from_numpy(np.stack(padded)).permute(0, 3, 1, 2)
+
+
+def batches(rng: random.Random, examples: list[Example]) -> Iterator[list[tuple[Image, str]]]:
+    """Batches of lines of about one width."""
+    while True:
+        pool = sorted((_augmented(rng, e) for e in rng.sample(examples, 40 * BATCH)), key=lambda pair: pair[0].shape[1])
+        yield from (pool[BATCH * k : BATCH * (k + 1)] for k in rng.sample(range(40), 40))
+
+
+def batch_loss(net: Reader, batch: list[tuple[Image, str]]) -> torch.Tensor:
+    chances = net(_stack([crop for crop, _ in batch])).transpose(0, 1)
+    targets = torch.tensor([ALPHABET.index(c) + 1 for _, text in batch for c in text], dtype=torch.long)
+    lengths = [crop.shape[1] // 2 for crop, _ in batch], [len(text) for _, text in batch]
+    return functional.ctc_loss(chances, targets, *lengths, reduction="sum", zero_infinity=True) / (10 * BATCH)
+
+
+@torch.no_grad()
+def validate(net: Reader, examples: list[Example]) -> str:
+    """The share of lines read exactly, case and spaces aside, by height."""
+    results: dict[str, list[bool]] = {"<3.5 px": [], "<5 px": [], "larger": [], "no text": []}
+    for images, line, height_px in examples:
+        best = net(_stack([reader_input(images.astype(np.float32), line.box, line.dark)]))[0].argmax(1).tolist()
+        text = "".join(ALPHABET[k - 1] for k, _ in groupby(best) if k)
+        group = list(results)[(height_px >= 3.5) + (height_px >= 5) if line.text else 3]
+        results[group].append(text.upper().replace(" ", "") == line.text.upper().replace(" ", ""))
+    return ", ".join(f"{name} {np.mean(right):.1%}" for name, right in results.items())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path, help="has the examples, and gets the checkpoint and reader.onnx")
+    parser.add_argument("--minutes", type=float, default=100)
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    cv2.setNumThreads(1)
+    torch.manual_seed(args.seed)
+    loaded = {args.work / "lines-000.pickle"}
+    held_out, examples = pickle.loads(min(loaded).read_bytes())[:800], []
+
+    def load_new_shards() -> None:
+        for path in sorted(set(args.work.glob("lines-*.pickle")) - loaded):
+            examples.extend(pickle.loads(path.read_bytes()))
+            loaded.add(path)
+
+    load_new_shards()
+    net, stream = Reader(), batches(random.Random(args.seed), examples)
+    for report in fit(net, lambda: batch_loss(net, next(stream)), args.minutes, 2e-3, args.work / "reader.pt"):
+        export(net, torch.zeros(1, 2, ROWS, 64), ["chances"], (0, 3), args.work / "reader.onnx")
+        print(report, f"on {len(examples)} lines; held out:", validate(net, held_out), flush=True)
+        load_new_shards()
+
+
+if __name__ == "__main__":
+    main()
