@@ -8,6 +8,7 @@ import urllib.request
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.error import URLError
 
 import platformdirs
 import yaml
@@ -97,7 +98,8 @@ def _download(target: Path, progress: Progress | None) -> None:
         except (ValueError, http.client.InvalidURL):
             raise InputError(f"{failure}: HF_ENDPOINT is not a valid URL") from None
         except (OSError, http.client.HTTPException) as error:
-            raise InputError(f"{failure}: {error}") from None
+            cause = error.reason if type(error) is URLError else error
+            raise InputError(f"{failure}: {cause}") from None
         if size is not None and file.tell() != size:
             raise InputError(f"{failure}: the connection was cut")
 
