@@ -81,6 +81,7 @@ class _Table(BaseModel):
 class CameraConfig(_Table):
     url: str = Field(min_length=1, repr=False)
     ca_file: ConfigPath | None = None
+    camera_clock: bool = False
 
     @field_validator("url")
     @classmethod

@@ -76,6 +76,12 @@ class Box:
         """The same place, read from its other end."""
         return Box(self.x, self.y, self.length, self.height, math.remainder(self.angle + math.pi, math.tau))
 
+    def taller(self, factor: float) -> "Box":
+        """On the same baseline."""
+        rise = (factor - 1) * self.height / 2
+        x, y = self.x + rise * math.sin(self.angle), self.y - rise * math.cos(self.angle)
+        return Box(x, y, self.length, factor * self.height, self.angle)
+
     def joined(self, other: "Box") -> "Box":
         """This box, lengthened to take in another on the same line."""
         along, _ = self.offset_of(other)

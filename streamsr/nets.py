@@ -1,4 +1,4 @@
-"""Opens ONNX nets: on one thread, and with no telemetry."""
+"""Runs ONNX nets: on one thread, and with no telemetry."""
 
 import os
 from importlib.resources import files
@@ -6,15 +6,30 @@ from pathlib import Path
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
+import numpy as np
 import onnxruntime
 
-Session = onnxruntime.InferenceSession
+from streamsr.geometry import Image
+
 MODELS = Path(str(files("streamsr") / "models"))
 
 
-def open_net(path: Path) -> Session:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.enable_mem_pattern = False  # it keeps a plan for every input shape, without bound
-    options.log_severity_level = 4
-    return Session(path.read_bytes(), options, providers=["CPUExecutionProvider"])
+class Net:
+    """A net with one input."""
+
+    def __init__(self, path: Path) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.enable_mem_pattern = False  # it keeps a plan for every input shape, without bound
+        options.log_severity_level = 4
+        self._session = onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
+        self._input = self._session.get_inputs()[0].name
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        return dict(self._session.get_modelmeta().custom_metadata_map)
+
+    def run(self, channels: np.ndarray) -> list[Image]:
+        """The outputs for one image, which is [channel, row, column]."""
+        batch = np.ascontiguousarray(channels[None], np.float32)
+        return [output[0] for output in self._session.run(None, {self._input: batch})]

@@ -8,21 +8,27 @@ from streamsr.events import TextEvent
 from streamsr.recognize.net import ReaderNet
 from streamsr.recognize.ppocr import PPOCR
 from streamsr.sight.examine import Nets, Stats
+from streamsr.sight.line import Line
 from streamsr.sight.lines import Lines
+from streamsr.sight.overlay import Overlay
 from streamsr.sight.sightings import Sightings
 from streamsr.video.frame import Frame
 
 
 class Pipeline:
-    """Reads one source."""
+    """Reads one source. `camera_clock` publishes the date and time that the camera prints on its picture, too."""
 
-    def __init__(self, min_confidence: float = 0.9, second_reader: PPOCR | None = None) -> None:
+    def __init__(
+        self, min_confidence: float = 0.9, second_reader: PPOCR | None = None, camera_clock: bool = False
+    ) -> None:
         cv2.setNumThreads(1)
         self.stats = Stats()
         self._nets = Nets(DetectorNet(), ReaderNet(), second_reader)
         self._sightings = Sightings(min_confidence)
         self.lines = Lines(self._nets, self.stats)
         self._sweep: Sweep | None = None
+        self._overlay: Overlay | None = None
+        self._camera_clock = camera_clock
         self._shape = (0, 0)
         self._now_s = 0.0
 
@@ -30,6 +36,7 @@ class Pipeline:
         """Frames may be skipped, and may change size."""
         if self._sweep is None or frame.luma.shape != self._shape:
             self._sweep, self._shape = Sweep(self._nets.detector, frame), frame.luma.shape
+            self._overlay = None if self._camera_clock else Overlay(frame.luma.shape[0])
             self.lines = Lines(self._nets, self.stats)
         self._now_s = frame.pts_s
         self.lines.follow(frame)
@@ -37,11 +44,14 @@ class Pipeline:
         self.lines.admit(detections, frame)
         self.stats.detections += len(detections)
         self.stats.tracks = len(self.lines)
-        return self._sightings.update(self.lines, frame.pts_s)
+        return self._sightings.update(self._in_scene(), frame.pts_s)
 
     def finish(self) -> list[TextEvent]:
         """Read what is still unread, and end every sighting. The next frame starts afresh."""
         self.lines.finish(self._now_s)
-        events = self._sightings.update(self.lines, self._now_s, last=True)
+        events = self._sightings.update(self._in_scene(), self._now_s, last=True)
         self._sweep, self.lines, self.stats.tracks = None, Lines(self._nets, self.stats), 0
         return events
+
+    def _in_scene(self) -> list[Line]:
+        return self._overlay.without_clock(list(self.lines)) if self._overlay else list(self.lines)

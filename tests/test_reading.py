@@ -75,3 +75,12 @@ def test_a_second_reader_with_the_wrong_files_is_refused(tmp_path, ppocr_model):
         PPOCR(tmp_path / "other.onnx")
     with pytest.raises(ValueError, match="its list has 3"):
         PPOCR(ppocr_model, list("abc"))
+
+
+def test_a_word_settles_a_doubtful_letter_and_never_overrules_a_clear_one():
+    def verdict(*steps):
+        return judge([reading(*steps)] * 2, None, 4, 0.95).text
+
+    assert verdict(*"Harb", {"e": 0.7, "o": 0.3}, *"ur") == "Harbour"
+    assert verdict(*"Harb", {"e": 0.995, "o": 0.005}, *"ur") == "Harbeur"
+    assert verdict({"8": 0.7, "B": 0.3}, *"AY 12") == "8AY 12"

@@ -55,7 +55,9 @@ def test_splat_is_the_adjoint_of_sample(seed, scale, angle, shift):
 def test_gradient_agrees_with_finite_differences(mass, smoothness, bimodality):
     rng, shape = np.random.default_rng(1), (13, 17)
     weights = rng.random((2, *shape), np.float32)
-    problem = Problem(noise(rng, shape), mass * weights[0], blur_taps(2.5), smoothness, bimodality * weights[1], -0.6, 1)
+    problem = Problem(
+        noise(rng, shape), mass * weights[0], blur_taps(2.5), smoothness, bimodality * weights[1], -0.6, 1
+    )
     x, gradient, unused, step = noise(rng, shape), *np.empty((2, *shape), np.float32), 0.01
     objective(problem, x, gradient)
     numeric = np.empty(shape)

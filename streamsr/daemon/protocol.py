@@ -23,6 +23,7 @@ CameraEvent = Annotated[TextEvent | CameraOnline | CameraOffline, Field(discrimi
 class Job:
     url: str = field(repr=False)
     ca_file: str | None
+    camera_clock: bool
     min_confidence: float
     second_reader: str | None
 

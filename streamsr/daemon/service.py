@@ -89,7 +89,13 @@ class Daemon:
 
     def _job(self, name: str) -> Job:
         camera = self._config.cameras[name]
-        return Job(camera.url, _text(camera.ca_file), self._config.min_confidence, _text(self._second_reader))
+        return Job(
+            camera.url,
+            _text(camera.ca_file),
+            camera.camera_clock,
+            self._config.min_confidence,
+            _text(self._second_reader),
+        )
 
     def _log_start(self, sockets: Sockets, http: str, seq: int) -> None:
         log.info(

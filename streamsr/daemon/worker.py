@@ -40,7 +40,8 @@ def main() -> None:
     from streamsr.daemon.watch import Watch
     from streamsr.pipeline import Pipeline
 
-    pipeline = Pipeline(job.min_confidence, hub.load(Path(job.second_reader)) if job.second_reader else None)
+    second_reader = hub.load(Path(job.second_reader)) if job.second_reader else None
+    pipeline = Pipeline(job.min_confidence, second_reader, job.camera_clock)
     camera = CameraConfig.model_construct(url=job.url, ca_file=Path(job.ca_file) if job.ca_file else None)
     Watch(pipeline, send, stop).run(camera)
     os._exit(0)  # An ordinary exit can hang on a thread that is inside FFmpeg.

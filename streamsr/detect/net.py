@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from streamsr.geometry import Box, Image, Matrix, Pixels
-from streamsr.nets import MODELS, open_net
+from streamsr.nets import MODELS, Net
 
 STRIDE = 16
 """The sides of the net's input are multiples of this."""
@@ -48,13 +48,13 @@ def _describe(xs: Matrix, ys: Matrix, chances: Image, shapes: Image) -> Detectio
 
 class DetectorNet:
     def __init__(self, model: Path = MODELS / "detector.onnx") -> None:
-        self._net = open_net(model)
+        self._net = Net(model)
 
     def find(self, image: Pixels | Image) -> list[Detection]:
         rows, columns = image.shape
         padded = cv2.copyMakeBorder(image, 0, -rows % STRIDE, 0, -columns % STRIDE, cv2.BORDER_REPLICATE)
-        core, shape = self._net.run(None, {"image": padded.astype(np.float32)[None, None]})
-        core, shape = core[0, 0, :rows, :columns], shape[0]
+        core, shape = self._net.run(padded[None])
+        core = core[0, :rows, :columns]
         mask = (core > CORE_LOGIT).view(np.uint8)
         if not cv2.countNonZero(mask):
             return []

@@ -24,6 +24,7 @@ MIN_COARSE_PX = 4.6
 """Smaller text on a shrunk level is found, better, on the level below."""
 CHANGE_GREYS, CHANGE_STEP = 20, 3
 MIN_SCORE = 0.6
+USUAL_DEVIATION, MAX_GAIN = 40, 3
 
 
 @dataclass(slots=True)
@@ -67,6 +68,13 @@ def _bands(rows: int, columns: int) -> list[_Band]:
         bands += [_Band(shrink, range(level_rows * k // count, level_rows * (k + 1) // count)) for k in range(count)]
         shrink *= LEVEL_STEP
     return bands
+
+
+def _brightened(image: Pixels) -> Pixels:
+    """Stretch the greys of a dim or hazy picture."""
+    mean, deviation = (float(value[0, 0]) for value in cv2.meanStdDev(image[::CHANGE_STEP]))
+    gain = min(USUAL_DEVIATION / (deviation + 1), MAX_GAIN)
+    return np.asarray(cv2.addWeighted(image, gain, image, 0, 128 - gain * mean), np.uint8) if gain > 1 else image
 
 
 class Sweep:
@@ -114,7 +122,7 @@ class Sweep:
         smallest = HEIGHTS_PX[0] if shrink == 1 else MIN_COARSE_PX
         return [
             found.mapped(to_frame)
-            for found in self._net.find(image)
+            for found in self._net.find(_brightened(image))
             if found.score >= MIN_SCORE
             and smallest <= found.box.height <= HEIGHTS_PX[1]
             and band.rows.start - 2 <= top + found.box.y < band.rows.stop + 2

@@ -10,7 +10,9 @@ ROWS, CAP_ROWS = 20, 10
 END_CAPS = 0.7
 
 
-def level(image: Image, box: Box, rows: int, cap_rows: float, end_caps: float, distortion: Matrix | None = None) -> Image:
+def level(
+    image: Image, box: Box, rows: int, cap_rows: float, end_caps: float, distortion: Matrix | None = None
+) -> Image:
     """The box, level and `cap_rows` high, in the middle of an image whose width is a multiple of 4."""
     to_crop = similarity(scale=cap_rows / box.height) if distortion is None else distortion * (cap_rows / box.height)
     to_crop[2, 2] = 1
@@ -26,4 +28,6 @@ def reader_input(images: Image, box: Box, dark: bool, distortion: Matrix | None 
     crop = level(images, box, ROWS, CAP_ROWS, END_CAPS, distortion)
     end = min(round(END_CAPS * CAP_ROWS), crop.shape[1] // 2 - 2)
     capitals = crop[(ROWS - CAP_ROWS) // 2 : (ROWS + CAP_ROWS) // 2, end:-end, 1]
-    return np.clip((crop - capitals.mean()) / ((capitals.std() + 2) * (-1.5 if dark else 1.5)), -4, 4)
+    crop -= capitals.mean()
+    crop /= (capitals.std() + 2) * (-1.5 if dark else 1.5)
+    return crop.clip(-4, 4)

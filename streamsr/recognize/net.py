@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from streamsr.geometry import Box
-from streamsr.nets import MODELS, open_net
+from streamsr.nets import MODELS, Net
 from streamsr.recognize.crop import reader_input
 from streamsr.recognize.reading import Reading
 from streamsr.reconstruct.estimate import Reconstruction
@@ -13,10 +13,10 @@ from streamsr.reconstruct.estimate import Reconstruction
 
 class ReaderNet:
     def __init__(self, model: Path = MODELS / "reader.onnx") -> None:
-        self._net = open_net(model)
+        self._net = Net(model)
 
     def read(self, line: Reconstruction, box: Box, dark: bool) -> Reading:
         """It sees the plain mean beside the sharp image, so that it can overrule a prior's mistake."""
         crop = reader_input(np.dstack([line.sharp, line.mean]), box, dark)
-        (chances,) = self._net.run(None, {"image": np.ascontiguousarray(crop.transpose(2, 0, 1))[None]})
-        return Reading(np.exp(chances[0]))
+        (chances,) = self._net.run(crop.transpose(2, 0, 1))
+        return Reading(np.exp(chances))

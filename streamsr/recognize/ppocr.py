@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from streamsr.geometry import Box
-from streamsr.nets import open_net
+from streamsr.nets import Net
 from streamsr.recognize.alphabet import ALPHABET
 from streamsr.recognize.crop import level
 from streamsr.recognize.reading import Reading
@@ -21,13 +21,12 @@ class PPOCR:
     def __init__(self, model: Path, characters: list[str] | None = None) -> None:
         """`characters` leaves out the blank and the final space. By default it comes from the model's metadata."""
         try:
-            self._net = open_net(model)
-            self._input = self._net.get_inputs()[0].name
+            self._net = Net(model)
             classes = self._run(np.zeros((ROWS, WIDTH_STEP), np.float32)).shape[1]
         except Exception as error:  # onnxruntime's errors have no common base
             raise ValueError(f"{model} is not a PP-OCR recognizer in ONNX form") from error
         if characters is None:
-            characters = self._net.get_modelmeta().custom_metadata_map.get("character", "").splitlines()
+            characters = self._net.metadata.get("character", "").splitlines()
         if classes != len(characters) + 2:
             raise ValueError(f"{model} reads {classes - 2} characters, but its list has {len(characters)}")
         plain = [unicodedata.normalize("NFKC", character) for character in (*characters, " ")]
@@ -44,4 +43,4 @@ class PPOCR:
         return Reading(chances[:, self._columns] @ self._to_alphabet)
 
     def _run(self, image: np.ndarray) -> np.ndarray:
-        return np.asarray(self._net.run(None, {self._input: np.repeat(image[None, None], 3, axis=1)})[0][0])
+        return self._net.run(np.repeat(image[None], 3, axis=0))[0]

@@ -28,13 +28,17 @@ def _counts(character: str, number: bool) -> bool:
     return character.isalnum() or (number and character in ".-")
 
 
+_GISTS = {
+    number: str.maketrans({c: _symbol(c) if _counts(c, number) else None for c in ALPHABET}) for number in (False, True)
+}
+
+
 def gist(text: str) -> str:
     """What must match for two readings to be the same, and for a confidence to come true.
 
     Tiny text cannot show case, spaces, O against 0, or I against 1. Marks count only as a number's point or sign.
     """
-    number = _is_number(text)
-    return "".join(_symbol(c) for c in text if _counts(c, number))
+    return text.translate(_GISTS[_is_number(text)])
 
 
 _SYMBOLS = ["", *sorted({_symbol(c) for c in ALPHABET if _counts(c, True)})]

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -11,8 +11,9 @@ from rapidfuzz.distance import Levenshtein
 
 from streamsr.nets import MODELS
 from streamsr.recognize.reading import Reading, gist
+from streamsr.recognize.words import favours, respellings
 
-MAX_MIXES = 8
+MAX_MIXES, MAX_RESPELT = 8, 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,12 +41,53 @@ def _odds(log_chance: float) -> float:
 
 def _mixes(ours: str, theirs: str) -> list[str]:
     """Each text with one of its differences settled the other's way."""
-    changes = [change for change in Levenshtein.opcodes(ours, theirs) if change.tag != "equal"][:MAX_MIXES]
+    changes = [change for change in Levenshtein.opcodes(ours, theirs).as_list() if change[0] != "equal"]
     return [
         mixed
-        for _, a, b, c, d in changes
+        for _, a, b, c, d in changes[:MAX_MIXES]
         for mixed in (ours[:a] + theirs[c:d] + ours[b:], theirs[:c] + ours[a:b] + theirs[d:])
     ]
+
+
+class _Contest:
+    """The texts that a line might be, each with its log chance by our reader and by the second."""
+
+    def __init__(self, ours: Sequence[Reading], second: Reading | None, trust: float) -> None:
+        self._ours, self._second, self._trust = ours, second, trust
+        self._shares = np.log([2.0**k / (2 ** len(ours) - 1) for k in range(len(ours))])
+        self._gists: set[str] = set()
+        self.texts: list[str] = []
+        self._rows: list[tuple[float, float, float]] = []
+
+    def enter(self, texts: Iterable[str]) -> None:
+        """Of two texts with one gist, the first stays."""
+        for text in texts:
+            if (key := gist(text)) not in self._gists and any(map(str.isalnum, text)):
+                own = np.logaddexp.reduce(self._shares + [reading.log_chance(text) for reading in self._ours])
+                self._rows.append((own, self._second.log_chance(text) if self._second else 0.0, sum(favours(text))))
+                self.texts.append(" ".join(text.split()))
+                self._gists.add(key)
+
+    @property
+    def leader(self) -> int:
+        return int(self._joint().argmax())
+
+    def odds(self, reader: int) -> tuple[float, float]:
+        """The leader's log odds by one reader: as it gave them, and with words favoured."""
+        table, leader = np.array(self._rows), self.leader
+        chances, favour = table[:, reader], table[:, 2]
+        # Each text that was not entered spoils at least one of the leader's words, if it has only words.
+        rest = math.log(max(1 - np.exp(chances).sum(), 1e-9)) + favour[leader] - min(favours(self.texts[leader]))
+        total = np.logaddexp(np.logaddexp.reduce(chances + favour), rest)
+        return _odds(chances[leader]), _odds(chances[leader] + favour[leader] - total)
+
+    def lead(self) -> float:
+        """Its log odds against the other texts entered."""
+        joint = self._joint()
+        return _odds(joint.max() - np.logaddexp.reduce(joint))
+
+    def _joint(self) -> np.ndarray:
+        return np.array(self._rows) @ (1, self._trust, 1)
 
 
 def judge(ours: Sequence[Reading], second: Reading | None, height_px: float, found: float) -> Verdict:
@@ -53,28 +95,24 @@ def judge(ours: Sequence[Reading], second: Reading | None, height_px: float, fou
     latest = ours[-1]
     if not latest.text:
         return NO_TEXT
-    shares = np.log([2.0**k / (2 ** len(ours) - 1) for k in range(len(ours))])
     trust = min(max((height_px - 2.5) / 3, 0.1), 1.2)  # the second reader never saw text as small as ours did
-
-    def chances(text: str) -> tuple[float, float]:
-        own = float(np.logaddexp.reduce(shares + [reading.log_chance(text) for reading in ours]))
-        return own, second.log_chance(text) if second else 0.0
-
-    texts = [reading.text for reading in reversed(ours)] + latest.alternatives()
+    contest = _Contest(ours, second, trust)
+    if second and trust > 0.6:
+        contest.enter([second.text])  # on larger text it is the better judge of case and spaces
+    contest.enter([reading.text for reading in reversed(ours)] + latest.alternatives())
     if second:
-        # Of two texts with one gist the first is kept, and on larger text the second reader spells better.
-        texts.insert(0 if trust > 0.6 else len(texts), second.text)
-        texts += second.alternatives() + _mixes(latest.text, second.text)
-    candidates = {gist(text): " ".join(text.split()) for text in reversed(texts) if any(map(str.isalnum, text))}
-    scored = {text: chances(text) for text in candidates.values()}
-    joint = {text: own + trust * other for text, (own, other) in scored.items()}
-    text = max(joint, key=joint.__getitem__)
+        contest.enter([second.text, *second.alternatives(), *_mixes(latest.text, second.text)])
+    runs = favours(contest.texts[contest.leader])
+    for position in sorted(range(len(runs)), key=lambda k: runs[k] > 0)[:MAX_RESPELT]:
+        contest.enter(respellings(contest.texts[contest.leader], position))
 
+    text = contest.texts[contest.leader]
     size, length = min(math.log(height_px / 4.5), 0.8), len(gist(text))
-    own = _odds(scored[text][0])
-    evidence = [1.0, own, own * size, size, math.log(length), 1 / length, found, float(len(ours) > 1)]
+    plain, favoured = contest.odds(0)
+    evidence = [1.0, size, math.log(length), 1 / length, found, float(len(ours) > 1), contest.lead()]
+    evidence += [plain, favoured, favoured * size]
     if second:
-        other = _odds(scored[text][1])
-        evidence += [other, other * size, _odds(joint[text] - float(np.logaddexp.reduce(list(joint.values()))))]
+        plain, favoured = contest.odds(1)
+        evidence += [plain, favoured, favoured * size]
     log_odds = float(np.dot(evidence, _weights()[len(evidence)]))
     return Verdict(text, 1 / (1 + math.exp(-log_odds)), tuple(evidence))

@@ -59,7 +59,8 @@ def solve(problem: Problem, start: Image, max_iterations: int = MAX_ITERATIONS) 
     """The minimum nearest to `start`, and the number of iterations that it took."""
     curvature = np.empty_like(start)
     blur(problem.mass, problem.taps, curvature)
-    step = 1 / (curvature + SMOOTH_CURVATURE * problem.smoothness + BIMODAL_CURVATURE * problem.bimodality)
+    curvature += SMOOTH_CURVATURE * problem.smoothness + BIMODAL_CURVATURE * problem.bimodality
+    step = np.reciprocal(curvature)
     x, ahead, gradient = start.copy(), start.copy(), np.empty_like(start)
     run = 0
     for iteration in range(1, max_iterations + 1):

@@ -17,6 +17,8 @@ from streamsr.reconstruct.estimate import Reconstruction, reconstruct
 from streamsr.track.grid import CAP_CELLS
 from streamsr.track.track import Track
 
+TALLER, MAX_TALLNESS = 1.25, 1.6
+"""The detector can take small letters for capitals, or the reverse. A line that reads badly is tried at other heights."""
 LIKELY = math.log(0.4)
 SECOND_OPINION_GAIN = 2.5
 """The second reader costs twenty times ours. It looks again when so many times more has been seen."""
@@ -53,8 +55,9 @@ class Examiner:
         self.track = track
         self.image: Reconstruction | None = None
         self.looks = 0
-        self._dark, self._nets, self._stats = dark, nets, stats
+        self.dark, self._nets, self._stats = dark, nets, stats
         self._readings: deque[Reading] = deque(maxlen=2)
+        self._tallness = 1.0
         self._second: Reading | None = None
         self._second_at, self._second_asked = 0, ""
 
@@ -69,8 +72,8 @@ class Examiner:
             self._readings.clear()
             return NO_TEXT
 
-        track.line, self._dark = found.box, found.dark
-        reading = self._read_right_way_up(self.image)
+        track.line, self.dark = found.box.taller(self._tallness), found.dark
+        reading = self._read_best_way(self.image)
         if _needs_new_grid(track.line, window.grid.box):
             start = self.image.moved(track.reframe(track.line), window.grid.shape)
             self.image = reconstruct(window, start)
@@ -82,24 +85,30 @@ class Examiner:
     def _read(self, image: Reconstruction, box: Box) -> tuple[Reading, float]:
         """A reading, and how well it goes as text: its log chance for each character."""
         self._stats.readings += 1
-        reading = self._nets.reader.read(image, box, self._dark)
+        reading = self._nets.reader.read(image, box, self.dark)
         length = len(gist(reading.text))
         return reading, (reading.log_chance(reading.text) - 0.5) / length if length else -math.inf
 
-    def _read_right_way_up(self, image: Reconstruction) -> Reading:
-        """Level text is turned over only if it reads far better so, since some digits read both ways."""
+    def _read_best_way(self, image: Reconstruction) -> Reading:
+        """Read the line as it lies. If that goes badly, try it turned over, or taller or shorter, a look for each."""
         track = self.track
         reading, merit = self._read(image, track.line)
         upright = math.cos(track.box.angle) > 0.7
-        if (upright and merit > -0.3) or (self.looks > 2 and self.looks % 2 == 0):
-            return reading
-        other, other_merit = self._read(image, track.line.turned())
-        if other_merit <= (max(merit + 0.2, -0.25) if upright else merit):
-            return reading
-        track.line = track.line.turned()
-        self._readings.clear()
-        self._second, self._second_at = None, 0
-        return other
+        if (merit < -0.3 or not upright) and (self.looks < 3 or self.looks % 3 == 0):
+            other, other_merit = self._read(image, track.line.turned())
+            # Level text is turned over only if it reads far better so, since some digits read both ways.
+            if other_merit > (max(merit + 0.2, -0.3) if upright else merit):
+                track.line, self._tallness = track.line.turned(), 1.0
+                self._readings.clear()
+                self._second, self._second_at = None, 0
+                return other
+        factor = 1 / TALLER if self.looks % 3 == 0 else TALLER
+        if reading.text and merit < -0.2 and 1 / MAX_TALLNESS < factor * self._tallness < MAX_TALLNESS:
+            other, other_merit = self._read(image, track.line.taller(factor))
+            if other_merit > 0.7 * merit:
+                track.line, self._tallness = track.line.taller(factor), factor * self._tallness
+                return other
+        return reading
 
     def _ask_second_reader(self, image: Reconstruction, ours: Reading, last: bool) -> None:
         """Ask once ours has a text to check, and again when it has a new one or has seen much more."""

@@ -1,8 +1,7 @@
 """The life of one line: when it is followed, when it is read, and when it may sleep."""
 
 import math
-
-import numpy as np
+from dataclasses import replace
 
 from streamsr.recognize.verdict import NO_TEXT, Verdict
 from streamsr.sight.examine import Examiner
@@ -20,7 +19,9 @@ DOZE_S, BLANK_DOZE_S, DOZE_PX = 0.16, 0.6, 10
 """A sleeping line is checked this often, or sooner if it would move this far."""
 RETRY_S, RETRY_GROWTH = 10.0, 1.15
 """One that is not settled wakes after this long, or when it has grown so much."""
-CLEAR_END_CAPS, NEAR_END_CAPS, NEAR_END_WAIT_S = 0.9, 0.15, 1.0
+CLEAR_END_CAPS, NEAR_END_CAPS, NEAR_END_WAIT_S = 0.9, 0.3, 0.8
+WHOLE_AT_EDGE = 0.3
+"""The chance that a line which touches the picture's edge ends there."""
 
 
 class Line:
@@ -30,7 +31,7 @@ class Line:
         self.confirmed = False
         """Whether the verdict rests on enough to be told."""
         self.rivalled_s = self.track.born_s
-        """When a detection of a longer line here last got a track of its own."""
+        """When another detection on this line last got a track of its own."""
         self._looked_s, self._looked_hits, self._looked_offsets = self.track.born_s, 0, 0
         self._looked_height_px = self.track.box.height
         self._patience, self._blanks = PATIENCE_LOOKS, 0
@@ -83,15 +84,15 @@ class Line:
         self._looked_height_px = track.box.height
         self._blanks = 0 if self.verdict.text else self._blanks + 1
         self._patience -= 1
-        self.confirmed = bool(self.verdict.text and (before.text or last)) and self._is_whole(last)
+        self.confirmed = bool(self.verdict.text and (before.text or last))
+        if self.confirmed and not track.has_room(CLEAR_END_CAPS):
+            self._doubt_its_ends(last)
         track.fusing = not (self.settled or self._blanks >= PATIENCE_BLANKS or self._patience <= 0)
 
-    def _is_whole(self, last: bool) -> bool:
-        """Whether the picture has shown room around the line. Text cut by its edge could go on beyond it.
-
-        Less room will do once the line has stayed put, since then no more will come into view.
-        """
+    def _doubt_its_ends(self, last: bool) -> None:
+        """Text at the picture's edge could go on beyond it. Wait to see, unless it stays put and no more will show."""
         track = self.track
-        travel_caps = float(np.hypot(*track.travel)) / track.box.height
-        waited = (last or track.seen_s - track.born_s >= NEAR_END_WAIT_S) and travel_caps < 1.5
-        return track.has_room(NEAR_END_CAPS if waited else CLEAR_END_CAPS)
+        stays = math.hypot(*track.travel) < 1.5 * track.box.height
+        self.confirmed = stays and (last or track.seen_s - track.born_s >= NEAR_END_WAIT_S)
+        if not track.has_room(NEAR_END_CAPS):
+            self.verdict = replace(self.verdict, confidence=self.verdict.confidence * WHOLE_AT_EDGE)

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from streamsr.detect.net import Detection
 from streamsr.geometry import Box
+from streamsr.recognize.reading import gist
 from streamsr.sight.examine import Examiner, Nets, Stats
-from streamsr.sight.line import Line
+from streamsr.sight.line import LOST_MISSES, Line
 from streamsr.track.track import Track
 from streamsr.video.frame import Frame
 
@@ -13,11 +14,34 @@ MAX_LINES = 256
 MAX_LOOKS = 16
 """In one frame. The rest wait for the next."""
 RIVAL_EVERY_S = 1.0
-LONGER_CAPS = 0.7
+LONGER_CAPS = 0.5
+CLEAR_SCORE, SUCCEEDED_ABOVE = 0.85, 0.3
 
 
-def _is_longer(box: Box, other: Box) -> bool:
-    return box.length > other.length + LONGER_CAPS * box.height
+def _loser(older: Line, younger: Line) -> Line | None:
+    """Which of two lines on the same text to drop, if it is yet time to say."""
+    if not older.verdict.text or not younger.verdict.text:
+        return younger if older.verdict.text else older
+    old, young = older.track.box, younger.track.box
+    more = len(gist(younger.verdict.text)) - len(gist(older.verdict.text))
+    if more <= 0 or young.length < old.length + LONGER_CAPS * old.height:
+        return younger
+    if younger.examiner.looks < 3 and not younger.settled:
+        return None
+    return older if younger.verdict.confidence > older.verdict.confidence * (0.3 if more > 1 else 0.9) else younger
+
+
+def _is_sign_of(found: Box, line: Box) -> bool:
+    """From afar, a small sign looks like one tall line."""
+    along, across = found.offset_of(line)
+    inside = abs(along) < found.length / 2 and abs(across) < found.height / 2
+    return inside and found.height > 2 * line.height and line.length > found.length / 2
+
+
+def _may_rival(found: Detection, line: Line, box: Box, now_s: float) -> bool:
+    """Whether a detection on a line that we hold is worth a track of its own."""
+    clear_text = found.score > CLEAR_SCORE and not line.verdict.text
+    return now_s - line.rivalled_s >= RIVAL_EVERY_S and (clear_text or found.box.length > box.length + 1.3 * box.height)
 
 
 class Lines:
@@ -34,8 +58,11 @@ class Lines:
     def follow(self, frame: Frame) -> None:
         """Move every line on to the frame, and look at those that are due."""
         self._lines = [line for line in self._lines if not line.is_gone(frame.pts_s)]
-        for line in self._lines:
+        for line in self._lines.copy():
             line.follow(frame)
+            if line.track.misses == LOST_MISSES and line.confirmed and line.verdict.confidence > SUCCEEDED_ABOVE:
+                # Its text may have changed, and the detector may not come by for a while.
+                self._start(line.track.box_at(frame.pts_s), line.examiner.dark, frame)
         urgency = {line: line.urgency(frame.pts_s) for line in self._lines}
         for line in sorted(urgency, key=urgency.__getitem__, reverse=True)[:MAX_LOOKS]:
             if urgency[line] >= 1 and line in self._lines:
@@ -55,19 +82,20 @@ class Lines:
         held = [(line, line.track.box_at(frame.pts_s)) for line in self._lines if not line.track.misses > 1]
         for found in sorted(detections, key=lambda found: -found.score * found.box.length):
             same = [(line, box) for line, box in held if box.cover(found.box) > 0.3 or found.box.cover(box) > 0.6]
-            if any(
-                found.box.length < box.length + 1.3 * box.height or frame.pts_s - line.rivalled_s < RIVAL_EVERY_S
-                for line, box in same
-            ):
+            if not all(_may_rival(found, line, box, frame.pts_s) for line, box in same):
                 continue
-            if not self._make_room():
-                return
+            if any(line.confirmed and _is_sign_of(found.box, box) for line, box in held):
+                continue
             for line, _ in same:
                 line.rivalled_s = frame.pts_s
-            track = Track(found.box, frame)
-            if track.window:
-                self._lines.append(Line(Examiner(track, found.dark, self._nets, self._stats)))
+            if self._start(found.box, found.dark, frame):
                 held.append((self._lines[-1], found.box))
+
+    def _start(self, box: Box, dark: bool, frame: Frame) -> bool:
+        if not self._make_room() or not (track := Track(box, frame)).window:
+            return False
+        self._lines.append(Line(Examiner(track, dark, self._nets, self._stats)))
+        return True
 
     def _make_room(self) -> bool:
         if len(self._lines) >= MAX_LINES:
@@ -78,7 +106,7 @@ class Lines:
         return True
 
     def _drop_doubles(self, line: Line, now_s: float) -> None:
-        """Of two lines on the same text keep the longer, or else the older."""
+        """Of two lines on the same text keep one: the older, unless the other reads more of it."""
         if line.lost or not line.verdict.text:
             return
         box = line.track.box_at(now_s)
@@ -88,9 +116,9 @@ class Lines:
             other_box = other.track.box_at(now_s)
             if max(box.cover(other_box), other_box.cover(box)) < 0.6:
                 continue
-            older = line.track.born_s < other.track.born_s and not _is_longer(other_box, box)
-            if older or _is_longer(box, other_box) or not other.verdict.text:
-                self._lines.remove(other)
-            else:
-                self._lines.remove(line)
+            older, younger = sorted((line, other), key=lambda one: one.track.born_s)
+            loser = _loser(older, younger)
+            if loser:
+                self._lines.remove(loser)
+            if loser is line:
                 return

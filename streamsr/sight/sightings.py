@@ -15,10 +15,10 @@ from streamsr.sight.line import Line
 
 HIDDEN_S = 4.0
 """A sighting ends when its text has been out of sight this long."""
-TRUSTED = 0.8
+TRUSTED, SURE = 0.6, 0.9
 """Two trusted readings that differ are two texts, not two tries at one."""
 GUESS_AFTER_S = 1.0
-"""A reading that is not trusted waits this long for a better one."""
+"""A reading that is not sure waits this long for a better one."""
 MAX_SIGHTINGS = 2048
 
 
@@ -119,8 +119,9 @@ class Sightings:
                 sighting.line = None
                 return []
             return [self._end(sighting)]
-        # A line's own later verdict rests on more frames, so it need only be about as confident.
-        if not (fuller or new.confidence > old.confidence * (1 if sighting.inherited or trusted else 0.5)):
+        # A line's own later guess rests on more frames, so it need only be about as confident.
+        guessing = not sighting.inherited and old.confidence < TRUSTED and read != said
+        if not (fuller or new.confidence > old.confidence * (0.7 if guessing else 1)):
             return []
         sighting.verdict = new if read != said else replace(new, text=old.text)
         sighting.frames, sighting.inherited = len(line.track.window), False
@@ -144,9 +145,9 @@ class Sightings:
             reach = 2 * box.length + 4 * box.height + math.hypot(*sighting.velocity) * (now_s - sighting.seen_s)
             near = math.hypot(places[1].x - box.x, places[1].y - box.y) < reach
             both_trusted = min(verdict.confidence, sighting.verdict.confidence) >= TRUSTED
-            if (here or near) and len(read) > 1 and _is_part(read, said) and box.length < 0.9 * sighting.box.length:
-                if here or fuzz.partial_ratio(read, said) == 100:
-                    return []  # the rest is still hidden
+            shorter = len(read) > 1 and box.length < 0.9 * sighting.box.length
+            if shorter and _is_part(read, said) and (here or (near and read in said)):
+                return []  # the rest is still hidden
             alike = fuzz.ratio(read, said) >= (40 if here else 75) and not both_trusted
             if (here or near) and (read == said or alike or (here and len(said) > 2 and _is_part(said, read))):
                 sighting.line, sighting.inherited = line, True
@@ -160,7 +161,7 @@ class Sightings:
 
     def _may_tell(self, line: Line, last: bool) -> bool:
         track, confidence = line.track, line.verdict.confidence
-        ripe = confidence >= TRUSTED or last or line.lost or track.seen_s - track.born_s >= GUESS_AFTER_S
+        ripe = confidence >= SURE or last or line.lost or track.seen_s - track.born_s >= GUESS_AFTER_S
         return line.confirmed and ripe and confidence >= self._min_confidence
 
     def _start(self, line: Line, box: Box, now_s: float) -> list[TextEvent]:

@@ -92,7 +92,7 @@ def film(scene: Scene, camera: Camera, frames: int, rng: np.random.Generator) ->
             sprites[id(placed)] = sprite
             _paint(picture, sprite.texels, pose @ sprite.to_sign)
         if camera.gamma != 1:
-            picture = 255 * (np.maximum(picture, 0) / 255) ** camera.gamma
+            picture[:] = 255 * (np.maximum(picture, 0) / 255) ** camera.gamma
         start = rng.integers(_grain().size - picture.size)
         picture *= 1 + camera.flicker * math.sin(frame / 3)
         picture += camera.noise * _grain()[start : start + picture.size].reshape(picture.shape)

@@ -40,12 +40,12 @@ def write_clip(
     with av.open(str(target) if isinstance(target, Path) else target, "w", container, options) as output:
         stream = output.add_stream(codec, rate=fps, options=_settings(codec, quality))
         assert isinstance(stream, av.VideoStream)
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         stream.codec_context.gop_size = fps
         stream.codec_context.thread_count = 1
         for index, picture in enumerate(pictures):
             if not index:
-                stream.height, stream.width = picture.shape
+                stream.codec_context.height, stream.codec_context.width = picture.shape
             frame = av.VideoFrame.from_ndarray(picture, format="gray")
             frame.pts = index
             output.mux(stream.encode(frame))

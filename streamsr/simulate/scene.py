@@ -32,7 +32,7 @@ class Placed:
         age = frame - self.frames.start
         rows, columns = self.sign.texels.shape[:2]
         x, y = self.x + age * self.velocity[0], self.y + age * self.velocity[1]
-        centred = np.array([[1, self.shear, -(columns + self.shear * rows) / 2], [0, 1, -rows / 2], [0, 0, 1]])
+        centred: Matrix = np.array([[1, self.shear, -(columns + self.shear * rows) / 2], [0, 1, -rows / 2], [0, 0, 1]])
         return similarity(x, y, self.height_px / CAP * (1 + self.growth) ** age, self.angle) @ centred
 
 

@@ -79,14 +79,14 @@ def _letter(text: str, style: Style) -> Image:
     for (coverage, _), start in zip(glyphs, starts, strict=False):
         place = row[:, start : start + coverage.shape[1]]
         np.maximum(place, coverage, out=place)
-    ink = cv2.resize(row, None, fx=style.stretch, fy=1).astype(np.float32) / 255
+    ink = np.divide(cv2.resize(row, None, fx=style.stretch, fy=1), 255, dtype=np.float32)
     if style.weight:
         other = (cv2.dilate if style.weight > 0 else cv2.erode)(ink, np.ones((3, 3), np.uint8))
         ink += min(1.0, abs(style.weight) * CAP) * (other - ink)
     inked = np.flatnonzero(ink.max(axis=0) > 0.25 * ink.max())
     if not inked.size:
         raise ValueError(f"{text!r} leaves no ink")
-    return ink[:, inked[0] : inked[-1] + 1]
+    return np.asarray(ink[:, inked[0] : inked[-1] + 1])
 
 
 def draw_sign(texts: Sequence[str], style: Style) -> Sign:

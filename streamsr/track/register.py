@@ -12,6 +12,7 @@ MAX_STEPS = 10
 MIN_PIXELS = 12
 HALF_BAND = 0.85 * CAP_CELLS
 """Pixels this near the line's axis are aligned. Those further out may belong to something that moves otherwise."""
+PATCH_CELLS = CAP_CELLS // 3
 OVERHANG = 0.4 * CAP_CELLS
 STIFFNESS = np.array([0, 0, 1 / 0.012**2, 1 / 0.012**2, 1 / 0.004**2, 1 / 0.004**2, 1 / 0.3**2, 0])
 """One over the variance expected between frames of: x, y, scale, turn, stretch, shear, gain and offset.
@@ -31,8 +32,8 @@ class Fit:
     """The mean squared residual on the line, over the variance of the line itself."""
     worst: float
     """The same for the worst stretch one capital long: it rises when one character changes or is hidden."""
-    seen: int
-    """How many pixels fell on the line."""
+    patches: Matrix
+    """The mean residual in each small square of the line, over the line's deviation."""
 
 
 @kernel("void(f8[:, ::1])")
@@ -102,23 +103,32 @@ def _descend(template: Image, points: Matrix, p: Matrix) -> None:
         settled = step == MAX_STEPS - 1 or abs(system[0, 8]) + abs(system[1, 8]) < 0.04
 
 
-@kernel("UniTuple(f8, 2)(f8[:, ::1], i8)")
-def _judge(points: Matrix, columns: int) -> tuple[float, float]:
-    """`Fit.misfit` and `Fit.worst`."""
-    halves = np.zeros((2 * columns // CAP_CELLS + 2, 2))
-    count, squares, total, total_squares = 1e-9, 0.0, 0.0, 0.0
+@kernel("UniTuple(f8, 2)(f8[:, ::1], f8[:, ::1])")
+def _judge(points: Matrix, patches: Matrix) -> tuple[float, float]:
+    """Returns `Fit.misfit` and `Fit.worst`, and fills in `Fit.patches`."""
+    rows, columns = patches.shape
+    counts, squares = np.zeros_like(patches), np.zeros(columns)
+    count, total, total_squares = 1e-9, 0.0, 0.0
     for n in range(points.shape[0]):
-        if abs(points[n, 1]) < 0.6 * CAP_CELLS and abs(points[n, 0]) < columns / 2 - END_CELLS + 1:
-            half, square = int(2 * (points[n, 0] + columns / 2) / CAP_CELLS), points[n, 3] ** 2
-            model = points[n, 2] - points[n, 3]
-            halves[half, 0] += square
-            halves[half, 1] += 1
-            count, squares, total, total_squares = count + 1, squares + square, total + model, total_squares + model**2
-    variance = total_squares / count - (total / count) ** 2 + 1
-    worst = 0.0
-    for half in range(halves.shape[0] - 1):
-        worst = max(worst, (halves[half, 0] + halves[half + 1, 0]) / (halves[half, 1] + halves[half + 1, 1] + 2))
-    return squares / count / variance, worst / variance
+        x, y = points[n, 0] / PATCH_CELLS + columns / 2, points[n, 1] / PATCH_CELLS + rows / 2
+        if 0 <= x < columns and 0 <= y < rows:
+            residual, model = points[n, 3], points[n, 2] - points[n, 3]
+            patches[int(y), int(x)] += residual
+            counts[int(y), int(x)] += 1
+            squares[int(x)] += residual**2
+            count, total, total_squares = count + 1, total + model, total_squares + model**2
+    variance = max(total_squares / count - (total / count) ** 2, 0.0) + 1
+    worst, all_squares = 0.0, 0.0
+    for column in range(columns):
+        stretch_squares, stretch_count = 0.0, 2.0
+        for other in range(column, min(columns, column + CAP_CELLS // PATCH_CELLS)):
+            stretch_squares += squares[other]
+            for row in range(rows):
+                stretch_count += counts[row, other]
+        worst, all_squares = max(worst, stretch_squares / stretch_count), all_squares + squares[column]
+        for row in range(rows):
+            patches[row, column] /= (counts[row, column] + 0.5) * variance**0.5
+    return all_squares / count / variance, worst / variance
 
 
 def register(template: Image, pixels: Pixels, to_grid: Matrix, gain: float = 1.0, offset: float = 0.0) -> Fit | None:
@@ -141,4 +151,5 @@ def register(template: Image, pixels: Pixels, to_grid: Matrix, gain: float = 1.0
         [turn, 1 + scale + stretch, y - turn * cx - (scale + stretch) * cy],
         [0.0, 0.0, 1.0],
     ]
-    return Fit(np.array(change) @ to_grid, gain, offset, *_judge(points, columns), len(points))
+    patches = np.zeros((CAP_CELLS // PATCH_CELLS + 1, (columns - 2 * END_CELLS) // PATCH_CELLS + 1))
+    return Fit(np.array(change) @ to_grid, gain, offset, *_judge(points, patches), patches)

@@ -13,7 +13,8 @@ from streamsr.video.frame import Frame
 
 MAX_MISFIT = 1.2
 MAX_WORST_RISE, WORST_ALLOWED = 4.0, 0.1
-"""An observation is rejected when one stretch of it fits this many times worse than usual, unless it still fits well."""
+"""An observation is rejected when a stretch of it fits this many times worse than usual, unless it still fits well."""
+MAX_LASTING_RISE, LASTING_ALLOWED = 2.1, 0.3
 SEARCH_PX, FIRST_SEARCH_PX = 12, 28
 SEARCH_SHRINK = 2
 
@@ -21,7 +22,10 @@ SEARCH_SHRINK = 2
 def _cut(frame: Frame, pose: Matrix, box: Box) -> tuple[Pixels, Matrix] | None:
     """A copy of the frame's samples around a grid, averaged down if they are finer than it, and their place."""
     seen = box.mapped(pose)
-    along, across = seen.length / 2 + seen.height * (END_CELLS / CAP_CELLS + 1), seen.height * (ROWS / CAP_CELLS / 2 + 0.2)
+    along, across = (
+        seen.length / 2 + seen.height * (END_CELLS / CAP_CELLS + 1),
+        seen.height * (ROWS / CAP_CELLS / 2 + 0.2),
+    )
     cos, sin = abs(math.cos(seen.angle)), abs(math.sin(seen.angle))
     reach = along * cos + across * sin, along * sin + across * cos
     spans, shrinks, place = [], [], np.eye(3)
@@ -60,9 +64,11 @@ class Track:
         self.fusing = True
         self._gain, self._offset = 1.0, 0.0
         self._usual_misfit = self._usual_worst = 0.0
+        self._lasting: Matrix | float = 0.0
+        self._usual_lasting = 0.0
         self._first_size = magnification(self.pose)
         if cut := _cut(frame, self.pose, grid.box):
-            self.window.add(cut[0], Fit(inverse(self.pose) @ cut[1], 1.0, 0.0, 0.05, 0.0, 0), 1.0)
+            self.window.add(cut[0], Fit(inverse(self.pose) @ cut[1], 1.0, 0.0, 0.05, 0.0, np.zeros(0)), 1.0)
 
     @property
     def box(self) -> Box:
@@ -109,7 +115,7 @@ class Track:
             other = self._align(frame, self._search(frame, guess))
             if other and (not found or other[1].misfit < 0.8 * found[1].misfit):
                 found = other
-        if not (found and self._fits(found[1])):
+        if not (found and self._fits(found[1])) or self._has_changed(found[1]):
             self.misses += 1
             return False
 
@@ -137,12 +143,22 @@ class Track:
         self.window.move(grid, to_new)
         self.pose, self.line = self.pose @ to_old, grid.box
         self._first_size *= magnification(to_old)
+        self._lasting = 0.0
         return to_new
 
     def _fits(self, fit: Fit) -> bool:
         if fit.misfit > MAX_MISFIT or not 0.6 < fit.gain / self._gain < 1.6:
             return False
         return self.hits < 2 or fit.worst < max(WORST_ALLOWED, MAX_WORST_RISE * self._usual_worst)
+
+    def _has_changed(self, fit: Fit) -> bool:
+        """Whether a residual stays in one place, as when one stroke of a digit goes. Noise and aliasing do not."""
+        self._lasting = self._lasting + 0.4 * (fit.patches - self._lasting)
+        peak = float(np.abs(self._lasting).max())
+        if self.hits >= 6 and peak > max(LASTING_ALLOWED, MAX_LASTING_RISE * self._usual_lasting):
+            return True
+        self._usual_lasting += max(0.05, 1 / (1 + self.hits)) * (peak - self._usual_lasting)
+        return False
 
     def _align(self, frame: Frame, guess: Matrix) -> tuple[Pixels, Fit, Matrix] | None:
         if not (cut := _cut(frame, guess, self.window.grid.box)):

@@ -100,7 +100,8 @@ class Window:
     def _evict(self) -> None:
         """Drop the observation that adds least: a poor one, at a crowded offset, and of those the oldest."""
         worth = [
-            seen.weight / self._phases[seen.phase] * (1 + rank / CAPACITY) for rank, seen in enumerate(self.observations)
+            seen.weight / self._phases[seen.phase] * (1 + rank / CAPACITY)
+            for rank, seen in enumerate(self.observations)
         ]
         seen = self.observations.pop(worth.index(min(worth)))
         self._phases -= Counter([seen.phase])

@@ -11,13 +11,17 @@ from torch import nn
 REPORT_S = 120
 
 
-def conv(inputs: int, outputs: int, size: int | tuple[int, int] = 3, stride: int = 1, padding: int | tuple[int, int] = 1):
+def conv(
+    inputs: int, outputs: int, size: int | tuple[int, int] = 3, stride: int = 1, padding: int | tuple[int, int] = 1
+):
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, size, stride, padding, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)
     )
 
 
-def fit(net: nn.Module, loss: Callable[[], torch.Tensor], minutes: float, rate: float, checkpoint: Path) -> Iterator[str]:
+def fit(
+    net: nn.Module, loss: Callable[[], torch.Tensor], minutes: float, rate: float, checkpoint: Path
+) -> Iterator[str]:
     """Train for so many minutes of CPU, from the checkpoint if there is one. Yields a report after each save.
 
     The learning rate warms up, holds, and falls to nothing over the second half.

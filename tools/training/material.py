@@ -49,7 +49,9 @@ def fonts(held_out: bool) -> list[Font]:
     """One package in six of the less common ones is held out, with all its faces."""
     found = []
     for package in (name for name in PACKAGES if name.startswith("fonts-")):
-        if held_out != (not PLAIN.search(package) and package != "fonts-dseg" and zlib.crc32(package.encode()) % 6 == 0):
+        if held_out != (
+            not PLAIN.search(package) and package != "fonts-dseg" and zlib.crc32(package.encode()) % 6 == 0
+        ):
             continue
         faces = [p for p in _installed(package) if p.suffix in (".ttf", ".otf") and not NOT_FOR_SIGNS.search(p.name)]
         for path in faces:
@@ -59,7 +61,11 @@ def fonts(held_out: bool) -> list[Font]:
             elif CAPITALS_ONLY.search(path.name):
                 known = {c for c in known if not c.islower()}
             slanted = re.search("ital|obli|It\\.", path.name, re.IGNORECASE)
-            share = (3 if PLAIN.search(package) else 1) * (0.2 if slanted else 1) / len(faces) ** 0.8
+            share = (
+                (3 if PLAIN.search(package) else 9 if package == "fonts-dseg" else 1)
+                * (0.2 if slanted else 1)
+                / len(faces) ** 0.8
+            )
             if known >= set("0123456789 "):
                 found.append(Font(str(path), frozenset(known), share))
     return found

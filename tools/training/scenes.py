@@ -82,8 +82,8 @@ def random_sign(rng: random.Random, held_out: bool, behind: float) -> Sign:
         pitch=rng.uniform(1.35, 2.2),
         align=rng.choice((0, 0.5)),
         spacing=rng.choice((0, 0, 0, rng.uniform(-0.05, 0.1), rng.uniform(0, 0.3))),
-        stretch=rng.choice((1, 1, rng.uniform(0.65, 1.2))),
-        weight=rng.choice((0, 0, rng.uniform(-0.012, 0.04))),
+        stretch=rng.choice((1, rng.uniform(0.6, 0.9), rng.uniform(0.8, 1.2))),
+        weight=rng.choice((0, 0.04, rng.uniform(-0.012, 0.04))),
         trim=rng.choices(("none", "border", "rule", "outline", "dots"), (70, 18, 5, 5, 2))[0],
     )
     if rng.random() < 0.05:  # a speed limit, a route's shield or a badge
@@ -134,7 +134,9 @@ def random_scene(rng: random.Random, recipe: Recipe, camera: Camera) -> Scene:
     if not moving:
         scene = Scene(scene.background)
     taken = np.zeros((height, width), np.uint8)
-    smallest = max(recipe.heights_px[0], recipe.blurs_high * math.hypot(camera.blur_px, math.hypot(*camera.smear_px) / 4))
+    smallest = max(
+        recipe.heights_px[0], recipe.blurs_high * math.hypot(camera.blur_px, math.hypot(*camera.smear_px) / 4)
+    )
     misses = 0
     while len(scene.signs) < recipe.signs and misses < 3:
         height_px = smallest * (max(recipe.heights_px[1], smallest) / smallest) ** (rng.random() ** recipe.skew)

@@ -6,7 +6,10 @@ import string
 from streamsr.recognize.alphabet import ALPHABET
 from tools.training.material import vocabulary
 
-SMALL_WORDS = "the of to and a in for is on at by or no with you your we our be from this not all only".split()
+SMALL_WORDS = (
+    "the", "of", "to", "and", "a", "in", "for", "is", "on", "at", "by", "or", "no", "with", "you", "your", "we", "our",
+    "be", "from", "this", "not", "all", "only",
+)  # fmt: skip
 CODES = (
     "AA99 AAA", "AA-999-AA", "AAA 9999", "AAA-999", "9AAA999", "999 AAA", "A AA 9999", "AAAA 999999", "9999 AAA",
     "A99", "A999", "AA9", "A9", "99A", "AA99", "999 9999", "999-999-9999", "(999) 999-9999", "999-999", "A-99",

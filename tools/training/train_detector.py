@@ -65,7 +65,9 @@ def _crop(rng: random.Random, example: Example) -> tuple[np.ndarray, ...]:
     """Part of a picture. Enlarged crops stand for soft video."""
     picture, lines = example
     if rng.random() < 0.08:  # one field of an interlaced picture
-        picture = cv2.warpAffine(picture[::2], np.diag([1.0, 2.0, 1.0])[:2], (SIDE, SIDE), borderMode=cv2.BORDER_REFLECT)
+        picture = cv2.warpAffine(
+            picture[::2], np.diag([1.0, 2.0, 1.0])[:2], (SIDE, SIDE), borderMode=cv2.BORDER_REFLECT
+        )
     side = CROP if rng.random() < 0.75 else rng.randint(CROP // 2, CROP)
     left, top = rng.randint(0, SIDE - side), rng.randint(0, SIDE - side)
     image = picture[top : top + side, left : left + side].astype(np.float32)
@@ -73,7 +75,7 @@ def _crop(rng: random.Random, example: Example) -> tuple[np.ndarray, ...]:
     if side < CROP and rng.random() < 0.5:
         image += rng.uniform(0.5, 2) * (image - cv2.GaussianBlur(image, (0, 0), CROP / side))
     inverted = rng.random() < 0.3
-    image = (image - 128) * rng.uniform(0.45, 1.25) * (-1 if inverted else 1) + 128 + rng.gauss(0, 20)
+    image = (image - 128) * rng.uniform(0.3, 1.4) * (-1 if inverted else 1) + 128 + rng.gauss(0, 20)
     to_crop = resizing(CROP / side, CROP / side) @ similarity(-left, -top)
     moved = [Line(line.text, line.box.mapped(to_crop), line.dark != inverted) for line in lines]
     return _with_targets(image, moved, np.ones((CROP, CROP), np.float32))
@@ -151,9 +153,11 @@ def main() -> None:
     torch.manual_seed(args.seed)
     rng, net = random.Random(args.seed), Detector()
     examples = [make_example(rng) for _ in range(1500)]
-    fused = [line for path in sorted(args.work.glob("lines-*.pickle"))[1:21] for line in pickle.loads(path.read_bytes())]
+    fused = [
+        line for path in sorted(args.work.glob("lines-*.pickle"))[1:][-20:] for line in pickle.loads(path.read_bytes())
+    ]
     loss = partial(batch_loss, net, rng, examples, fused)
-    for report in fit(net, loss, args.minutes, 4e-3, args.work / "detector.pt"):
+    for report in fit(net, loss, args.minutes, 3e-3, args.work / "detector.pt"):
         export(net, torch.zeros(1, 1, 64, 64), ["core", "shape"], (2, 3), args.work / "detector.onnx")
         print(report, flush=True)
         examples[:] = examples[-12_000:] + [make_example(rng) for _ in range(400)]

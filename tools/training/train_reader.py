@@ -31,14 +31,16 @@ class Reader(nn.Module):
         self.strokes = nn.Sequential(conv(2, 32, 6, 2, 2), conv(32, 32), conv(32, 64, stride=2), conv(64, 64))
         self.columns = conv(64 * ROWS // 4, WIDTH, 1, 1, 0)
         self.context = nn.ModuleList(conv(WIDTH, WIDTH, (1, 3), 1, (0, 1)) for _ in range(5))
-        self.characters = nn.Linear(WIDTH, 2 * CLASSES)
+        self.halves = conv(WIDTH, 128, (1, 3), 1, (0, 1))
+        self.symbols = nn.Linear(128, CLASSES)
 
     def forward(self, image: torch.Tensor) -> torch.Tensor:
         x = self.columns(self.strokes(image).flatten(1, 2)[:, :, None].contiguous(memory_format=torch.channels_last))
         for layer in self.context:
             x = x + layer(x)
-        x = self.characters(x[:, :, 0].transpose(1, 2))
-        return x.reshape(x.shape[0], -1, CLASSES).log_softmax(2)
+        # Both half steps share their weights. Given its own, one learns to be always blank, and letters get doubled.
+        x = self.halves(functional.interpolate(x, scale_factor=(1.0, 2.0), mode="bilinear"))
+        return self.symbols(x[:, :, 0].transpose(1, 2)).log_softmax(2)
 
 
 def _augmented(rng: random.Random, example: Example) -> tuple[Image, str]:
@@ -70,7 +72,10 @@ def batch_loss(net: Reader, batch: list[tuple[Image, str]]) -> torch.Tensor:
     chances = net(_stack([crop for crop, _ in batch])).transpose(0, 1)
     targets = torch.tensor([ALPHABET.index(c) + 1 for _, text in batch for c in text], dtype=torch.long)
     lengths = [crop.shape[1] // 2 for crop, _ in batch], [len(text) for _, text in batch]
-    return functional.ctc_loss(chances, targets, *lengths, reduction="sum", zero_infinity=True) / (10 * BATCH)
+    losses = functional.ctc_loss(chances, targets, *lengths, reduction="none", zero_infinity=True)
+    # A line that nothing could read would otherwise drown the rest with its gradient.
+    hopeless = 0.8 * (torch.tensor(lengths[1]) + 2)
+    return (hopeless * torch.log1p(losses / hopeless)).mean() / 10
 
 
 @torch.no_grad()

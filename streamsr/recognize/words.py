@@ -1,0 +1,62 @@
+"""A mild preference for common English words, which settles a doubtful letter and never overrules a clear one."""
+
+import re
+from collections import defaultdict
+from functools import cache, lru_cache
+
+from rapidfuzz import process
+from rapidfuzz.distance import Levenshtein
+
+from streamsr.nets import MODELS
+from streamsr.recognize.reading import gist
+
+NATS_PER_LETTER, MAX_NATS = 0.8, 4.5
+MIN_LETTERS = 4
+"""Shorter groups of letters are as often part of a code."""
+MAX_NEIGHBOURS = 10
+
+_TOKEN = re.compile(r"[^\W_]+")
+
+
+@cache
+def _words() -> dict[int, dict[str, str]]:
+    """By length, then by gist."""
+    words: dict[int, dict[str, str]] = defaultdict(dict)
+    for word in (MODELS / "words.txt").read_text().split():
+        words[len(word)][gist(word)] = word
+    return dict(words)
+
+
+def _is_wordlike(token: str) -> bool:
+    return len(token) >= MIN_LETTERS and sum(map(str.isdigit, token)) < len(token) / 4
+
+
+def favours(text: str) -> list[float]:
+    """For each run of letters and digits, the log of how much likelier it is for being a word."""
+    return [
+        min(NATS_PER_LETTER * (len(token) - 2), MAX_NATS)
+        if _is_wordlike(token) and gist(token) in _words().get(len(token), ())
+        else 0.0
+        for token in _TOKEN.findall(text)
+    ]
+
+
+@lru_cache(maxsize=4096)
+def _neighbours(key: str) -> list[str]:
+    found = []
+    for length in (len(key), len(key) + 1, len(key) - 1):
+        words, reach = _words().get(length, {}), 1 + (len(key) > 4) + (len(key) > 8)
+        near = process.extract(key, list(words), scorer=Levenshtein.distance, score_cutoff=reach, limit=MAX_NEIGHBOURS)
+        found += [(distance, words[other]) for other, distance, _ in near if distance]
+    return [word for _, word in sorted(found, key=lambda pair: pair[0])[:MAX_NEIGHBOURS]]
+
+
+def respellings(text: str, position: int) -> list[str]:
+    """The text with the run at that position changed to each of the nearest words, in the run's own case."""
+    matches = list(_TOKEN.finditer(text))
+    if position >= len(matches) or not _is_wordlike(token := matches[position][0]):
+        return []
+    capitals = sum(map(str.isupper, token)) > len(token) / 2
+    case = str.upper if capitals else str.capitalize if token[0].isupper() else str.lower
+    start, end = matches[position].span()
+    return [text[:start] + case(word) + text[end:] for word in _neighbours(gist(token))]

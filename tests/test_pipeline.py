@@ -1,0 +1,146 @@
+"""Whole simulated clips in, events out. The font is one that the nets never saw."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from tracking import as_frames, filmed, read_frames, read_scene
+
+from streamsr.geometry import similarity
+from streamsr.recognize.ppocr import PPOCR
+from streamsr.recognize.reading import gist
+from streamsr.simulate.camera import Camera
+from streamsr.simulate.clips import sign_scene
+from streamsr.simulate.scene import Placed, Scene
+from streamsr.simulate.sign import Sign, Style, draw_sign
+
+TEXTS = ["HARBOUR LANE", "KX64 PRT", "Goods entrance", "572 3948", "NO PARKING", "Platform 7"]
+
+
+def said(events, kind="text.new"):
+    return sorted(gist(event.text) for event in events if event.type == kind)
+
+
+def gists(*texts):
+    return sorted(map(gist, texts))
+
+
+def right(events):
+    return len(set(said(events, "text.end")) & set(gists(*TEXTS)))
+
+
+def test_each_line_is_one_sighting_with_its_place_and_size():
+    scene = sign_scene(TEXTS, 7)
+    events = read_scene(scene, 50)
+    assert said(events) == said(events, "text.end") == gists(*TEXTS)
+    assert set(Counter(event.id for event in events).values()) == {2}
+    assert len({event.block for event in events}) == len(TEXTS)
+    for event in events:
+        (true,) = (line.box for line in scene.lines(event.frame) if gist(line.text) == gist(event.text))
+        assert np.abs(np.array(event.polygon) - true.corners()).max() < 3
+        assert event.height_px == pytest.approx(7, rel=0.2)
+        assert event.confidence >= 0.9
+    assert max(event.pts for event in events if event.type == "text.new") < 1
+
+
+def test_many_frames_read_what_one_frame_cannot():
+    frames = as_frames(filmed(sign_scene(TEXTS, 3), 48))
+    assert max(right(read_frames([frame], min_confidence=0)) for frame in frames[::6]) <= 1
+    assert right(read_frames(frames, min_confidence=0)) >= 5
+
+
+def test_the_second_reader_takes_part(ppocr_model):
+    frames, second = as_frames(filmed(sign_scene(TEXTS, 6), 25)), PPOCR(ppocr_model)
+    alone, together = read_frames(frames), read_frames(frames, second_reader=second)
+    assert said(together) == gists(*TEXTS)
+    assert sum(event.confidence for event in together) > sum(event.confidence for event in alone)
+
+
+def test_a_scene_without_text_is_silent():
+    assert read_scene(sign_scene([]), 40) == []
+
+
+def test_still_text_before_a_fixed_camera_is_read_once():
+    scene = sign_scene(TEXTS[:3], 8)
+    events = read_scene(Scene(scene.background, scene.signs), 50, Camera(noise=0))
+    assert said(events) == gists(*TEXTS[:3])
+    assert max(event.pts for event in events if event.type == "text.new") < 1
+
+
+def test_a_sign_that_something_passes_before_stays_one_sighting():
+    scene = sign_scene(TEXTS[:3], 7)
+    post = Sign(np.full((300, 130, 2), (60, 1), np.float32), ())
+    scene.signs.append(Placed(post, -70, 120, 24, velocity=(5, 0), frames=range(10, 200)))
+    assert said(read_scene(scene, 120)) == gists(*TEXTS[:3])
+
+
+def test_a_sign_that_goes_away_ends_and_is_new_when_it_comes_back():
+    scene = sign_scene(TEXTS[:1], 8)
+    scene.signs = [replace(scene.signs[0], frames=frames) for frames in (range(20), range(160, 190))]
+    assert [event.type for event in read_scene(scene, 190)] == ["text.new", "text.end"] * 2
+
+
+def test_each_value_of_a_counter_is_its_own_sighting():
+    values = ["4097", "4098", "4099", "4100"]
+    scene = sign_scene([], seed=2)
+    for k, value in enumerate(values):
+        scene.signs.append(replace(sign_scene([value], 8).signs[0], frames=range(25 * k, 25 * k + 25)))
+    events = read_scene(scene, 100)
+    assert [(e.type, e.text) for e in events] == [(kind, v) for v in values for kind in ("text.new", "text.end")]
+
+
+def test_the_lines_of_one_sign_share_a_block():
+    events = read_scene(sign_scene(["KEEP GATE\nCLOSED", "Visitors"], 8), 25)
+    blocks = {gist(event.text): event.block for event in events}
+    assert blocks[gist("KEEP GATE")] == blocks[gist("CLOSED")] != blocks[gist("Visitors")]
+
+
+def test_text_that_slides_in_is_not_published_until_it_is_whole():
+    scene = sign_scene(["572 3948"], 8)
+    scene.signs[0] = replace(scene.signs[0], x=345, velocity=(-0.9, 0))
+    assert {gist(event.text) for event in read_scene(scene, 100)} == {gist("572 3948")}
+
+
+@pytest.mark.parametrize("height_px, degrees", [(9, 25), (9, 90), (9, -90), (9, 180), (30, 0)])
+def test_text_need_not_be_small_or_level(height_px, degrees):
+    scene = sign_scene(["Harbour Lane"], height_px)
+    scene.signs[0] = replace(scene.signs[0], x=160, angle=np.radians(degrees))
+    assert said(read_scene(scene, 25)) == gists("Harbour Lane")
+
+
+def test_digits_that_also_read_upside_down_are_not_turned_over():
+    assert said(read_scene(sign_scene(["696 889", "1081 66"], 8), 25)) == gists("696 889", "1081 66")
+
+
+def test_a_point_and_a_sign_survive():
+    assert {event.text for event in read_scene(sign_scene(["-12.5", "47.38"], 9), 25)} == {"-12.5", "47.38"}
+
+
+def test_frames_may_be_dropped_or_change_size():
+    frames = as_frames(filmed(sign_scene(TEXTS[:2], 8), 75))
+    later = [replace(frame, luma=frame.luma[:-21, :-13]) for frame in frames[45:]]
+    assert said(read_frames(frames[:45:3] + later)) == gists(*TEXTS[:2])
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 300), (300, 3), (17, 33)])
+def test_pictures_of_any_shape_are_accepted(shape):
+    rng = np.random.default_rng(0)
+    assert read_frames(as_frames(rng.integers(0, 256, (8, *shape), np.uint8))) == []
+
+
+def test_a_panning_camera_reads_each_sign_once():
+    scene = sign_scene(TEXTS[:3], 6)
+    panning = Scene(scene.background, scene.signs, lambda frame: similarity(4.3 * frame - 230, 0.2 * frame))
+    assert said(read_scene(panning, 110)) == gists(*TEXTS[:3])
+
+
+@pytest.mark.parametrize("stamp", ["2031-04-17 09:26:5{}", "17/04/2031 Thu 9:26:5{} AM", "Apr 17, 2031 09:26:5{}"])
+def test_the_cameras_own_clock_is_published_only_when_asked_for(stamp):
+    scene = sign_scene(["14:35"], 9)
+    scene = Scene(scene.background, scene.signs)
+    for second in range(2):
+        clock = draw_sign([stamp.format(second)], Style(ink=250, paper=0, opacity=0, trim="outline", weight=0.03))
+        scene.signs.append(Placed(clock, 120, 14, 10, frames=range(25 * second, 25 * second + 25)))
+    assert said(read_scene(scene, 50)) == gists("14:35")
+    assert len(said(read_scene(scene, 50, camera_clock=True, min_confidence=0.3))) >= 3
