@@ -26,10 +26,6 @@ def gists(*texts):
     return sorted(map(gist, texts))
 
 
-def right(events):
-    return len(set(said(events, "text.end")) & set(gists(*TEXTS)))
-
-
 def test_each_line_is_one_sighting_with_its_place_and_size():
     scene = sign_scene(TEXTS, 7)
     events = read_scene(scene, 50)
@@ -45,9 +41,14 @@ def test_each_line_is_one_sighting_with_its_place_and_size():
 
 
 def test_many_frames_read_what_one_frame_cannot():
-    frames = as_frames(filmed(sign_scene(TEXTS, 3), 48))
-    assert max(right(read_frames([frame], min_confidence=0)) for frame in frames[::6]) <= 1
-    assert right(read_frames(frames, min_confidence=0)) >= 5
+    codes = ["KX64 PRT", "572 3948", "LM27 VZA", "HT-493-XC", "7EKP254", "R36 YNU"]  # no word list helps with these
+
+    def right(frames):
+        return len(set(said(read_frames(frames, min_confidence=0), "text.end")) & set(gists(*codes)))
+
+    frames = as_frames(filmed(sign_scene(codes, 3), 48))
+    assert max(right([frame]) for frame in frames[::6]) <= 1
+    assert right(frames) >= 5
 
 
 def test_the_second_reader_takes_part(ppocr_model):

@@ -36,13 +36,13 @@ def test_the_forward_pass_sums_every_alignment(seed, labels):
     assert math.exp(log_chance(chances, np.array(labels, np.int64))) == pytest.approx(expected, rel=1e-4)
 
 
-@pytest.mark.parametrize("text", ["Hello, world!", "-12.5 °C", "AB-100-OI", "Straße 11", "=1+1"])
+@pytest.mark.parametrize("text", ["Hello, world!", "-12.5 °C", "AB-100-OI", "Straße 11", "=1+1", "-1-2"])
 def test_text_is_spelt_as_it_was_read(text):
     assert reading(*text).text == text
     assert reading(*text).log_chance(text) == pytest.approx(0, abs=1e-4)
 
 
-@pytest.mark.parametrize("a, b", [("AB-10 CD", "abIO cd"), ("Stop.", "STOP")])
+@pytest.mark.parametrize("a, b", [("AB-10 CD", "abIO cd"), ("Stop.", "STOP"), ("572-3948", "572 3948")])
 def test_what_tiny_text_cannot_show_is_not_part_of_the_gist(a, b):
     assert gist(a) == gist(b)
 

@@ -10,8 +10,10 @@ from streamsr.detect.net import STRIDE, Detection, DetectorNet
 from streamsr.geometry import Pixels, similarity
 from streamsr.video.frame import Frame
 
-PIXELS_PER_S = 3e6
+PIXELS_PER_S = 2e6
 """How much the net may look at for each second of video."""
+FIRST_PIXELS = 3e6
+"""And at most at once, which takes in the whole of a 1080p picture."""
 SOONEST_S, LATEST_S = 0.16, 2.0
 """A band that has changed is looked at again no sooner than the first, and one that has not after the second."""
 POLL_S = 0.07
@@ -83,7 +85,7 @@ class Sweep:
     def __init__(self, net: DetectorNet, first: Frame) -> None:
         self._net = net
         self._bands = _bands(*first.luma.shape)
-        self._credit = PIXELS_PER_S
+        self._credit = FIRST_PIXELS
         self._polled_s = first.pts_s - 2 * POLL_S
         self._looks = 0
 
@@ -92,7 +94,7 @@ class Sweep:
         if elapsed_s < POLL_S:
             return []
         self._polled_s = frame.pts_s
-        self._credit = min(self._credit + PIXELS_PER_S * elapsed_s, PIXELS_PER_S)
+        self._credit = min(self._credit + PIXELS_PER_S * elapsed_s, FIRST_PIXELS)
         if self._credit <= 0:
             return []
         self._looks += 1

@@ -38,7 +38,8 @@ def gist(text: str) -> str:
 
     Tiny text cannot show case, spaces, O against 0, or I against 1. Marks count only as a number's point or sign.
     """
-    return text.translate(_GISTS[_is_number(text)])
+    symbols = text.translate(_GISTS[_is_number(text)])
+    return symbols[:1] + symbols[1:].replace("-", "")
 
 
 _SYMBOLS = ["", *sorted({_symbol(c) for c in ALPHABET if _counts(c, True)})]
@@ -77,6 +78,10 @@ class Reading:
         """`chances` is [step, character], with the blank before the alphabet."""
         self._chances = chances
         self._folded = {number: np.ascontiguousarray(chances @ fold) for number, fold in _FOLDS.items()}
+        # Once the line has begun, a dash is no sign.
+        begun, dash = self._folded[True][int((self._folded[False][:, 0] < 0.5).argmax()) :], _SYMBOLS.index("-")
+        begun[:, 0] += begun[:, dash]
+        begun[:, dash] = 0
 
     def log_chance(self, text: str) -> float:
         """Of any text with the same gist."""

@@ -87,7 +87,7 @@ class _Contest:
         return _odds(joint.max() - np.logaddexp.reduce(joint))
 
     def _joint(self) -> np.ndarray:
-        return np.array(self._rows) @ (1, self._trust, 1)
+        return np.array([own + self._trust * other + favour for own, other, favour in self._rows])
 
 
 def judge(ours: Sequence[Reading], second: Reading | None, height_px: float, found: float) -> Verdict:

@@ -10,7 +10,9 @@ from rapidfuzz.distance import Levenshtein
 from streamsr.nets import MODELS
 from streamsr.recognize.reading import gist
 
-NATS_PER_LETTER, MAX_NATS = 0.8, 4.5
+NATS_PER_LETTER, MAX_NATS = 0.7, 3.8
+GRADE_NATS = (1.2, 0.2, -1.0)
+"""Added for the commonest words, the common, and the rest."""
 MIN_LETTERS = 4
 """Shorter groups of letters are as often part of a code."""
 MAX_NEIGHBOURS = 10
@@ -19,11 +21,12 @@ _TOKEN = re.compile(r"[^\W_]+")
 
 
 @cache
-def _words() -> dict[int, dict[str, str]]:
-    """By length, then by gist."""
-    words: dict[int, dict[str, str]] = defaultdict(dict)
-    for word in (MODELS / "words.txt").read_text().split():
-        words[len(word)][gist(word)] = word
+def _words() -> dict[int, dict[str, tuple[str, float]]]:
+    """Each word and its favour, by length and then by gist."""
+    words: dict[int, dict[str, tuple[str, float]]] = defaultdict(dict)
+    for grade, nats in zip((MODELS / "words.txt").read_text().split("\n\n"), GRADE_NATS, strict=True):
+        for word in grade.split():
+            words[len(word)][gist(word)] = word, min(NATS_PER_LETTER * (len(word) - 2), MAX_NATS) + nats
     return dict(words)
 
 
@@ -34,9 +37,7 @@ def _is_wordlike(token: str) -> bool:
 def favours(text: str) -> list[float]:
     """For each run of letters and digits, the log of how much likelier it is for being a word."""
     return [
-        min(NATS_PER_LETTER * (len(token) - 2), MAX_NATS)
-        if _is_wordlike(token) and gist(token) in _words().get(len(token), ())
-        else 0.0
+        _words().get(len(token), {}).get(gist(token), ("", 0.0))[1] if _is_wordlike(token) else 0.0
         for token in _TOKEN.findall(text)
     ]
 
@@ -46,9 +47,9 @@ def _neighbours(key: str) -> list[str]:
     found = []
     for length in (len(key), len(key) + 1, len(key) - 1):
         words, reach = _words().get(length, {}), 1 + (len(key) > 4) + (len(key) > 8)
-        near = process.extract(key, list(words), scorer=Levenshtein.distance, score_cutoff=reach, limit=MAX_NEIGHBOURS)
-        found += [(distance, words[other]) for other, distance, _ in near if distance]
-    return [word for _, word in sorted(found, key=lambda pair: pair[0])[:MAX_NEIGHBOURS]]
+        near = process.extract(key, list(words), scorer=Levenshtein.distance, score_cutoff=reach, limit=None)
+        found += [(distance, -words[other][1], words[other][0]) for other, distance, _ in near if distance]
+    return [word for *_, word in sorted(found)[:MAX_NEIGHBOURS]]
 
 
 def respellings(text: str, position: int) -> list[str]:

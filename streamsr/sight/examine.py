@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,11 +15,16 @@ from streamsr.recognize.reading import Reading, gist
 from streamsr.recognize.verdict import NO_TEXT, Verdict, judge
 from streamsr.reconstruct.estimate import Reconstruction, reconstruct
 from streamsr.track.grid import CAP_CELLS
-from streamsr.track.track import Track
+from streamsr.track.track import NEARNESS, Track
 
 TALLER, MAX_TALLNESS = 1.25, 1.6
-"""The detector can take small letters for capitals, or the reverse. A line that reads badly is tried at other heights."""
-LIKELY = math.log(0.4)
+"""The detector can take small letters for capitals, so a line that reads badly is tried at other heights."""
+MAX_BADGE_CAPS = 4
+"""It can also take a small plate for the ink, when the text is the other shade inside it."""
+PLAUSIBLE, LIKELY = math.log(0.1), math.log(0.4)
+FAINT_SCORE, CLEAR_SCORE = 0.68, 0.8
+"""Where our reader has nothing plausible, a faint line is no text, and only a clear one is worth a second opinion."""
+SECOND_READER_PX = 2.9
 SECOND_OPINION_GAIN = 2.5
 """The second reader costs twenty times ours. It looks again when so many times more has been seen."""
 
@@ -55,11 +60,13 @@ class Examiner:
         self.track = track
         self.image: Reconstruction | None = None
         self.looks = 0
+        self.growing = False
+        """Whether the last look found more of the line, in which case there may be more still."""
         self.dark, self._nets, self._stats = dark, nets, stats
         self._readings: deque[Reading] = deque(maxlen=2)
         self._tallness = 1.0
         self._second: Reading | None = None
-        self._second_at, self._second_asked = 0, ""
+        self._second_at, self._second_asked = 0.0, ""
 
     def look(self, last: bool = False) -> Verdict:
         """`last` says that no more observations are coming."""
@@ -72,39 +79,53 @@ class Examiner:
             self._readings.clear()
             return NO_TEXT
 
-        track.line, self.dark = found.box.taller(self._tallness), found.dark
+        before, track.line, self.dark = track.line, window.within_sight(found.box).taller(self._tallness), found.dark
+        self.growing = before.joined(track.line).length > before.length + 0.6 * track.line.height
         reading = self._read_best_way(self.image)
+        plausible = reading.log_chance(reading.text) > PLAUSIBLE
+        if found.score < FAINT_SCORE and not plausible:
+            self._readings.clear()
+            return NO_TEXT
         if _needs_new_grid(track.line, window.grid.box):
             start = self.image.moved(track.reframe(track.line), window.grid.shape)
             self.image = reconstruct(window, start)
             self._stats.solves += 1
         self._readings.append(reading)
-        self._ask_second_reader(self.image, reading, last)
-        return judge(self._readings, self._second, track.best_height_px, found.score)
+        height_px = track.best_height_px
+        if height_px >= SECOND_READER_PX and (plausible or found.score > CLEAR_SCORE):
+            self._ask_second_reader(self.image, reading, last)
+        return judge(self._readings, self._second, height_px, found.score)
 
-    def _read(self, image: Reconstruction, box: Box) -> tuple[Reading, float]:
+    def _read(self, image: Reconstruction, box: Box, dark: bool) -> tuple[Reading, float]:
         """A reading, and how well it goes as text: its log chance for each character."""
         self._stats.readings += 1
-        reading = self._nets.reader.read(image, box, self.dark)
+        reading = self._nets.reader.read(image, box, dark)
         length = len(gist(reading.text))
         return reading, (reading.log_chance(reading.text) - 0.5) / length if length else -math.inf
 
     def _read_best_way(self, image: Reconstruction) -> Reading:
-        """Read the line as it lies. If that goes badly, try it turned over, or taller or shorter, a look for each."""
+        """Read the line as it lies. If that goes badly, try the ways in which its box may be wrong."""
         track = self.track
-        reading, merit = self._read(image, track.line)
+        reading, merit = self._read(image, track.line, self.dark)
         upright = math.cos(track.box.angle) > 0.7
         if (merit < -0.3 or not upright) and (self.looks < 3 or self.looks % 3 == 0):
-            other, other_merit = self._read(image, track.line.turned())
+            other, other_merit = self._read(image, track.line.turned(), self.dark)
             # Level text is turned over only if it reads far better so, since some digits read both ways.
             if other_merit > (max(merit + 0.2, -0.3) if upright else merit):
                 track.line, self._tallness = track.line.turned(), 1.0
                 self._readings.clear()
                 self._second, self._second_at = None, 0
                 return other
+        if merit < -0.3 and track.line.length < MAX_BADGE_CAPS * track.line.height:
+            inside = replace(track.line, length=0.8 * track.line.length, height=0.65 * track.line.height)
+            other, other_merit = self._read(image, inside, not self.dark)
+            if other_merit > 0.7 * merit:
+                track.line, self.dark, self._tallness = inside, not self.dark, 1.0
+                self._readings.clear()
+                return other
         factor = 1 / TALLER if self.looks % 3 == 0 else TALLER
         if reading.text and merit < -0.2 and 1 / MAX_TALLNESS < factor * self._tallness < MAX_TALLNESS:
-            other, other_merit = self._read(image, track.line.taller(factor))
+            other, other_merit = self._read(image, track.line.taller(factor), self.dark)
             if other_merit > 0.7 * merit:
                 track.line, self._tallness = track.line.taller(factor), factor * self._tallness
                 return other
@@ -112,11 +133,11 @@ class Examiner:
 
     def _ask_second_reader(self, image: Reconstruction, ours: Reading, last: bool) -> None:
         """Ask once ours has a text to check, and again when it has a new one or has seen much more."""
-        reader, seen = self._nets.second_reader, self.track.window.added
+        reader, seen = self._nets.second_reader, self.track.window.added * max(self.track.growth, 1) ** NEARNESS
         if not reader or not ours.text or (len(self._readings) < 2 and not last):
             return
         news = ours.log_chance(ours.text) > LIKELY and gist(ours.text) != self._second_asked
-        if news or seen >= (1.3 if last else SECOND_OPINION_GAIN) * self._second_at:
+        if news or seen >= (1.1 if last else SECOND_OPINION_GAIN) * self._second_at:
             self._stats.readings += 1
             self._second = reader.read(image, self.track.line)
             self._second_at, self._second_asked = seen, gist(ours.text)

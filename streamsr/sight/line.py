@@ -15,10 +15,12 @@ DEADLINE_S = 0.2
 """A fixed camera on fixed text gives no new offsets. It is read anyway, after this long."""
 PATIENCE_LOOKS, PATIENCE_BLANKS = 9, 2
 """A line sleeps after so many looks that did not settle it, or so many in a row that found no text."""
-DOZE_S, BLANK_DOZE_S, DOZE_PX = 0.16, 0.6, 10
+HOPELESS, LEGIBLE_PX = 0.05, 4.5
+"""More frames seldom help what is large enough to read and reads this badly, so it gets a third of the looks."""
+DOZE_S, JUNK_DOZE_S, DOZE_PX = 0.16, 1.0, 10
 """A sleeping line is checked this often, or sooner if it would move this far."""
-RETRY_S, RETRY_GROWTH = 10.0, 1.15
-"""One that is not settled wakes after this long, or when it has grown so much."""
+RETRY_S, LOOK_GROWTH = 10.0, 1.1
+"""One that is not settled is looked at again after this long, or when it has grown so much."""
 CLEAR_END_CAPS, NEAR_END_CAPS, NEAR_END_WAIT_S = 0.9, 0.3, 0.8
 WHOLE_AT_EDGE = 0.3
 """The chance that a line which touches the picture's edge ends there."""
@@ -33,7 +35,7 @@ class Line:
         self.rivalled_s = self.track.born_s
         """When another detection on this line last got a track of its own."""
         self._looked_s, self._looked_hits, self._looked_offsets = self.track.born_s, 0, 0
-        self._looked_height_px = self.track.box.height
+        self._looked_growth = 1.0
         self._patience, self._blanks = PATIENCE_LOOKS, 0
 
     @property
@@ -51,10 +53,11 @@ class Line:
         track = self.track
         if not track.fusing and not track.misses:
             elapsed_s = frame.pts_s - track.seen_s
-            if elapsed_s < (BLANK_DOZE_S if self._blanks else DOZE_S) and elapsed_s * track.speed < DOZE_PX:
+            doze_s = JUNK_DOZE_S if self.verdict.confidence < 2 * HOPELESS else DOZE_S
+            if elapsed_s < doze_s and elapsed_s * math.hypot(*track.drift) < DOZE_PX:
                 return
         if track.follow(frame) and not track.fusing and not self.settled:
-            grown = track.box.height > RETRY_GROWTH * self._looked_height_px
+            grown = track.growth > LOOK_GROWTH * self._looked_growth
             if grown or frame.pts_s - self._looked_s > RETRY_S:
                 track.fusing, self._patience = True, 2 if self._blanks else 3
 
@@ -67,7 +70,8 @@ class Line:
             return fresh / FIRST_LOOK_HITS
         if self.lost:
             return math.inf if track.hits >= MIN_HITS else 0
-        wanted = min(max(3, 0.45 * self._looked_hits), 16)
+        grown = track.growth > LOOK_GROWTH * self._looked_growth
+        wanted = 3 if grown else min(max(3, 0.45 * self._looked_hits), 16)
         offsets = track.window.offsets_gained - self._looked_offsets
         return max(min(fresh / wanted, offsets / 2), (now_s - self._looked_s) / (DEADLINE_S * wanted / 3))
 
@@ -81,10 +85,11 @@ class Line:
         last = last or self.lost
         self.verdict = self.examiner.look(last)
         self._looked_s, self._looked_hits, self._looked_offsets = now_s, track.hits, track.window.offsets_gained
-        self._looked_height_px = track.box.height
+        self._looked_growth = track.growth
         self._blanks = 0 if self.verdict.text else self._blanks + 1
-        self._patience -= 1
-        self.confirmed = bool(self.verdict.text and (before.text or last))
+        hopeless = self.verdict.confidence < HOPELESS and track.best_height_px > LEGIBLE_PX
+        self._patience -= 3 if hopeless else 1
+        self.confirmed = bool(self.verdict.text and (last or (before.text and not self.examiner.growing)))
         if self.confirmed and not track.has_room(CLEAR_END_CAPS):
             self._doubt_its_ends(last)
         track.fusing = not (self.settled or self._blanks >= PATIENCE_BLANKS or self._patience <= 0)

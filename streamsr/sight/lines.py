@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from streamsr.detect.net import Detection
 from streamsr.geometry import Box
 from streamsr.recognize.reading import gist
-from streamsr.sight.examine import Examiner, Nets, Stats
+from streamsr.sight.examine import CLEAR_SCORE, Examiner, Nets, Stats
 from streamsr.sight.line import LOST_MISSES, Line
 from streamsr.track.track import Track
 from streamsr.video.frame import Frame
@@ -15,7 +15,7 @@ MAX_LOOKS = 16
 """In one frame. The rest wait for the next."""
 RIVAL_EVERY_S = 1.0
 LONGER_CAPS = 0.5
-CLEAR_SCORE, SUCCEEDED_ABOVE = 0.85, 0.3
+UNSURE = 0.4
 
 
 def _loser(older: Line, younger: Line) -> Line | None:
@@ -24,11 +24,17 @@ def _loser(older: Line, younger: Line) -> Line | None:
         return younger if older.verdict.text else older
     old, young = older.track.box, younger.track.box
     more = len(gist(younger.verdict.text)) - len(gist(older.verdict.text))
-    if more <= 0 or young.length < old.length + LONGER_CAPS * old.height:
+    longer = more > 0 and young.length > old.length + LONGER_CAPS * old.height
+    if not longer and older.verdict.confidence > UNSURE:
         return younger
     if younger.examiner.looks < 3 and not younger.settled:
         return None
-    return older if younger.verdict.confidence > older.verdict.confidence * (0.3 if more > 1 else 0.9) else younger
+    sure, was_sure = younger.verdict.confidence, older.verdict.confidence
+    if sure < UNSURE and young.length > 2 * old.length:
+        return None  # it may be several signs taken for one
+    if longer:
+        return older if sure > was_sure * (0.3 if more > 1 else 0.9) else younger
+    return older if sure > 1.5 * was_sure + (UNSURE if more < -1 else 0.02) else younger
 
 
 def _is_sign_of(found: Box, line: Box) -> bool:
@@ -40,8 +46,13 @@ def _is_sign_of(found: Box, line: Box) -> bool:
 
 def _may_rival(found: Detection, line: Line, box: Box, now_s: float) -> bool:
     """Whether a detection on a line that we hold is worth a track of its own."""
-    clear_text = found.score > CLEAR_SCORE and not line.verdict.text
-    return now_s - line.rivalled_s >= RIVAL_EVERY_S and (clear_text or found.box.length > box.length + 1.3 * box.height)
+    waited_s, longer_caps = now_s - line.rivalled_s, (found.box.length - box.length) / box.height
+    if line.verdict.confidence < UNSURE and found.score > CLEAR_SCORE and waited_s >= RIVAL_EVERY_S / 3:
+        # A line that reads badly may have settled on the wrong box, or on frames from too far away.
+        otherwise = abs(longer_caps) > 0.8 or not 0.8 < found.box.height / box.height < 1.25
+        if otherwise or not line.verdict.text or line.track.growth > 1.25:
+            return True
+    return waited_s >= RIVAL_EVERY_S and longer_caps > 1.3
 
 
 class Lines:
@@ -60,7 +71,7 @@ class Lines:
         self._lines = [line for line in self._lines if not line.is_gone(frame.pts_s)]
         for line in self._lines.copy():
             line.follow(frame)
-            if line.track.misses == LOST_MISSES and line.confirmed and line.verdict.confidence > SUCCEEDED_ABOVE:
+            if line.track.misses == LOST_MISSES and line.confirmed and line.verdict.confidence > UNSURE:
                 # Its text may have changed, and the detector may not come by for a while.
                 self._start(line.track.box_at(frame.pts_s), line.examiner.dark, frame)
         urgency = {line: line.urgency(frame.pts_s) for line in self._lines}
@@ -106,7 +117,7 @@ class Lines:
         return True
 
     def _drop_doubles(self, line: Line, now_s: float) -> None:
-        """Of two lines on the same text keep one: the older, unless the other reads more of it."""
+        """Of two lines on the same text keep one: the older, unless the other reads more of it, or better."""
         if line.lost or not line.verdict.text:
             return
         box = line.track.box_at(now_s)

@@ -82,6 +82,8 @@ class Sightings:
     def __init__(self, min_confidence: float) -> None:
         self._min_confidence = min_confidence
         self._open: list[_Sighting] = []
+        self._offered: dict[Line, Verdict] = {}
+        """The verdicts that have found no sighting to carry on, and need not look again."""
 
     def update(self, lines: Iterable[Line], now_s: float, last: bool = False) -> list[TextEvent]:
         """The events that the lines' latest places and verdicts call for. `last` ends every sighting."""
@@ -96,7 +98,12 @@ class Sightings:
             elif now_s - sighting.seen_s > HIDDEN_S:
                 events.append(self._end(sighting))
         shown = {sighting.line for sighting in self._open}
-        waiting = [line for line in present if line.verdict.text and line not in shown]
+        offered, self._offered = self._offered, {line: line.verdict for line in present if line not in shown}
+        waiting = [
+            line
+            for line, verdict in self._offered.items()
+            if verdict.text and (verdict is not offered.get(line) or self._may_tell(line, last))
+        ]
         for line in sorted(waiting, key=lambda line: line.track.box.y):
             events += self._introduce(line, now_s, last)
         if last:

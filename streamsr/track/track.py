@@ -17,6 +17,9 @@ MAX_WORST_RISE, WORST_ALLOWED = 4.0, 0.1
 MAX_LASTING_RISE, LASTING_ALLOWED = 2.1, 0.3
 SEARCH_PX, FIRST_SEARCH_PX = 12, 28
 SEARCH_SHRINK = 2
+VELOCITY_HOLDS_S = 0.25
+NEARNESS = 5
+"""An observation weighs this power of its size. One from further away is blurrier on the grid, and dulls the rest."""
 
 
 def _cut(frame: Frame, pose: Matrix, box: Box) -> tuple[Pixels, Matrix] | None:
@@ -77,12 +80,13 @@ class Track:
 
     def box_at(self, pts_s: float) -> Box:
         """Where the line should be by now."""
-        box, (dx, dy) = self.box, (self.velocity * (pts_s - self.seen_s)).tolist()
+        box, (dx, dy) = self.box, self._shift(pts_s - self.seen_s)
         return Box(box.x + dx, box.y + dy, box.length, box.height, box.angle)
 
     @property
-    def speed(self) -> float:
-        return math.hypot(*self.velocity)
+    def growth(self) -> float:
+        """Its size now, over its size at first."""
+        return magnification(self.pose) / self._first_size
 
     @property
     def drift(self) -> tuple[float, float]:
@@ -109,7 +113,7 @@ class Track:
     def follow(self, frame: Frame) -> bool:
         """Find the line in the next frame, and add it to the window unless `fusing` is off."""
         elapsed_s = frame.pts_s - self.seen_s
-        guess = similarity(*(self.velocity * elapsed_s)) @ self.pose
+        guess = similarity(*self._shift(elapsed_s)) @ self.pose
         found = self._align(frame, guess)
         if not (found and self.hits and self._fits(found[1]) and found[1].misfit < 3 * self._usual_misfit + 0.05):
             other = self._align(frame, self._search(frame, guess))
@@ -133,7 +137,7 @@ class Track:
         if self.fusing:
             nearness = min(magnification(pose), 1.0) / min(self._first_size, 1.0)
             soundness = min(1.0, (self._usual_misfit + 0.02) / (fit.misfit + 0.02))
-            self.window.add(pixels, fit, nearness**2 * soundness)
+            self.window.add(pixels, fit, nearness**NEARNESS * soundness)
         return True
 
     def reframe(self, line: Box) -> Matrix:
@@ -145,6 +149,12 @@ class Track:
         self._first_size *= magnification(to_old)
         self._lasting = 0.0
         return to_new
+
+    def _shift(self, elapsed_s: float) -> tuple[float, float]:
+        """The latest velocity holds for a moment. Past that, a sway may have turned round, and only the drift holds."""
+        soon_s = min(elapsed_s, VELOCITY_HOLDS_S)
+        (x, y), (drift_x, drift_y) = self.velocity.tolist(), self.drift
+        return x * soon_s + drift_x * (elapsed_s - soon_s), y * soon_s + drift_y * (elapsed_s - soon_s)
 
     def _fits(self, fit: Fit) -> bool:
         if fit.misfit > MAX_MISFIT or not 0.6 < fit.gain / self._gain < 1.6:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from streamsr.geometry import Image, Matrix, Pixels, inverse, magnification
+from streamsr.geometry import Box, Image, Matrix, Pixels, inverse, magnification
 from streamsr.track.grid import Grid, splat
 from streamsr.track.register import Fit, register
 
@@ -91,6 +91,15 @@ class Window:
                 seen.fit = fit
         self._rebuild()
 
+    def within_sight(self, box: Box) -> Box:
+        """A level box on the grid, less the ends that no picture has covered."""
+        seen = np.flatnonzero(self.mass[self.grid.core[0]].max(axis=0) > 1e-6)
+        if not seen.size:
+            return box
+        slack = self.pixel_cells / 2
+        first, last = max(box.x - box.length / 2, seen[0] - slack), min(box.x + box.length / 2, seen[-1] + slack)
+        return replace(box, x=float(first + last) / 2, length=float(last - first)) if last - first > 1 else box
+
     def move(self, grid: Grid, to_new: Matrix) -> None:
         self.grid = grid
         for seen in self.observations:
@@ -122,6 +131,6 @@ class Window:
         size = self.grid.shape[::-1]
         base = cv2.warpAffine(greys, newest.fit.to_grid[:2], size, None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
         mass = self.mass.astype(np.float32)
-        spread = max(0.4, 0.5 * magnification(newest.fit.to_grid) / math.sqrt(min(self.offsets, 9)))
+        spread = max(0.5, 0.6 * magnification(newest.fit.to_grid) / math.sqrt(min(self.offsets, 9)))
         correction = cv2.GaussianBlur(self.total.astype(np.float32) - mass * base, (0, 0), spread)
         return np.asarray(base + correction / (cv2.GaussianBlur(mass, (0, 0), spread) + 0.02 * mass.mean() + 1e-9))

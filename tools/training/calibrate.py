@@ -8,6 +8,7 @@ import argparse
 import json
 import random
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -40,8 +41,11 @@ def verdicts(pipeline: Pipeline, seed: int) -> Iterator[tuple[tuple[float, ...],
     pipeline.finish()
 
 
-def fit(pipeline: Pipeline, clips: int) -> list[float]:
+def fit(second_reader: Path | None, clips: int) -> list[float]:
+    pipeline = Pipeline(second_reader=PPOCR(second_reader) if second_reader else None)
     pairs = [pair for seed in range(SEED, SEED + clips) for pair in verdicts(pipeline, seed)]
+    longest = max(len(evidence) for evidence, _ in pairs)  # the second reader is not asked about every line
+    pairs = [pair for pair in pairs if len(pair[0]) == longest]
     evidence, right = np.array([pair[0] for pair in pairs]), np.array([pair[1] for pair in pairs])
     model = LogisticRegression(fit_intercept=False, C=3, max_iter=1000).fit(evidence, right)
     sure = model.predict_proba(evidence)[:, 1] >= 0.9
@@ -54,10 +58,9 @@ def main() -> None:
     parser.add_argument("second_reader", type=Path)
     parser.add_argument("--clips", type=int, default=80)
     args = parser.parse_args()
-    weights = {
-        "alone": fit(Pipeline(), args.clips),
-        "with_second": fit(Pipeline(second_reader=PPOCR(args.second_reader)), args.clips),
-    }
+    with ProcessPoolExecutor(2) as pool:
+        alone, with_second = pool.map(fit, (None, args.second_reader), (args.clips, args.clips))
+    weights = {"alone": alone, "with_second": with_second}
     (MODELS / "calibration.json").write_text(json.dumps(weights, indent=2) + "\n")
 
 

@@ -4,20 +4,19 @@ from pathlib import Path
 
 from streamsr.nets import MODELS
 
-LISTS = (
-    "english-words.10",
-    "english-words.20",
-    "english-words.35",
-    "english-upper.10",
-    "english-upper.35",
-    *(f"{spelling}-words.{size}" for spelling in ("american", "british") for size in (10, 20, 35)),
-)
+KINDS = ("english-words", "american-words", "british-words", "english-upper")
 
 
 def main() -> None:
-    listed = (word for name in LISTS for word in Path("/usr/share/dict/scowl", name).read_text("latin-1").split())
-    words = sorted({word.lower() for word in listed if word.isascii() and word.isalpha() and len(word) >= 3})
-    (MODELS / "words.txt").write_text("\n".join(words) + "\n")
+    """Each of SCOWL's three commonest grades is a paragraph, with a word on each line."""
+    paragraphs, taken = [], set()
+    for grade in (10, 20, 35):
+        lists = (path for kind in KINDS for path in Path("/usr/share/dict/scowl").glob(f"{kind}.{grade}"))
+        listed = (word for path in lists for word in path.read_text("latin-1").split())
+        words = {word.lower() for word in listed if word.isascii() and word.isalpha() and len(word) >= 3} - taken
+        paragraphs.append("\n".join(sorted(words)))
+        taken |= words
+    (MODELS / "words.txt").write_text("\n\n".join(paragraphs) + "\n")
 
 
 if __name__ == "__main__":

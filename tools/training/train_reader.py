@@ -94,6 +94,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, help="has the examples, and gets the checkpoint and reader.onnx")
     parser.add_argument("--minutes", type=float, default=100)
+    parser.add_argument("--rate", type=float, default=2e-3)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     torch.set_num_threads(1)
@@ -110,7 +111,7 @@ def main() -> None:
 
     load_new_shards()
     net, stream = Reader(), batches(random.Random(args.seed), examples)
-    for report in fit(net, lambda: batch_loss(net, next(stream)), args.minutes, 2e-3, args.work / "reader.pt"):
+    for report in fit(net, lambda: batch_loss(net, next(stream)), args.minutes, args.rate, args.work / "reader.pt"):
         export(net, torch.zeros(1, 2, ROWS, 64), ["chances"], (0, 3), args.work / "reader.onnx")
         print(report, f"on {len(examples)} lines; held out:", validate(net, held_out), flush=True)
         load_new_shards()
