@@ -5,6 +5,7 @@ import cv2
 from streamsr.detect.net import DetectorNet
 from streamsr.detect.sweep import Sweep
 from streamsr.events import TextEvent
+from streamsr.geometry import resizing
 from streamsr.recognize.net import ReaderNet
 from streamsr.recognize.ppocr import PPOCR
 from streamsr.sight.examine import Nets, Stats
@@ -29,12 +30,14 @@ class Pipeline:
         self._sweep: Sweep | None = None
         self._overlay: Overlay | None = None
         self._camera_clock = camera_clock
-        self._shape = (0, 0)
+        self._shape = (1, 1)
         self._now_s = 0.0
 
     def process(self, frame: Frame) -> list[TextEvent]:
         """Frames may be skipped, and may change size."""
         if self._sweep is None or frame.luma.shape != self._shape:
+            (rows, columns), (old_rows, old_columns) = frame.luma.shape, self._shape
+            self._sightings.resize(resizing(columns / old_columns, rows / old_rows))
             self._sweep, self._shape = Sweep(self._nets.detector, frame), frame.luma.shape
             self._overlay = None if self._camera_clock else Overlay(frame.luma.shape[0])
             self.lines = Lines(self._nets, self.stats)

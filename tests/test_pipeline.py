@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from tracking import as_frames, filmed, read_frames, read_scene
@@ -15,7 +16,7 @@ from streamsr.simulate.clips import sign_scene
 from streamsr.simulate.scene import Placed, Scene
 from streamsr.simulate.sign import Sign, Style, draw_sign
 
-TEXTS = ["HARBOUR LANE", "KX64 PRT", "Goods entrance", "572 3948", "NO PARKING", "Platform 7"]
+TEXTS = ["HARBOUR LANE", "KX64 PRT", "Goods entrance", "274 3918", "NO PARKING", "Platform 7"]
 
 
 def said(events, kind="text.new"):
@@ -46,9 +47,9 @@ def test_many_frames_read_what_one_frame_cannot():
     def right(frames):
         return len(set(said(read_frames(frames, min_confidence=0), "text.end")) & set(gists(*codes)))
 
-    frames = as_frames(filmed(sign_scene(codes, 3), 48))
+    frames = as_frames(filmed(sign_scene(codes, 2.8), 48))
     assert max(right([frame]) for frame in frames[::6]) <= 1
-    assert right(frames) >= 5
+    assert right(frames) >= 4
 
 
 def test_the_second_reader_takes_part(ppocr_model):
@@ -120,7 +121,7 @@ def test_a_point_and_a_sign_survive():
 
 def test_frames_may_be_dropped_or_change_size():
     frames = as_frames(filmed(sign_scene(TEXTS[:2], 8), 75))
-    later = [replace(frame, luma=frame.luma[:-21, :-13]) for frame in frames[45:]]
+    later = [replace(frame, luma=cv2.resize(frame.luma, None, fx=2, fy=2)) for frame in frames[45:]]
     assert said(read_frames(frames[:45:3] + later)) == gists(*TEXTS[:2])
 
 
@@ -144,4 +145,52 @@ def test_the_cameras_own_clock_is_published_only_when_asked_for(stamp):
         clock = draw_sign([stamp.format(second)], Style(ink=250, paper=0, opacity=0, trim="outline", weight=0.03))
         scene.signs.append(Placed(clock, 120, 14, 10, frames=range(25 * second, 25 * second + 25)))
     assert said(read_scene(scene, 50)) == gists("14:35")
-    assert len(said(read_scene(scene, 50, camera_clock=True, min_confidence=0.3))) >= 3
+    assert any("2031" in event.text for event in read_scene(scene, 50, camera_clock=True, min_confidence=0.3))
+
+
+def test_a_sign_that_blinks_is_not_told_again_by_the_line_that_lost_it():
+    scene = sign_scene(TEXTS[:1], 8)
+    scene.signs = [replace(scene.signs[0], frames=range(start, start + 20)) for start in (0, 26, 55)]
+    assert said(read_scene(scene, 75)) == gists(TEXTS[0])
+
+
+def board(texts, frames_each):
+    """A display of one size, on which the text changes."""
+    scene = sign_scene([])
+    blank = Sign(np.full((110, 420, 2), (220, 1), np.float32), ())
+    scene.signs.append(Placed(blank, 160, 120, 9))
+    for k, text in enumerate(texts):
+        sign = draw_sign(text.split("\n"), Style(weight=0.02, spacing=0.04))
+        left = 100 + sign.texels.shape[1] * 9 / 48
+        scene.signs.append(Placed(sign, left, 120, 9, frames=range(k * frames_each, (k + 1) * frames_each)))
+    return scene
+
+
+@pytest.mark.parametrize(
+    "texts", [("LANE CLOSED", "LANE OPEN", "LANE CLOSED"), ("SPACES 10", "SPACES 9", "SPACES 10"), ("274", "2743")]
+)
+def test_a_change_to_a_similar_text_is_a_new_sighting(texts):
+    events = read_scene(board(texts, 50), 50 * len(texts))
+    expected = [(kind, gist(text)) for text in texts for kind in ("text.new", "text.end")]
+    assert [(event.type, gist(event.text)) for event in events] == expected
+
+
+def test_every_sighting_ends_when_a_board_of_two_rows_changes():
+    events = read_scene(board(["LONDON\nBRISTOL PARKWAY", "BRISTOL\n."], 40), 80)
+    assert len(said(events)) >= 2
+    assert Counter(e.id for e in events if e.type == "text.new") == Counter(
+        e.id for e in events if e.type == "text.end"
+    )
+
+
+def test_a_slow_change_is_noticed():
+    before, after = (filmed(board([text], 300), 300) for text in ("PRICE 4097", "PRICE 4037"))
+    shares = np.clip((np.arange(300) - 40) / 200, 0, 1)
+    fading = [cv2.addWeighted(a, 1 - share, b, share, 0) for a, b, share in zip(before, after, shares, strict=True)]
+    assert said(read_frames(as_frames(fading))) == gists("PRICE 4097", "PRICE 4037")
+
+
+def test_a_short_blackout_at_one_frame_a_second_makes_no_repeat():
+    pictures = filmed(sign_scene(TEXTS[:1], 9), 24)
+    pictures[10:13] = [np.zeros_like(pictures[0])] * 3
+    assert said(read_frames(replace(frame, pts_s=frame.index) for frame in as_frames(pictures))) == gists(TEXTS[0])

@@ -84,3 +84,9 @@ def test_a_word_settles_a_doubtful_letter_and_never_overrules_a_clear_one():
     assert verdict(*"Harb", {"e": 0.7, "o": 0.3}, *"ur") == "Harbour"
     assert verdict(*"Harb", {"e": 0.995, "o": 0.005}, *"ur") == "Harbeur"
     assert verdict({"8": 0.7, "B": 0.3}, *"AY 12") == "8AY 12"
+
+
+def test_the_readers_settle_case_and_spaces_together():
+    ours = reading({"j": 0.6, "J": 0.4}, *"une 4")
+    theirs = reading(*"June", {" ": 0.6, "-": 0.4}, "4")
+    assert judge([ours], theirs, 6, 0.95).text == "June 4"

@@ -76,7 +76,7 @@ def log_chance(chances: Image, labels: NDArray[np.int64]) -> float:
 class Reading:
     def __init__(self, chances: Image) -> None:
         """`chances` is [step, character], with the blank before the alphabet."""
-        self._chances = chances
+        self._chances = np.ascontiguousarray(chances)
         self._folded = {number: np.ascontiguousarray(chances @ fold) for number, fold in _FOLDS.items()}
         # Once the line has begun, a dash is no sign.
         begun, dash = self._folded[True][int((self._folded[False][:, 0] < 0.5).argmax()) :], _SYMBOLS.index("-")
@@ -87,6 +87,10 @@ class Reading:
         """Of any text with the same gist."""
         labels = np.array([_SYMBOLS.index(symbol) for symbol in gist(text)], np.int64)
         return log_chance(self._folded[_is_number(text)], labels)
+
+    def log_chance_as_spelt(self, text: str) -> float:
+        labels = np.array([ALPHABET.index(character) + 1 for character in text], np.int64)
+        return log_chance(self._chances, labels)
 
     @cached_property
     def text(self) -> str:

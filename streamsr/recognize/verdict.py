@@ -90,6 +90,12 @@ class _Contest:
         return np.array([own + self._trust * other + favour for own, other, favour in self._rows])
 
 
+def _best_spelling(text: str, readings: Sequence[Reading]) -> str:
+    """Readings that agree on the gist may still differ in case, spaces and marks."""
+    spellings = dict.fromkeys([text, *(reading.text for reading in readings if gist(reading.text) == gist(text))])
+    return max(spellings, key=lambda spelling: sum(reading.log_chance_as_spelt(spelling) for reading in readings))
+
+
 def judge(ours: Sequence[Reading], second: Reading | None, height_px: float, found: float) -> Verdict:
     """`ours` are the last readings, oldest first, and `found` is the detector's score for the reconstruction."""
     latest = ours[-1]
@@ -97,8 +103,6 @@ def judge(ours: Sequence[Reading], second: Reading | None, height_px: float, fou
         return NO_TEXT
     trust = min(max((height_px - 2.5) / 3, 0.1), 1.2)  # the second reader never saw text as small as ours did
     contest = _Contest(ours, second, trust)
-    if second and trust > 0.6:
-        contest.enter([second.text])  # on larger text it is the better judge of case and spaces
     contest.enter([reading.text for reading in reversed(ours)] + latest.alternatives())
     if second:
         contest.enter([second.text, *second.alternatives(), *_mixes(latest.text, second.text)])
@@ -106,7 +110,7 @@ def judge(ours: Sequence[Reading], second: Reading | None, height_px: float, fou
     for position in sorted(range(len(runs)), key=lambda k: runs[k] > 0)[:MAX_RESPELT]:
         contest.enter(respellings(contest.texts[contest.leader], position))
 
-    text = contest.texts[contest.leader]
+    text = _best_spelling(contest.texts[contest.leader], [*ours, second] if second else ours)
     size, length = min(math.log(height_px / 4.5), 0.8), len(gist(text))
     plain, favoured = contest.odds(0)
     evidence = [1.0, size, math.log(length), 1 / length, found, float(len(ours) > 1), contest.lead()]

@@ -34,6 +34,8 @@ class Line:
         """Whether the verdict rests on enough to be told."""
         self.rivalled_s = self.track.born_s
         """When another detection on this line last got a track of its own."""
+        self.rivalled_caps = 0.0
+        """By how much the longest of those was longer, and still did not replace it."""
         self._looked_s, self._looked_hits, self._looked_offsets = self.track.born_s, 0, 0
         self._looked_growth = 1.0
         self._patience, self._blanks = PATIENCE_LOOKS, 0

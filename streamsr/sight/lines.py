@@ -14,7 +14,7 @@ MAX_LINES = 256
 MAX_LOOKS = 16
 """In one frame. The rest wait for the next."""
 RIVAL_EVERY_S = 1.0
-LONGER_CAPS = 0.5
+LONGER_CAPS = 0.35
 UNSURE = 0.4
 
 
@@ -52,7 +52,8 @@ def _may_rival(found: Detection, line: Line, box: Box, now_s: float) -> bool:
         otherwise = abs(longer_caps) > 0.8 or not 0.8 < found.box.height / box.height < 1.25
         if otherwise or not line.verdict.text or line.track.growth > 1.25:
             return True
-    return waited_s >= RIVAL_EVERY_S and longer_caps > 1.3
+    enough_caps = min(line.rivalled_caps + 0.5, 1.3) if found.score > CLEAR_SCORE else 1.3
+    return waited_s >= RIVAL_EVERY_S and longer_caps > enough_caps
 
 
 class Lines:
@@ -97,8 +98,9 @@ class Lines:
                 continue
             if any(line.confirmed and _is_sign_of(found.box, box) for line, box in held):
                 continue
-            for line, _ in same:
+            for line, box in same:
                 line.rivalled_s = frame.pts_s
+                line.rivalled_caps = max(line.rivalled_caps, (found.box.length - box.length) / box.height)
             if self._start(found.box, found.dark, frame):
                 held.append((self._lines[-1], found.box))
 

@@ -5,19 +5,20 @@ import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from rapidfuzz import fuzz
-
 from streamsr.events import TextEvent, TextEventType
-from streamsr.geometry import Box
+from streamsr.geometry import Box, Matrix
 from streamsr.recognize.reading import gist
 from streamsr.recognize.verdict import Verdict
 from streamsr.sight.line import Line
+from streamsr.sight.sameness import TRUSTED, are_alike, is_part
 
 HIDDEN_S = 4.0
 """A sighting ends when its text has been out of sight this long."""
-TRUSTED, SURE = 0.6, 0.9
-"""Two trusted readings that differ are two texts, not two tries at one."""
-GUESS_AFTER_S = 1.0
+READING_FRAMES = 6
+"""And for as many frames more as it takes to read it again, which matters where they are few."""
+COMPLETED_WITHIN_S = 1.5
+"""A longer reading this soon completes a sighting. Later, the text has changed."""
+SURE, GUESS_AFTER_S = 0.9, 1.0
 """A reading that is not sure waits this long for a better one."""
 MAX_SIGHTINGS = 2048
 
@@ -34,6 +35,7 @@ class _Sighting:
     line: Line | None
     """The line that shows it now, if any does."""
     box: Box
+    told_s: float
     velocity: tuple[float, float] = (0.0, 0.0)
     frame: int = 0
     seen_s: float = 0.0
@@ -44,6 +46,11 @@ class _Sighting:
     def keep_up(self, line: Line) -> None:
         track = line.track
         self.box, self.velocity, self.frame, self.seen_s = track.box, track.drift, track.seen_index, track.seen_s
+
+    def could_read(self, verdict: Verdict, here: bool) -> bool:
+        """Whether another line's verdict, from this place or one near it, is of the same text."""
+        completes = here and self.seen_s - self.told_s < COMPLETED_WITHIN_S and is_part(self.verdict, verdict)
+        return completes or are_alike(self.verdict, verdict, here)
 
     def places(self, now_s: float) -> tuple[Box, Box]:
         """Where it is if it stopped, and if it went on."""
@@ -65,11 +72,6 @@ class _Sighting:
         )
 
 
-def _is_part(part: str, whole: str) -> bool:
-    """The character at a cut may be misread."""
-    return len(part) < len(whole) and fuzz.partial_ratio(part, whole) >= (100 if len(part) < 3 else 65)
-
-
 def _are_stacked(a: Box, b: Box) -> bool:
     """Whether two lines lie as those of one sign do."""
     along, across = a.offset_of(b)
@@ -82,12 +84,17 @@ class Sightings:
     def __init__(self, min_confidence: float) -> None:
         self._min_confidence = min_confidence
         self._open: list[_Sighting] = []
+        self._now_s = 0.0
+        self._told: set[Line] = set()
+        """Lines that have shown a sighting. Once lost, they have nothing new to say."""
         self._offered: dict[Line, Verdict] = {}
         """The verdicts that have found no sighting to carry on, and need not look again."""
 
     def update(self, lines: Iterable[Line], now_s: float, last: bool = False) -> list[TextEvent]:
         """The events that the lines' latest places and verdicts call for. `last` ends every sighting."""
         present = dict.fromkeys(lines)
+        interval_s, self._now_s = min(now_s - self._now_s, 1.0), now_s
+        self._told = {line for line in present if line in self._told} | {s.line for s in self._open if s.line}
         events: list[TextEvent] = []
         for sighting in self._open.copy():
             if sighting.line not in present:
@@ -95,7 +102,7 @@ class Sightings:
             if sighting.line:
                 sighting.keep_up(sighting.line)
                 events += self._revise(sighting, sighting.line)
-            elif now_s - sighting.seen_s > HIDDEN_S:
+            elif now_s - sighting.seen_s > HIDDEN_S + READING_FRAMES * interval_s:
                 events.append(self._end(sighting))
         shown = {sighting.line for sighting in self._open}
         offered, self._offered = self._offered, {line: line.verdict for line in present if line not in shown}
@@ -103,6 +110,7 @@ class Sightings:
             line
             for line, verdict in self._offered.items()
             if verdict.text and (verdict is not offered.get(line) or self._may_tell(line, last))
+            if not (line.lost and line in self._told)
         ]
         for line in sorted(waiting, key=lambda line: line.track.box.y):
             events += self._introduce(line, now_s, last)
@@ -110,61 +118,57 @@ class Sightings:
             events += [self._end(sighting) for sighting in self._open.copy()]
         return events
 
+    def resize(self, transform: Matrix) -> None:
+        """The picture has changed size, and the sightings' places with it."""
+        for sighting in self._open:
+            sighting.box, sighting.velocity = sighting.box.mapped(transform), (0.0, 0.0)
+
     def _end(self, sighting: _Sighting) -> TextEvent:
         self._open.remove(sighting)
         return sighting.event("text.end")
 
     def _revise(self, sighting: _Sighting, line: Line) -> list[TextEvent]:
         old, new = sighting.verdict, line.verdict
-        if new is old or not line.confirmed or new.confidence < self._min_confidence:
+        if new is old or not line.confirmed:
             return []
-        said, read = gist(old.text), gist(new.text)
-        trusted = new.confidence >= TRUSTED
-        fuller = trusted and len(said) > 2 and _is_part(said, read)
-        if read != said and not fuller and sighting.inherited and trusted and old.confidence >= TRUSTED:
-            if _is_part(read, said):
-                sighting.line = None
-                return []
-            return [self._end(sighting)]
+        if sighting.inherited and not sighting.could_read(new, here=True):
+            sighting.line = None  # the line will be introduced again, as another text or as a part of this one
+            return []
+        same = gist(old.text) == gist(new.text)
         # A line's own later guess rests on more frames, so it need only be about as confident.
-        guessing = not sighting.inherited and old.confidence < TRUSTED and read != said
-        if not (fuller or new.confidence > old.confidence * (0.7 if guessing else 1)):
+        guessing = not sighting.inherited and old.confidence < TRUSTED and not same
+        better = new.confidence > old.confidence * (0.7 if guessing else 1)
+        if new.confidence < self._min_confidence or not (better or (new.confidence >= TRUSTED and is_part(old, new))):
             return []
-        sighting.verdict = new if read != said else replace(new, text=old.text)
+        sighting.verdict = replace(new, text=old.text) if same else new
         sighting.frames, sighting.inherited = len(line.track.window), False
-        return [sighting.event("text.update")] if read != said else []
+        return [] if same else [sighting.event("text.update")]
 
     def _introduce(self, line: Line, now_s: float, last: bool) -> list[TextEvent]:
         """Hand a line the sighting that it carries on, or start one for it."""
-        box, verdict, read = line.track.box_at(now_s), line.verdict, gist(line.verdict.text)
-        events = []
+        box, verdict = line.track.box_at(now_s), line.verdict
+        replaced = []
         for sighting in sorted(self._open, key=lambda s: math.hypot(s.box.x - box.x, s.box.y - box.y)):
-            said, places = gist(sighting.verdict.text), sighting.places(now_s)
-            here = any(max(place.cover(box), box.cover(place)) > 0.5 for place in places)
-            if sighting.line and not sighting.line.lost:
-                if here:
-                    return []
+            stopped, moved = sighting.places(now_s)
+            reach = 2 * box.length + 4 * box.height + math.hypot(*sighting.velocity) * (now_s - sighting.seen_s)
+            here = any(max(place.cover(box), box.cover(place)) > 0.5 for place in (stopped, moved))
+            if not here and math.hypot(moved.x - box.x, moved.y - box.y) > reach:
                 continue
-            if line.track.seen_s <= sighting.seen_s and not last:
+            if (sighting.line and not sighting.line.lost) or line.track.seen_s < sighting.seen_s:
                 if here and not line.lost:
                     return []
-                continue
-            reach = 2 * box.length + 4 * box.height + math.hypot(*sighting.velocity) * (now_s - sighting.seen_s)
-            near = math.hypot(places[1].x - box.x, places[1].y - box.y) < reach
-            both_trusted = min(verdict.confidence, sighting.verdict.confidence) >= TRUSTED
-            shorter = len(read) > 1 and box.length < 0.9 * sighting.box.length
-            if shorter and _is_part(read, said) and (here or (near and read in said)):
-                return []  # the rest is still hidden
-            alike = fuzz.ratio(read, said) >= (40 if here else 75) and not both_trusted
-            if (here or near) and (read == said or alike or (here and len(said) > 2 and _is_part(said, read))):
+            elif box.length < 0.9 * sighting.box.length and is_part(verdict, sighting.verdict):
+                if here or gist(verdict.text) in gist(sighting.verdict.text):
+                    return []  # the rest is still hidden
+            elif sighting.could_read(verdict, here):
                 sighting.line, sighting.inherited = line, True
                 sighting.keep_up(line)
                 return self._revise(sighting, line)
-            if here and self._may_tell(line, last):
-                events.append(self._end(sighting))
-        if self._may_tell(line, last):
-            events += self._start(line, box, now_s)
-        return events
+            elif here:
+                replaced.append(sighting)
+        if not self._may_tell(line, last) or any(verdict.confidence < s.verdict.confidence / 2 for s in replaced):
+            return []
+        return [self._end(sighting) for sighting in replaced] + self._start(line, box, now_s)
 
     def _may_tell(self, line: Line, last: bool) -> bool:
         track, confidence = line.track, line.verdict.confidence
@@ -174,7 +178,8 @@ class Sightings:
     def _start(self, line: Line, box: Box, now_s: float) -> list[TextEvent]:
         events = [self._end(self._open[0])] if len(self._open) >= MAX_SIGHTINGS else []
         beside = (s.block for s in self._open if s.line and _are_stacked(s.line.track.box_at(now_s), box))
-        sighting = _Sighting(_new_id(), next(beside, _new_id()), line.verdict, line, box, frames=len(line.track.window))
+        sighting = _Sighting(_new_id(), next(beside, _new_id()), line.verdict, line, box, now_s)
+        sighting.frames = len(line.track.window)
         sighting.keep_up(line)
         self._open.append(sighting)
         return [*events, sighting.event("text.new")]

@@ -17,6 +17,7 @@ MAX_WORST_RISE, WORST_ALLOWED = 4.0, 0.1
 MAX_LASTING_RISE, LASTING_ALLOWED = 2.1, 0.3
 SEARCH_PX, FIRST_SEARCH_PX = 12, 28
 SEARCH_SHRINK = 2
+SETTLING_HITS = 25
 VELOCITY_HOLDS_S = 0.25
 NEARNESS = 5
 """An observation weighs this power of its size. One from further away is blurrier on the grid, and dulls the rest."""
@@ -131,7 +132,7 @@ class Track:
         self.pose, self._gain, self._offset = pose, fit.gain, fit.offset
         self.seen_s, self.seen_index = frame.pts_s, frame.index
         self.hits, self.misses = self.hits + 1, 0
-        memory = max(0.1, 1 / self.hits)
+        memory = self._memory
         self._usual_misfit += memory * (fit.misfit - self._usual_misfit)
         self._usual_worst += memory * (fit.worst - self._usual_worst)
         if self.fusing:
@@ -150,6 +151,11 @@ class Track:
         self._lasting = 0.0
         return to_new
 
+    @property
+    def _memory(self) -> float:
+        """How fast the usual residuals follow the latest. With the window at rest they stop, so a slow change shows."""
+        return max(0.1, 1 / max(1, self.hits)) if self.fusing or self.hits < SETTLING_HITS else 0.0
+
     def _shift(self, elapsed_s: float) -> tuple[float, float]:
         """The latest velocity holds for a moment. Past that, a sway may have turned round, and only the drift holds."""
         soon_s = min(elapsed_s, VELOCITY_HOLDS_S)
@@ -167,7 +173,7 @@ class Track:
         peak = float(np.abs(self._lasting).max())
         if self.hits >= 6 and peak > max(LASTING_ALLOWED, MAX_LASTING_RISE * self._usual_lasting):
             return True
-        self._usual_lasting += max(0.05, 1 / (1 + self.hits)) * (peak - self._usual_lasting)
+        self._usual_lasting += self._memory * (peak - self._usual_lasting)
         return False
 
     def _align(self, frame: Frame, guess: Matrix) -> tuple[Pixels, Fit, Matrix] | None:

@@ -24,6 +24,8 @@ from streamsr.video.frame import Frame
 from tools.training.scenes import Recipe, random_clip
 
 SHARD_LINES = 3000
+DISPLAY_SHARDS = 3
+"""The last shards have only seven-segment digits, large enough to show their tiny decimal point."""
 WIDTH, HEIGHT = 288, 192
 SIZES = (
     ((2.45, 4), (14, 22, 32)),
@@ -63,13 +65,13 @@ def _false_lines(rng: random.Random, detector: DetectorNet, picture: Pixels, tru
     return rng.sample(false, min(len(false), 5))
 
 
-def examples(rng: random.Random, detector: DetectorNet, held_out: bool) -> Iterator[Example]:
+def examples(rng: random.Random, detector: DetectorNet, held_out: bool, displays: bool) -> Iterator[Example]:
     while True:
-        heights_px, counts = rng.choice(SIZES)
+        heights_px, counts = ((7, 16), (2, 3, 5)) if displays else rng.choice(SIZES)
         frame_count, signs = rng.choice(counts), rng.choice((6, 30, 30))
         # Gentler than the detector's scenes: a line that nothing could read teaches a reader little.
         recipe = Recipe((WIDTH, HEIGHT), frame_count, signs, heights_px, 0.02, held_out, 5.3, 1.0, (10, 28, 17))
-        scene, pictures = random_clip(rng, recipe)
+        scene, pictures = random_clip(rng, replace(recipe, faces="DSEG") if displays else recipe)
         fields = rng.random() < 0.06
         frames = [Frame(p, i, i / 25, (1, 1 + fields), (0, i % 2 * fields)) for i, p in enumerate(pictures)]
         truth = scene.lines(0)
@@ -93,13 +95,18 @@ def examples(rng: random.Random, detector: DetectorNet, held_out: bool) -> Itera
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--shards", type=int, default=70, help=f"of {SHARD_LINES} lines; the first has held-out fonts")
+    parser.add_argument("--shards", type=int, default=65, help=f"of {SHARD_LINES} lines; the first has held-out fonts")
     args = parser.parse_args()
     cv2.setNumThreads(1)
     for shard in range(args.shards):
         path = args.work / f"lines-{shard:03}.pickle"
         if not path.exists():
-            made = examples(random.Random(shard), DetectorNet(args.work / "detector.onnx"), held_out=shard == 0)
+            made = examples(
+                random.Random(shard),
+                DetectorNet(args.work / "detector.onnx"),
+                shard == 0,
+                shard >= args.shards - DISPLAY_SHARDS,
+            )
             path.with_suffix(".part").write_bytes(pickle.dumps(list(islice(made, SHARD_LINES))))
             path.with_suffix(".part").replace(path)
 

@@ -57,9 +57,9 @@ def random_background(rng: random.Random, width: int, height: int) -> Image:
     return np.clip((background - background.mean()) * rng.uniform(0.6, 1.5) + rng.uniform(50, 190), 0, 255)
 
 
-def random_sign(rng: random.Random, held_out: bool, behind: float) -> Sign:
+def random_sign(rng: random.Random, recipe: "Recipe", behind: float) -> Sign:
     """`behind` is the grey of the background, which bare letters must stand out from."""
-    choices = fonts(held_out)
+    choices = [font for font in fonts(recipe.held_out) if recipe.faces in font.path]
     (font,) = rng.choices(choices, [font.share for font in choices])
     texts = []
     for _ in range(rng.choice((1, 1, 1, 1, 2, 2, 3, 5))):
@@ -123,6 +123,8 @@ class Recipe:
     """Above 1 favours the smaller heights."""
     qualities: tuple[int, int, int] = (12, 32, 19)
     """The codec's best, worst and commonest."""
+    faces: str = ""
+    """Only the fonts with this in their path."""
 
 
 def random_scene(rng: random.Random, recipe: Recipe, camera: Camera) -> Scene:
@@ -142,7 +144,7 @@ def random_scene(rng: random.Random, recipe: Recipe, camera: Camera) -> Scene:
         height_px = smallest * (max(recipe.heights_px[1], smallest) / smallest) ** (rng.random() ** recipe.skew)
         angle = rng.choice((math.pi / 2, -math.pi / 2, rng.uniform(-math.pi, math.pi)))
         placed = Placed(
-            random_sign(rng, recipe.held_out, float(scene.background.mean())),
+            random_sign(rng, recipe, float(scene.background.mean())),
             x=0,
             y=0,
             height_px=height_px,
