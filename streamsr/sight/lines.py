@@ -112,10 +112,10 @@ class Lines:
 
     def _make_room(self) -> bool:
         if len(self._lines) >= MAX_LINES:
-            idle = next((line for line in self._lines if not (line.track.fusing or line.verdict.text)), None)
-            if idle is None:
+            idle = [line for line in self._lines if not line.track.fusing and line.verdict.confidence < UNSURE]
+            if not idle:
                 return False
-            self._lines.remove(idle)
+            self._lines.remove(min(idle, key=lambda line: line.verdict.confidence))
         return True
 
     def _drop_doubles(self, line: Line, now_s: float) -> None:

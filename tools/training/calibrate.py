@@ -56,7 +56,7 @@ def fit(second_reader: Path | None, clips: int) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("second_reader", type=Path)
-    parser.add_argument("--clips", type=int, default=80)
+    parser.add_argument("--clips", type=int, default=100)
     args = parser.parse_args()
     with ProcessPoolExecutor(2) as pool:
         alone, with_second = pool.map(fit, (None, args.second_reader), (args.clips, args.clips))
