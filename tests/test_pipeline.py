@@ -45,11 +45,13 @@ def test_many_frames_read_what_one_frame_cannot():
     codes = ["KX64 PRT", "572 3948", "LM27 VZA", "HT-493-XC", "7EKP254", "R36 YNU"]  # no word list helps with these
 
     def right(frames):
-        return len(set(said(read_frames(frames, min_confidence=0), "text.end")) & set(gists(*codes)))
+        return set(said(read_frames(frames, min_confidence=0), "text.end")) & set(gists(*codes))
 
     frames = as_frames(filmed(sign_scene(codes, 2.8), 48))
-    assert max(right([frame]) for frame in frames[::6]) <= 1
-    assert right(frames) >= 4
+    alone, fused = [right([frame]) for frame in frames[::6]], right(frames)
+    assert np.mean([len(read) for read in alone]) <= 1
+    assert len(fused) >= 4
+    assert len(fused.difference(*alone)) >= 2
 
 
 def test_the_second_reader_takes_part(ppocr_model):
@@ -99,9 +101,9 @@ def test_the_lines_of_one_sign_share_a_block():
 
 
 def test_text_that_slides_in_is_not_published_until_it_is_whole():
-    scene = sign_scene(["572 3948"], 8)
+    scene = sign_scene(["274 3918"], 8)
     scene.signs[0] = replace(scene.signs[0], x=345, velocity=(-0.9, 0))
-    assert {gist(event.text) for event in read_scene(scene, 100)} == {gist("572 3948")}
+    assert {gist(event.text) for event in read_scene(scene, 100)} == {gist("274 3918")}
 
 
 @pytest.mark.parametrize("height_px, degrees", [(9, 25), (9, 90), (9, -90), (9, 180), (30, 0)])

@@ -12,15 +12,17 @@ from streamsr.simulate.clips import sign_pictures
 from streamsr.simulate.codec import compressed
 from streamsr.video.frame import Frame
 
-TEXTS, HEIGHT_PX = ["HARBOUR LANE", "KX64 PRT", "Goods entrance"], 3.75
-CELL, GAP, ZOOM = (400, 60), 16, 8
+TEXTS, HEIGHT_PX = ["HARBOUR LANE", "LM27 VZA", "Goods entrance"], 3.25
+CELL, GAP, ZOOM = (400, 60), 16, 9
 
 
 def main() -> None:
     pipeline, pictures = Pipeline(), compressed(sign_pictures(TEXTS, HEIGHT_PX, frames=48), quality=16)
     for index, picture in enumerate(pictures):
         pipeline.process(Frame(picture, index, index / 25))
-    lines = sorted((line for line in pipeline.lines if line.confirmed), key=lambda line: line.track.box.y)
+    lines = sorted(
+        (line for line in pipeline.lines if line.verdict.confidence >= 0.9), key=lambda line: line.track.box.y
+    )
 
     sheet = Image.new("L", (3 * (CELL[0] + GAP) - 100, 40 + len(lines) * (CELL[1] + GAP)), 255)
     draw = ImageDraw.Draw(sheet)
