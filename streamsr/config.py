@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from urllib.parse import quote
 
 import platformdirs
+import regex
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from streamsr import defaults
@@ -66,11 +67,20 @@ def _check_name(name: str) -> str:
     return name
 
 
+def _check_pattern(pattern: str) -> str:
+    try:
+        regex.compile(pattern)
+    except regex.error as error:
+        raise ValueError(f"not a valid regular expression: {error}") from None
+    return pattern
+
+
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
     return Path(info.context["folder"] if info.context else "", os.path.expanduser(path))
 
 
 Endpoint = Annotated[str, AfterValidator(check_endpoint)]
+Pattern = Annotated[str, Field(min_length=1, max_length=500), AfterValidator(_check_pattern)]
 ConfigPath = Annotated[Path, Field(strict=False), AfterValidator(_beside_config)]
 
 
@@ -82,6 +92,7 @@ class CameraConfig(_Table):
     url: str = Field(min_length=1, repr=False)
     ca_file: ConfigPath | None = None
     camera_clock: bool = False
+    patterns: list[Pattern] = Field(default=[], max_length=100)
 
     @field_validator("url")
     @classmethod

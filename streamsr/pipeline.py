@@ -1,11 +1,14 @@
 """Frames in, events out. It is synchronous, does no I/O once built, and takes its time from the frames."""
 
+from collections.abc import Sequence
+
 import cv2
 
 from streamsr.detect.net import DetectorNet
 from streamsr.detect.sweep import Sweep
 from streamsr.events import TextEvent
 from streamsr.geometry import resizing
+from streamsr.recognize.formats import Formats
 from streamsr.recognize.net import ReaderNet
 from streamsr.recognize.ppocr import PPOCR
 from streamsr.sight.examine import Nets, Stats
@@ -17,14 +20,22 @@ from streamsr.video.frame import Frame
 
 
 class Pipeline:
-    """Reads one source. `camera_clock` publishes the date and time that the camera prints on its picture, too."""
+    """Reads one source.
+
+    `camera_clock` publishes the date and time that the camera prints on its picture, too. `patterns` are regular
+    expressions for the lines that are expected.
+    """
 
     def __init__(
-        self, min_confidence: float = 0.9, second_reader: PPOCR | None = None, camera_clock: bool = False
+        self,
+        min_confidence: float = 0.9,
+        second_reader: PPOCR | None = None,
+        camera_clock: bool = False,
+        patterns: Sequence[str] = (),
     ) -> None:
         cv2.setNumThreads(1)
         self.stats = Stats()
-        self._nets = Nets(DetectorNet(), ReaderNet(), second_reader)
+        self._nets = Nets(DetectorNet(), ReaderNet(), second_reader, Formats(patterns))
         self._sightings = Sightings(min_confidence)
         self.lines = Lines(self._nets, self.stats)
         self._sweep: Sweep | None = None

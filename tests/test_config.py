@@ -57,6 +57,8 @@ def test_a_password_from_the_environment_is_encoded(loaded, monkeypatch):
         ('[cameras.gate]\nulr = "rtsp://me:SECRET@a/"', "unknown key cameras.gate.ulr; did you mean url?"),
         ('[camera.gate]\nurl = "rtsp://me:SECRET@a/"', "unknown key camera; did you mean cameras?"),
         ("[journal]\nzzz = 1", "unknown key journal.zzz; known: max_age_days, max_size_mb"),
+        ("[cameras.a]\nurl = 'a'\npatterns = ['[A-Z']", "cameras.a.patterns.0: not a valid regular expression"),
+        ("[cameras.a]\nurl = 'a'\npatterns = '[A-Z]+'", "cameras.a.patterns: input should be a valid list"),
         ("[cameras.gate]", "missing key cameras.gate.url"),
         ('[cameras]\ngate = "rtsp://me:SECRET@a/"', "cameras.gate: expected a table"),
         ('[cameras."a/b"]\nurl = "a.mp4"', "cannot be empty, or hold a slash"),

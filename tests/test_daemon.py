@@ -66,6 +66,15 @@ def test_an_rtsp_cameras_text_reaches_a_subscriber(tmp_path, pictures):
     assert [json.loads(line)["event"] for line in run.log().splitlines()][-1] == "stopped"
 
 
+def test_a_cameras_patterns_choose_how_its_text_is_written(tmp_path, pictures):
+    write_clip(tmp_path / "gate.mp4", pictures)
+    (tmp_path / "streamsr.toml").write_text("[cameras.gate]\nurl = 'gate.mp4'\npatterns = ['N0RTH-EX1T', 'GATE 47']")
+    with daemon(tmp_path, "--config", tmp_path / "streamsr.toml") as run:
+        run.until(lambda: run.of_type("camera.offline"))
+        run.stop(signal.SIGTERM)
+    assert run.texts() == {"GATE 42", "N0RTH-EX1T"}
+
+
 def test_real_footage_over_rtsp(tmp_path, bench, ppocr_model):
     lines = {line["text"] for line in json.loads((bench / "real" / "real-text.json").read_text())["lines"]}
     footage = [frame.luma for frame in frames_of(bench / "real" / "real-text.avi")]

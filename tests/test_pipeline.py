@@ -9,8 +9,8 @@ import pytest
 from tracking import as_frames, filmed, read_frames, read_scene
 
 from streamsr.geometry import similarity
+from streamsr.recognize.gist import gist
 from streamsr.recognize.ppocr import PPOCR
-from streamsr.recognize.reading import gist
 from streamsr.simulate.camera import Camera
 from streamsr.simulate.clips import sign_scene
 from streamsr.simulate.scene import Placed, Scene

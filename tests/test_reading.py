@@ -9,8 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamsr.recognize.alphabet import ALPHABET
+from streamsr.recognize.formats import Formats
+from streamsr.recognize.gist import gist
 from streamsr.recognize.ppocr import PPOCR
-from streamsr.recognize.reading import Reading, gist, log_chance
+from streamsr.recognize.reading import Reading, log_chance
 from streamsr.recognize.verdict import judge
 
 
@@ -24,6 +26,10 @@ def reading(*steps):
     return Reading(chances)
 
 
+def verdict_on(ours, second, height_px, patterns=()):
+    return judge(ours, second, height_px, 0.95, Formats(patterns))
+
+
 @settings(derandomize=True, deadline=None, max_examples=30)
 @given(st.integers(0, 2**32), st.lists(st.integers(1, 2), max_size=3))
 def test_the_forward_pass_sums_every_alignment(seed, labels):
@@ -33,7 +39,8 @@ def test_the_forward_pass_sums_every_alignment(seed, labels):
         for path in itertools.product(range(3), repeat=5)
         if [label for label, _ in itertools.groupby(path) if label] == labels
     )
-    assert math.exp(log_chance(chances, np.array(labels, np.int64))) == pytest.approx(expected, rel=1e-4)
+    blanks = np.zeros(len(labels) + 1, np.int64)
+    assert math.exp(log_chance(chances, np.array(labels, np.int64), blanks)) == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize("text", ["Hello, world!", "-12.5 °C", "AB-100-OI", "Straße 11", "=1+1", "-1-2"])
@@ -47,7 +54,19 @@ def test_what_tiny_text_cannot_show_is_not_part_of_the_gist(a, b):
     assert gist(a) == gist(b)
 
 
-@pytest.mark.parametrize("a, b", [("47.3", "473"), ("-4.5 kg", "4.5 kg"), ("B8", "88"), ("Il", "11")])
+@pytest.mark.parametrize(
+    "a, b",
+    [
+        ("47.3", "473"),
+        ("-4.5 kg", "4.5 kg"),
+        ("B8", "88"),
+        ("Il", "11"),
+        ("Diesel 1.79", "Diesel 179"),
+        ("9,99", "999"),
+        ("Freezer -18", "Freezer 18"),
+        ("T=-4", "T=4"),
+    ],
+)
 def test_a_point_a_sign_or_a_character_is(a, b):
     assert gist(a) != gist(b)
 
@@ -60,13 +79,13 @@ def test_doubt_about_case_costs_nothing_and_doubt_about_a_digit_does():
 def test_each_reader_settles_what_the_other_doubts():
     ours = reading({"8": 0.55, "B": 0.45}, *"AY 1", {"2": 0.99, "7": 0.01})
     theirs = reading({"B": 0.99, "8": 0.01}, *"AY 1", {"7": 0.55, "2": 0.45})
-    assert judge([ours, ours], theirs, 5, 0.95).text == "BAY 12"
+    assert verdict_on([ours, ours], theirs, 5).text == "BAY 12"
 
 
 def test_readers_that_agree_are_sure_and_readers_that_differ_are_not():
     ours = reading(*"GATE 14")
-    assert judge([ours, ours], reading(*"GATE 14"), 8, 0.95).confidence > 0.95
-    assert judge([ours, ours], reading(*"GATE 74"), 8, 0.95).confidence < 0.9
+    assert verdict_on([ours, ours], reading(*"GATE 14"), 8).confidence > 0.95
+    assert verdict_on([ours, ours], reading(*"GATE 74"), 8).confidence < 0.9
 
 
 def test_a_second_reader_with_the_wrong_files_is_refused(tmp_path, ppocr_model):
@@ -79,7 +98,7 @@ def test_a_second_reader_with_the_wrong_files_is_refused(tmp_path, ppocr_model):
 
 def test_a_word_settles_a_doubtful_letter_and_never_overrules_a_clear_one():
     def verdict(*steps):
-        return judge([reading(*steps)] * 2, None, 4, 0.95).text
+        return verdict_on([reading(*steps)] * 2, None, 4).text
 
     assert verdict(*"Harb", {"e": 0.7, "o": 0.3}, *"ur") == "Harbour"
     assert verdict(*"Harb", {"e": 0.995, "o": 0.005}, *"ur") == "Harbeur"
@@ -89,4 +108,47 @@ def test_a_word_settles_a_doubtful_letter_and_never_overrules_a_clear_one():
 def test_the_readers_settle_case_and_spaces_together():
     ours = reading({"j": 0.6, "J": 0.4}, *"une 4")
     theirs = reading(*"June", {" ": 0.6, "-": 0.4}, "4")
-    assert judge([ours], theirs, 6, 0.95).text == "June 4"
+    assert verdict_on([ours], theirs, 6).text == "June 4"
+
+
+@pytest.mark.parametrize("before, after", [("14", "26"), ("Diesel 1", "79 a litre")])
+def test_doubt_about_a_point_is_doubt_about_the_line(before, after):
+    doubted = reading(*before, {".": 0.4, " ": 0.6}, *after)
+    assert doubted.log_chance(f"{before}.{after}") == pytest.approx(math.log(0.4), abs=1e-3)
+    assert doubted.log_chance(before + after) == pytest.approx(math.log(0.6), abs=1e-3)
+    assert f"{before}.{after}" in doubted.alternatives()
+    assert verdict_on([doubted] * 2, None, 12).confidence < 0.9
+
+
+PLATES = [r"[A-Z]{2}\d{2} [A-Z]{3}", r"^[A-Z]{2}-\d{3}-[A-Z]{2}$"]
+
+
+@pytest.mark.parametrize(
+    "steps, text",
+    [
+        ("0B1O 1OX", "OB10 IOX"),
+        ("ab12cde", "AB12 CDE"),
+        ("AB 123.CD", "AB-123-CD"),
+        ((*"A", {"8": 0.8, "B": 0.2}, *"12 CDE"), "AB12 CDE"),
+        ((*"A", {"8": 0.8, "B": 0.2}, {"S": 0.7, "5": 0.3}, *"2 CDE"), "AB52 CDE"),
+    ],
+)
+def test_a_format_settles_what_is_in_doubt(steps, text):
+    assert verdict_on([reading(*steps)] * 2, None, 5, PLATES).text == text
+
+
+@pytest.mark.parametrize("steps", ["A812 CDE", "AB12 CD", "AB12 CDEF", "NO PARKING", "8" * 60])
+def test_a_format_never_makes_up_a_reading(steps):
+    ours = [reading(*steps)] * 2
+    verdict = verdict_on(ours, None, 5, PLATES)
+    assert verdict.text == steps
+    assert verdict.confidence == pytest.approx(verdict_on(ours, None, 5).confidence, abs=1e-3)
+
+
+def test_a_format_never_drops_a_point_or_adds_a_sign():
+    assert Formats([r"\d+"]).spelling("14.26") is None
+    assert Formats([r"TEMP -\d+"]).spelling("TEMP 4") is None
+
+
+def test_a_pattern_that_backtracks_for_ever_fits_nothing():
+    assert Formats([r"(A|A|AA)*\1{2}B"]).spelling("A" * 39 + "C") is None

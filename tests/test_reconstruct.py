@@ -7,12 +7,13 @@ from hypothesis import strategies as st
 from tracking import tracked
 
 from streamsr.geometry import apply, inverse, similarity
-from streamsr.reconstruct.camera import blur, blur_taps
+from streamsr.reconstruct.camera import blur, blur_taps, estimate_blur
 from streamsr.reconstruct.estimate import reconstruct
 from streamsr.reconstruct.priors import find_modes
 from streamsr.reconstruct.solver import Problem, objective, solve
+from streamsr.simulate.camera import Camera
 from streamsr.simulate.clips import sign_scene
-from streamsr.track.grid import sample, splat
+from streamsr.track.grid import STRAIGHT, sample, splat
 
 seeded = settings(derandomize=True, deadline=None, max_examples=25)
 seeds = st.integers(0, 2**32)
@@ -29,9 +30,9 @@ def blurred(image, taps):
 
 
 @seeded
-@given(seeds, st.integers(11, 40), st.integers(11, 70), st.floats(0.5, 12))
-def test_blur_is_its_own_adjoint_and_keeps_the_mean(seed, rows, columns, pixel_cells):
-    rng, taps = np.random.default_rng(seed), blur_taps(pixel_cells)
+@given(seeds, st.integers(11, 40), st.integers(11, 70), st.floats(0.2, 6))
+def test_blur_is_its_own_adjoint_and_keeps_the_mean(seed, rows, columns, blur_cells):
+    rng, taps = np.random.default_rng(seed), blur_taps(blur_cells)
     x, y = noise(rng, (rows, columns)), noise(rng, (rows, columns))
     assert np.vdot(blurred(x, taps), y) == pytest.approx(np.vdot(x, blurred(y, taps)), abs=1e-3)
     assert blurred(x, taps).mean() == pytest.approx(x.mean(), abs=1e-5)
@@ -46,7 +47,7 @@ def test_splat_is_the_adjoint_of_sample(seed, scale, angle, shift):
     places = apply(to_grid, np.indices(pixels.shape)[::-1].reshape(2, -1).T.astype(float))
     sampled = [sample(image, x, y) if 0 <= x < 52 and 0 <= y < 36 else 0 for x, y in places]
     total, mass = np.zeros(image.shape), np.zeros(image.shape)
-    splat(pixels, to_grid, 1, 0, 1, total, mass)
+    splat(pixels, to_grid, STRAIGHT, 1, 0, 1, total, mass)
     assert np.vdot(image, total) == pytest.approx(np.vdot(sampled, pixels), abs=0.02)
     assert mass.sum() == pytest.approx(np.count_nonzero(sampled))
 
@@ -56,7 +57,7 @@ def test_gradient_agrees_with_finite_differences(mass, smoothness, bimodality):
     rng, shape = np.random.default_rng(1), (13, 17)
     weights = rng.random((2, *shape), np.float32)
     problem = Problem(
-        noise(rng, shape), mass * weights[0], blur_taps(2.5), smoothness, bimodality * weights[1], -0.6, 1
+        noise(rng, shape), mass * weights[0], blur_taps(1.25), smoothness, bimodality * weights[1], -0.6, 1
     )
     x, gradient, unused, step = noise(rng, shape), *np.empty((2, *shape), np.float32), 0.01
     objective(problem, x, gradient)
@@ -71,12 +72,22 @@ def test_gradient_agrees_with_finite_differences(mass, smoothness, bimodality):
 def test_the_bimodal_prior_recovers_strokes_that_smoothness_alone_leaves_grey():
     truth = np.full((24, 48), -1, np.float32)
     truth[6:18, 6:42] = np.where(np.arange(36) // 3 % 2, -1, 1)
-    taps, ones = blur_taps(3.5), np.ones_like(truth)
+    taps, ones = blur_taps(1.75), np.ones_like(truth)
     mean = blurred(truth, taps) + 0.02 * noise(np.random.default_rng(0), truth.shape)
     smooth, bimodal = (solve(Problem(mean, ones, taps, 0.01, weight * ones, -1, 1), mean)[0] for weight in (0, 0.02))
     errors = [np.abs(image - truth).mean() for image in (mean, smooth, bimodal)]
     assert errors[1] < 0.8 * errors[0]
     assert errors[2] < 0.8 * errors[1]
+
+
+@pytest.mark.parametrize("height_px", [3.5, 4.5, 6])
+def test_the_estimated_blur_follows_the_true_one(height_px):
+    true_px, estimates = [0.35, 0.6, 0.9], []
+    for blur_px in true_px:
+        *_, (_, track) = tracked(sign_scene(["Harbour Lane 27"], height_px), 24, Camera(blur_px=blur_px))
+        estimates.append(estimate_blur(track.window.mean(), track.window.pixel_cells, track.window.noise))
+    assert np.diff(estimates).min() > 0.05
+    assert estimates == pytest.approx(true_px, rel=0.4)
 
 
 def test_modes_are_found_when_ink_is_scarce():

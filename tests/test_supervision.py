@@ -27,12 +27,12 @@ def test_a_process_that_hangs_is_killed(monkeypatch):
         (child,) = set(children(os.getpid())) - others
         os.kill(child, signal.SIGSTOP)
 
-    camera = CameraProcess(Job(f"rtsp://127.0.0.1:{free_port()}/", None, False, 0.9, None), freeze)
+    camera = CameraProcess(Job(f"rtsp://127.0.0.1:{free_port()}/", None, False, [], 0.9, None), freeze)
     assert asyncio.run(camera.run(asyncio.Event())) == "hung"
     assert set(children(os.getpid())) == others
 
 
 def test_a_process_that_fails_leaves_its_last_words(tmp_path):
-    camera = CameraProcess(Job("clip.mp4", None, False, 0.9, str(tmp_path / "gone.onnx")), pytest.fail)
+    camera = CameraProcess(Job("clip.mp4", None, False, [], 0.9, str(tmp_path / "gone.onnx")), pytest.fail)
     assert asyncio.run(camera.run(asyncio.Event())) == "failed with status 1"
     assert "gone.onnx: no such file" in camera.output

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from tracking import as_frames, filmed, tracked
 
-from streamsr.geometry import similarity
+from streamsr.geometry import inverse, resizing, similarity
 from streamsr.simulate.camera import Camera
 from streamsr.simulate.clips import sign_scene
 from streamsr.simulate.scene import Scene
@@ -38,6 +39,33 @@ def test_a_fast_line_that_grows_is_followed():
     scene = sign_scene(["KX61 PRT"], 4)
     scene.signs[0] = replace(scene.signs[0], x=30, velocity=(7.3, -1.4), growth=0.02)
     assert error_px(scene, tracked(scene, 30)) < 0.4
+
+
+def test_a_long_line_that_turns_in_perspective_stays_aligned_to_its_ends():
+    text, zoom = "Please keep this gate closed at all times, day and night", 3
+    scene = sign_scene([text], 5 * zoom)
+    scene = Scene(np.full((120, 900), 128, np.float32), [replace(scene.signs[0], x=450, y=60, angle=0)], scene.motion)
+    to_centre, shrink = similarity(-450, -60), resizing(1 / zoom, 1 / zoom)
+
+    def turned(index, picture):
+        view = inverse(to_centre) @ np.array([[1, 0, 0], [0, 1, 0], [6e-6 * index, 0, 1]]) @ to_centre
+        large = cv2.warpPerspective(picture, view, (900, 120), borderMode=cv2.BORDER_REPLICATE)
+        return cv2.resize(large, (300, 40), interpolation=cv2.INTER_AREA)
+
+    first, *rest = as_frames(turned(*item) for item in enumerate(filmed(scene, 30, Camera(blur_px=1, noise=0))))
+    track = Track(scene.lines(0)[0].box.mapped(shrink), first)
+    assert all(track.follow(frame) for frame in rest)
+    assert track.window.observations[-1].fit.misfit < 0.05
+
+
+def test_a_blurred_frame_weighs_less_than_a_sharp_one():
+    def every_fourth_blurred(pictures):
+        return as_frames(cv2.GaussianBlur(p, (0, 0), 0.7) if k % 4 == 3 else p for k, p in enumerate(pictures))
+
+    *_, (_, track) = tracked(sign_scene(["Harbour Lane 27"], 5), 24, make_frames=every_fourth_blurred)
+    weights = np.array([seen.weight for seen in track.window.observations])
+    assert len(weights) == 24
+    assert weights[3::4].mean() < 0.7 * weights[2::4].mean()
 
 
 def test_fields_are_registered_where_their_rows_lie():

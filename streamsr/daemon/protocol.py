@@ -24,6 +24,7 @@ class Job:
     url: str = field(repr=False)
     ca_file: str | None
     camera_clock: bool
+    patterns: list[str]
     min_confidence: float
     second_reader: str | None
 

@@ -93,6 +93,7 @@ class Daemon:
             camera.url,
             _text(camera.ca_file),
             camera.camera_clock,
+            camera.patterns,
             self._config.min_confidence,
             _text(self._second_reader),
         )

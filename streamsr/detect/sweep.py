@@ -20,7 +20,7 @@ POLL_S = 0.07
 BAND_ROWS, OVERLAP = 192, 16
 """Bands span the picture, so that they seldom cut a line."""
 SPAN_STEP = 8 * STRIDE
-LEVEL_STEP, MIN_LEVEL_SIDE = 3, 14
+LEVEL_STEP, MIN_LEVEL_SIDE = 3, 11
 HEIGHTS_PX = (2.0, 17.0)
 MIN_COARSE_PX = 4.6
 """Smaller text on a shrunk level is found, better, on the level below."""

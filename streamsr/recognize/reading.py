@@ -11,57 +11,38 @@ from numpy.typing import NDArray
 from streamsr.geometry import Image
 from streamsr.kernel import kernel
 from streamsr.recognize.alphabet import ALPHABET
+from streamsr.recognize.gist import COUNTED, Gap, parse, symbol
 
-_LOOKALIKES = str.maketrans("OI", "01")
-_MAX_UNIT_LETTERS = 3
+DOUBT = 0.04
+"""A second choice with this chance is worth a text of its own."""
 
-
-def _symbol(character: str) -> str:
-    return character if character == "ß" else character.upper().translate(_LOOKALIKES)
-
-
-def _is_number(text: str) -> bool:
-    return sum(map(str.isdigit, text)) >= max(1, sum(map(str.isalpha, text))) <= _MAX_UNIT_LETTERS
-
-
-def _counts(character: str, number: bool) -> bool:
-    return character.isalnum() or (number and character in ".-")
-
-
-_GISTS = {
-    number: str.maketrans({c: _symbol(c) if _counts(c, number) else None for c in ALPHABET}) for number in (False, True)
-}
+_SYMBOLS = sorted({symbol(c) for c in ALPHABET if c.isalnum()}) + sorted(set("".join(COUNTED.values())))
+_COLUMNS = {name: len(Gap) + k for k, name in enumerate(_SYMBOLS)}
+_FOLD = np.array(
+    [
+        [not c or not (c.isalnum() or c in COUNTED[gap]) for gap in Gap] + [symbol(c) == name for name in _SYMBOLS]
+        for c in ("", *ALPHABET)
+    ],
+    np.float32,
+)
+"""[character, column]: 1 where the character may fill a kind of gap, or is written as a symbol."""
+_PATH_FOLD = np.ascontiguousarray(_FOLD[:, [Gap.ANY, *(_COLUMNS[name] for name in _SYMBOLS if name.isalnum())]])
+"""The same for letters and digits alone, with all else in the first column."""
 
 
-def gist(text: str) -> str:
-    """What must match for two readings to be the same, and for a confidence to come true.
+@kernel("f8(f4[:, ::1], i8[::1], i8[::1])")
+def log_chance(chances: Image, labels: NDArray[np.int64], blanks: NDArray[np.int64]) -> float:
+    """The CTC forward pass: the log of the summed chances of every alignment of the labels.
 
-    Tiny text cannot show case, spaces, O against 0, or I against 1. Marks count only as a number's point or sign.
+    `blanks` has the column that stands for nothing before each label, and after the last.
     """
-    symbols = text.translate(_GISTS[_is_number(text)])
-    return symbols[:1] + symbols[1:].replace("-", "")
-
-
-_SYMBOLS = ["", *sorted({_symbol(c) for c in ALPHABET if _counts(c, True)})]
-_FOLDS = {
-    number: np.eye(len(_SYMBOLS), dtype=np.float32)[
-        [0] + [_SYMBOLS.index(_symbol(c)) if _counts(c, number) else 0 for c in ALPHABET]
-    ]
-    for number in (False, True)
-}
-"""[character, symbol]: 1 where the character is written so in a gist. Those left out of it join the blank."""
-
-
-@kernel("f8(f4[:, ::1], i8[::1])")
-def log_chance(chances: Image, labels: NDArray[np.int64]) -> float:
-    """The CTC forward pass: the log of the summed chances of every alignment of the labels. 0 is the blank."""
     states = 2 * len(labels) + 1
     alpha = np.zeros(states)
     alpha[0], total = 1.0, 0.0
     for step in range(chances.shape[0]):
         mass = 1e-300
         for state in range(states - 1, -1, -1):
-            label = labels[state // 2] if state % 2 else 0
+            label = labels[state // 2] if state % 2 else blanks[state // 2]
             reach = alpha[state] + (alpha[state - 1] if state else 0.0)
             if state % 2 and state > 1 and label != labels[state // 2 - 1]:
                 reach += alpha[state - 2]
@@ -77,47 +58,52 @@ class Reading:
     def __init__(self, chances: Image) -> None:
         """`chances` is [step, character], with the blank before the alphabet."""
         self._chances = np.ascontiguousarray(chances)
-        self._folded = {number: np.ascontiguousarray(chances @ fold) for number, fold in _FOLDS.items()}
-        # Once the line has begun, a dash is no sign.
-        begun, dash = self._folded[True][int((self._folded[False][:, 0] < 0.5).argmax()) :], _SYMBOLS.index("-")
-        begun[:, 0] += begun[:, dash]
-        begun[:, dash] = 0
+        self._folded, self._paths = self._chances @ _FOLD, self._chances @ _PATH_FOLD
 
     def log_chance(self, text: str) -> float:
         """Of any text with the same gist."""
-        labels = np.array([_SYMBOLS.index(symbol) for symbol in gist(text)], np.int64)
-        return log_chance(self._folded[_is_number(text)], labels)
+        symbols, gaps = parse(text)
+        labels = np.array([_COLUMNS[name] for name in symbols], np.int64)
+        return log_chance(self._folded, labels, np.array(gaps, np.int64))
 
     def log_chance_as_spelt(self, text: str) -> float:
         labels = np.array([ALPHABET.index(character) + 1 for character in text], np.int64)
-        return log_chance(self._chances, labels)
+        return log_chance(self._chances, labels, np.zeros(len(labels) + 1, np.int64))
 
     @cached_property
     def text(self) -> str:
         """The likeliest path, or nothing if it has no letter or digit."""
-        return self._spell(self._folded[False].argmax(axis=1))
+        return self._spell(self._paths.argmax(axis=1))
 
     def alternatives(self, most: int = 4) -> list[str]:
-        """The text again, each time with the second choice at one of its least certain steps."""
-        folded = self._folded[False]
+        """The text again, each time with the second choice at one of its least certain steps or marks."""
+        folded = self._paths
         ranked = np.argsort(folded, axis=1)
         best, second = ranked[:, -1], ranked[:, -2]
         doubt = folded[np.arange(len(folded)), second]
         texts = []
         for step in np.argsort(-doubt)[:most]:
-            if doubt[step] > 0.05:
+            if doubt[step] > DOUBT:
                 path = best.copy()
                 path[step] = second[step]
                 texts.append(self._spell(path))
-        return texts
+        return texts + self._other_marks()
+
+    def _other_marks(self) -> list[str]:
+        text = self.text
+        texts = [text[: mark.start()] + text[mark.end() :] for mark in re.finditer(r"[-.,](?=\d)", text)]
+        for mark, places in ((".", r"(?<=\d)[ ,:]?(?=\d)"), ("-", r"(?<![\w.,-])(?=\d)")):
+            if self._folded[:, _COLUMNS[mark]].max() > DOUBT:
+                texts += [text[: place.start()] + mark + text[place.end() :] for place in re.finditer(places, text)]
+        return [other for other in texts if self.log_chance(other) > math.log(DOUBT)]
 
     def _spell(self, path: NDArray[np.intp]) -> str:
         """Write out a path of symbols, choosing each one's case, and the spaces and marks between them."""
-        allowed = self._chances * _FOLDS[False].T[path]
+        allowed = self._chances * _PATH_FOLD.T[path]
         written, start = [], 0
-        for symbol, run in groupby(path.tolist()):
+        for column, run in groupby(path.tolist()):
             steps = allowed[start : (start := start + len(list(run)))]
-            picks = [int(steps.sum(axis=0).argmax())] if symbol else [k for k, _ in groupby(steps.argmax(axis=1))]
+            picks = [int(steps.sum(axis=0).argmax())] if column else [k for k, _ in groupby(steps.argmax(axis=1))]
             written += [ALPHABET[k - 1] for k in picks if k]
         text = re.sub(" +", " ", "".join(written)).strip()
         return text if any(map(str.isalnum, text)) else ""

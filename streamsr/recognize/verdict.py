@@ -10,7 +10,9 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from streamsr.nets import MODELS
-from streamsr.recognize.reading import Reading, gist
+from streamsr.recognize.formats import FORMAT_NATS, Formats
+from streamsr.recognize.gist import gist
+from streamsr.recognize.reading import Reading
 from streamsr.recognize.words import favours, respellings
 
 MAX_MIXES, MAX_RESPELT = 8, 5
@@ -52,8 +54,8 @@ def _mixes(ours: str, theirs: str) -> list[str]:
 class _Contest:
     """The texts that a line might be, each with its log chance by our reader and by the second."""
 
-    def __init__(self, ours: Sequence[Reading], second: Reading | None, trust: float) -> None:
-        self._ours, self._second, self._trust = ours, second, trust
+    def __init__(self, ours: Sequence[Reading], second: Reading | None, trust: float, formats: Formats) -> None:
+        self._ours, self._second, self._trust, self._formats = ours, second, trust, formats
         self._shares = np.log([2.0**k / (2 ** len(ours) - 1) for k in range(len(ours))])
         self._gists: set[str] = set()
         self.texts: list[str] = []
@@ -64,7 +66,8 @@ class _Contest:
         for text in texts:
             if (key := gist(text)) not in self._gists and any(map(str.isalnum, text)):
                 own = np.logaddexp.reduce(self._shares + [reading.log_chance(text) for reading in self._ours])
-                self._rows.append((own, self._second.log_chance(text) if self._second else 0.0, sum(favours(text))))
+                favour = sum(favours(text)) + FORMAT_NATS * bool(self._formats.spelling(text))
+                self._rows.append((own, self._second.log_chance(text) if self._second else 0.0, favour))
                 self.texts.append(" ".join(text.split()))
                 self._gists.add(key)
 
@@ -96,21 +99,23 @@ def _best_spelling(text: str, readings: Sequence[Reading]) -> str:
     return max(spellings, key=lambda spelling: sum(reading.log_chance_as_spelt(spelling) for reading in readings))
 
 
-def judge(ours: Sequence[Reading], second: Reading | None, height_px: float, found: float) -> Verdict:
+def judge(ours: Sequence[Reading], second: Reading | None, height_px: float, found: float, formats: Formats) -> Verdict:
     """`ours` are the last readings, oldest first, and `found` is the detector's score for the reconstruction."""
     latest = ours[-1]
     if not latest.text:
         return NO_TEXT
     trust = min(max((height_px - 2.5) / 3, 0.1), 1.2)  # the second reader never saw text as small as ours did
-    contest = _Contest(ours, second, trust)
+    contest = _Contest(ours, second, trust, formats)
     contest.enter([reading.text for reading in reversed(ours)] + latest.alternatives())
     if second:
         contest.enter([second.text, *second.alternatives(), *_mixes(latest.text, second.text)])
+    contest.enter(formats.guesses(contest.texts[contest.leader]))
     runs = favours(contest.texts[contest.leader])
     for position in sorted(range(len(runs)), key=lambda k: runs[k] > 0)[:MAX_RESPELT]:
         contest.enter(respellings(contest.texts[contest.leader], position))
 
     text = _best_spelling(contest.texts[contest.leader], [*ours, second] if second else ours)
+    text = formats.spelling(text) or text
     size, length = min(math.log(height_px / 4.5), 0.8), len(gist(text))
     plain, favoured = contest.odds(0)
     evidence = [1.0, size, math.log(length), 1 / length, found, float(len(ours) > 1), contest.lead()]

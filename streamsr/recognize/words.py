@@ -8,7 +8,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
 from streamsr.nets import MODELS
-from streamsr.recognize.reading import gist
+from streamsr.recognize.gist import gist
 
 NATS_PER_LETTER, MAX_NATS = 0.7, 3.8
 GRADE_NATS = (1.2, 0.2, -1.0)

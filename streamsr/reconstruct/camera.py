@@ -6,21 +6,39 @@ negative log likelihood of an image x is, up to a constant, sum(w * (B x - m)**2
 
 import math
 
+import cv2
 import numpy as np
 
 from streamsr.geometry import Image
 from streamsr.kernel import kernel
+from streamsr.track.grid import CAP_CELLS, END_CELLS
 
-BLUR_PX = 0.5
-"""The standard deviation of a sharp lens and a pixel's aperture together."""
+BLUR_RANGE_PX = (0.3, 1.0)
+"""The standard deviation of a lens and a pixel's aperture together, from the sharpest to the softest."""
+BLUR_LAW = (-0.1, 0.465, 0.285, -1.262, 0.066)
+"""A least-squares fit on simulated lines of 2.6 to 7 px, good to 18%. See `estimate_blur`."""
 SPLAT_VARIANCE = 1 / 6
 """What bilinear splatting adds, in cells squared."""
 MAX_RADIUS = 10
 
 
-def blur_taps(pixel_cells: float) -> Image:
-    """One axis of B, for pixels that are so many cells wide."""
-    sigma = math.sqrt((BLUR_PX * pixel_cells) ** 2 + SPLAT_VARIANCE)
+def estimate_blur(mean: Image, pixel_cells: float, noise: float) -> float:
+    """The blur in pixels, from a line's aligned mean.
+
+    On the grid all text has about the same spectrum, so how slowly its slopes change shows the blur.
+    """
+    line = cv2.GaussianBlur(mean[CAP_CELLS - 3 : 2 * CAP_CELLS + 3, END_CELLS - 1 : 1 - END_CELLS], (0, 0), 0.7)
+    slowness = []
+    for axis in (1, 0):
+        slopes = np.diff(line, axis=axis)
+        slowness.append((np.mean(slopes**2) + 1e-6) / (np.mean(np.diff(slopes, axis=axis) ** 2) + 1e-6))
+    log_blur = np.dot(BLUR_LAW, np.log([math.e, *slowness, pixel_cells, noise + 0.01]))
+    return min(max(math.exp(log_blur), BLUR_RANGE_PX[0]), BLUR_RANGE_PX[1])
+
+
+def blur_taps(blur_cells: float) -> Image:
+    """One axis of B."""
+    sigma = math.sqrt(blur_cells**2 + SPLAT_VARIANCE)
     radius = min(MAX_RADIUS, math.ceil(2.5 * sigma))
     taps = np.exp(-0.5 * (np.arange(-radius, radius + 1, dtype=np.float32) / sigma) ** 2)
     return np.asarray(taps / taps.sum(), np.float32)

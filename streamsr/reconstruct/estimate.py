@@ -1,4 +1,4 @@
-"""Poses the MAP problem for a window, with weights that follow from its noise."""
+"""Poses the MAP problem for a window, with the blur and the weights that follow from what it holds."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from streamsr.geometry import Image, Matrix
-from streamsr.reconstruct.camera import blur_taps
+from streamsr.reconstruct.camera import blur_taps, estimate_blur
 from streamsr.reconstruct.priors import find_modes
 from streamsr.reconstruct.solver import Problem, solve
 from streamsr.track.grid import CAP_CELLS, END_CELLS
@@ -48,7 +48,7 @@ def reconstruct(window: Window, start: Image | None = None) -> Reconstruction:
     problem = Problem(
         (data - level) / deviation,
         (mass + fill) / typical,
-        blur_taps(pixel_cells),
+        blur_taps(estimate_blur(mean, pixel_cells, window.noise) * pixel_cells),
         SMOOTHNESS * variance,
         bimodality,
         -1.0,

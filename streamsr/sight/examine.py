@@ -9,9 +9,11 @@ import numpy as np
 from streamsr.detect.locate import locate
 from streamsr.detect.net import DetectorNet
 from streamsr.geometry import Box
+from streamsr.recognize.formats import Formats
+from streamsr.recognize.gist import gist
 from streamsr.recognize.net import ReaderNet
 from streamsr.recognize.ppocr import PPOCR
-from streamsr.recognize.reading import Reading, gist
+from streamsr.recognize.reading import Reading
 from streamsr.recognize.verdict import NO_TEXT, Verdict, judge
 from streamsr.reconstruct.estimate import Reconstruction, reconstruct
 from streamsr.track.grid import CAP_CELLS
@@ -44,6 +46,7 @@ class Nets:
     detector: DetectorNet
     reader: ReaderNet
     second_reader: PPOCR | None
+    formats: Formats
 
 
 def _needs_new_grid(line: Box, grid: Box) -> bool:
@@ -94,7 +97,7 @@ class Examiner:
         height_px = track.best_height_px
         if height_px >= SECOND_READER_PX and (plausible or found.score > CLEAR_SCORE):
             self._ask_second_reader(self.image, reading, last)
-        return judge(self._readings, self._second, height_px, found.score)
+        return judge(self._readings, self._second, height_px, found.score, self._nets.formats)
 
     def _read(self, image: Reconstruction, box: Box, dark: bool) -> tuple[Reading, float]:
         """A reading, and how well it goes as text: its log chance for each character."""

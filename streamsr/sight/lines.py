@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from streamsr.detect.net import Detection
 from streamsr.geometry import Box
-from streamsr.recognize.reading import gist
+from streamsr.recognize.gist import gist
 from streamsr.sight.examine import CLEAR_SCORE, Examiner, Nets, Stats
 from streamsr.sight.line import LOST_MISSES, Line
 from streamsr.track.track import Track

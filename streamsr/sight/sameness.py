@@ -2,7 +2,7 @@
 
 from rapidfuzz import fuzz
 
-from streamsr.recognize.reading import gist
+from streamsr.recognize.gist import gist
 from streamsr.recognize.verdict import Verdict
 
 TRUSTED = 0.6

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from streamsr.events import TextEvent, TextEventType
 from streamsr.geometry import Box, Matrix
-from streamsr.recognize.reading import gist
+from streamsr.recognize.gist import gist
 from streamsr.recognize.verdict import Verdict
 from streamsr.sight.line import Line
 from streamsr.sight.sameness import TRUSTED, are_alike, is_part

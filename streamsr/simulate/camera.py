@@ -22,6 +22,8 @@ class Camera:
     smear_px: tuple[float, float] = (0.0, 0.0)
     """How far the picture moves during an exposure."""
     noise: float = 2.0
+    denoise: float = 0.0
+    """Neighbours that differ by less than so many times the noise are averaged."""
     sharpen: float = 0.0
     gamma: float = 1.0
     """Light is mixed linearly and then raised to this power, which thickens light strokes if below 1."""
@@ -96,6 +98,8 @@ def film(scene: Scene, camera: Camera, frames: int, rng: np.random.Generator) ->
         start = rng.integers(_grain().size - picture.size)
         picture *= 1 + camera.flicker * math.sin(frame / 3)
         picture += camera.noise * _grain()[start : start + picture.size].reshape(picture.shape)
+        if camera.denoise:
+            picture[:] = cv2.bilateralFilter(picture, 3, camera.denoise * camera.noise, 1.5)
         if camera.sharpen:
             picture += camera.sharpen * (picture - cv2.GaussianBlur(picture, (0, 0), 1.0))
         yield np.clip(picture + 0.5, 0, 255).astype(np.uint8)

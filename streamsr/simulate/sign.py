@@ -11,9 +11,11 @@ import PIL.Image
 from PIL import ImageDraw, ImageFont
 
 from streamsr.geometry import Box, Image
+from streamsr.simulate.segments import segment_glyph
 
 CAP = 24
 """The height of a sign's capitals, in its own texels."""
+SEGMENTS = "seven segments"
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +23,7 @@ class Style:
     """How a sign looks. Lengths are in capital heights, and greys from 0 to 255."""
 
     font: str | None = None
-    """A font file. None is the face built into Pillow, so that no font need be installed."""
+    """A font file, or SEGMENTS. None is the face built into Pillow, so that no font need be installed."""
     ink: float = 30.0
     paper: float = 220.0
     opacity: float = 1.0
@@ -64,6 +66,8 @@ def _font(path: str | None) -> ImageFont.FreeTypeFont:
 @lru_cache(maxsize=100_000)
 def _glyph(path: str | None, character: str) -> tuple[np.ndarray, float]:
     """A character's coverage, with its origin CAP from the left and 1.5 CAP from the top, and its advance."""
+    if path == SEGMENTS:
+        return segment_glyph(character, CAP)
     font = _font(path)
     advance = font.getlength(character)
     canvas = PIL.Image.new("L", (int(advance) + 2 * CAP, 2 * CAP))

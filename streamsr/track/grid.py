@@ -14,6 +14,19 @@ END_CELLS = 20
 """The room at each end, in which more of the line may turn up."""
 MAX_LENGTH_CAPS = 160
 
+Bend = tuple[float, float]
+"""What an affine transform leaves out, about the grid's centre: perspective along the line, and a lens's bow.
+
+Perspective across a line is too small to see.
+"""
+STRAIGHT: Bend = (0.0, 0.0)
+
+
+def moved_bend(bend: Bend, to_new: Matrix) -> Bend:
+    """The same bend on a grid that is scaled or turned over."""
+    scale = float(to_new[0, 0])
+    return (bend[0] / scale, bend[1] / scale) if abs(scale) > 0.3 else STRAIGHT
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -51,16 +64,25 @@ def sample(image: Image, x: float, y: float) -> float:
     return float(top + fy * (bottom - top))
 
 
-@kernel("void(u1[:, ::1], f8[:, ::1], f8, f8, f8, f8[:, ::1], f8[:, ::1])")
+@kernel("UniTuple(f8, 2)(i8, i8, f8[:, ::1], UniTuple(f8, 2), i8)")
+def project(column: int, row: int, to_grid: Matrix, bend: Bend, columns: int) -> tuple[float, float]:
+    """Where a pixel falls on the grid, in cells from its centre."""
+    u = to_grid[0, 0] * column + to_grid[0, 1] * row + to_grid[0, 2] - (columns - 1) / 2
+    v = to_grid[1, 0] * column + to_grid[1, 1] * row + to_grid[1, 2] - (ROWS - 1) / 2
+    nearness = 1 / (1 + bend[0] * u)
+    return u * nearness, v * nearness + bend[1] * u * u
+
+
+@kernel("void(u1[:, ::1], f8[:, ::1], UniTuple(f8, 2), f8, f8, f8, f8[:, ::1], f8[:, ::1])")
 def splat(
-    pixels: Pixels, to_grid: Matrix, gain: float, offset: float, weight: float, total: Matrix, mass: Matrix
+    pixels: Pixels, to_grid: Matrix, bend: Bend, gain: float, offset: float, weight: float, total: Matrix, mass: Matrix
 ) -> None:
     """Add (pixel - offset) / gain to `total`, and 1 to `mass`, by the adjoint of `sample`, times `weight`."""
     rows, columns = total.shape
     for i in range(pixels.shape[0]):
         for j in range(pixels.shape[1]):
-            x = to_grid[0, 0] * j + to_grid[0, 1] * i + to_grid[0, 2]
-            y = to_grid[1, 0] * j + to_grid[1, 1] * i + to_grid[1, 2]
+            u, v = project(j, i, to_grid, bend, columns)
+            x, y = u + (columns - 1) / 2, v + (ROWS - 1) / 2
             if 0 <= x < columns - 1 and 0 <= y < rows - 1:
                 column, row = math.floor(x), math.floor(y)
                 value = (pixels[i, j] - offset) / gain

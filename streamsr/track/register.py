@@ -6,7 +6,7 @@ import numpy as np
 
 from streamsr.geometry import Image, Matrix, Pixels
 from streamsr.kernel import kernel
-from streamsr.track.grid import CAP_CELLS, END_CELLS, ROWS, sample
+from streamsr.track.grid import CAP_CELLS, END_CELLS, STRAIGHT, Bend, project, sample
 
 MAX_STEPS = 10
 MIN_PIXELS = 12
@@ -14,18 +14,21 @@ HALF_BAND = 0.85 * CAP_CELLS
 """Pixels this near the line's axis are aligned. Those further out may belong to something that moves otherwise."""
 PATCH_CELLS = CAP_CELLS // 3
 OVERHANG = 0.4 * CAP_CELLS
-STIFFNESS = np.array([0, 0, 1 / 0.012**2, 1 / 0.012**2, 1 / 0.004**2, 1 / 0.004**2, 1 / 0.3**2, 0])
-"""One over the variance expected between frames of: x, y, scale, turn, stretch, shear, gain and offset.
+STIFFNESS = np.array([np.inf, np.inf, 0.012, 0.012, 0.004, 0.004, 0.3, np.inf, 1e-5, 4e-6]) ** -2
+"""One over the variance expected between frames of: x, y, scale, turn, stretch, shear, gain, offset and the bend.
 
 A short line cannot show all of these. What it does not show stays as predicted.
 """
+BENDS_FROM_CELLS = 12 * CAP_CELLS
+"""On a shorter grid no bend is sought."""
 
 
 @dataclass(frozen=True, slots=True)
 class Fit:
-    """pixel = gain * template(to_grid(pixel's place)) + offset, and how well that holds."""
+    """pixel = gain * template(bend(to_grid(pixel's place))) + offset, and how well that holds."""
 
     to_grid: Matrix
+    bend: Bend
     gain: float
     offset: float
     misfit: float
@@ -50,14 +53,13 @@ def _solve(system: Matrix) -> None:
         system[row, size] /= system[row, row]
 
 
-@kernel("i8(u1[:, ::1], f8[:, ::1], i8, f8[:, ::1])")
-def _gather(pixels: Pixels, to_grid: Matrix, columns: int, points: Matrix) -> int:
+@kernel("i8(u1[:, ::1], f8[:, ::1], UniTuple(f8, 2), i8, f8[:, ::1])")
+def _gather(pixels: Pixels, to_grid: Matrix, bend: Bend, columns: int, points: Matrix) -> int:
     """List the pixels on the line as (u, v, grey), in cells from the grid's centre."""
     count = 0
     for i in range(pixels.shape[0]):
         for j in range(pixels.shape[1]):
-            u = to_grid[0, 0] * j + to_grid[0, 1] * i + to_grid[0, 2] - (columns - 1) / 2
-            v = to_grid[1, 0] * j + to_grid[1, 1] * i + to_grid[1, 2] - (ROWS - 1) / 2
+            u, v = project(j, i, to_grid, bend, columns)
             if abs(v) < HALF_BAND and abs(u) < columns / 2 - END_CELLS + OVERHANG:
                 points[count, 0], points[count, 1], points[count, 2] = u, v, pixels[i, j]
                 count += 1
@@ -68,15 +70,17 @@ def _gather(pixels: Pixels, to_grid: Matrix, columns: int, points: Matrix) -> in
 def _descend(template: Image, points: Matrix, p: Matrix) -> None:
     """Gauss-Newton on the parameters `p` (see STIFFNESS) with Huber weights. Leaves residuals in points[:, 3]."""
     rows, columns = template.shape
-    system, slope, start_gain = np.empty((8, 9)), np.empty(9), p[6]
+    size = len(p) if columns >= BENDS_FROM_CELLS else len(p) - 2
+    system, slope, start_gain = np.empty((size, size + 1)), np.empty(len(p) + 1), p[6]
     variance, settled = 1e4, False
     for step in range(MAX_STEPS + 1):
         system[:] = 0
         limit, squares = 2 * variance**0.5, 0.0
         for n in range(points.shape[0]):
             u, v = points[n, 0], points[n, 1]
-            x = min(max(u + p[0] + p[2] * u + (p[5] - p[3]) * v + (columns - 1) / 2, 1.0), columns - 2.01)
-            y = min(max(v + p[1] + p[3] * u + (p[2] + p[4]) * v + (rows - 1) / 2, 1.0), rows - 2.01)
+            x = u + p[0] + (p[2] - p[8] * u) * u + (p[5] - p[3]) * v + (columns - 1) / 2
+            y = v + p[1] + (p[3] + p[9] * u) * u + (p[2] + p[4] - p[8] * u) * v + (rows - 1) / 2
+            x, y = min(max(x, 1.0), columns - 2.01), min(max(y, 1.0), rows - 2.01)
             value = sample(template, x, y)
             residual = points[n, 3] = points[n, 2] - p[6] * value - p[7]
             if settled:
@@ -84,23 +88,26 @@ def _descend(template: Image, points: Matrix, p: Matrix) -> None:
             dx = p[6] * (sample(template, x + 0.5, y) - sample(template, x - 0.5, y))
             dy = p[6] * (sample(template, x, y + 0.5) - sample(template, x, y - 0.5))
             slope[0], slope[1], slope[2], slope[3] = dx, dy, dx * u + dy * v, dy * u - dx * v
-            slope[4], slope[5], slope[6], slope[7], slope[8] = dy * v, dx * v, value, 1.0, residual
+            slope[4], slope[5], slope[6], slope[7] = dy * v, dx * v, value, 1.0
+            slope[8], slope[9] = -u * slope[2], dy * u * u
+            slope[size] = residual
             weight = limit / max(abs(residual), limit)
             squares += weight * residual * residual
-            for a in range(8):
-                for b in range(9):
+            for a in range(size):
+                for b in range(a, size + 1):
                     system[a, b] += weight * slope[a] * slope[b]
         if settled:
             return
         variance = squares / points.shape[0] + 1
-        for a in range(8):
+        for a in range(size):
+            system[a, :a] = system[:a, a]
             prior = 2 * variance * STIFFNESS[a]  # neighbouring residuals are not independent
             system[a, a] += prior + 1e-3
-            system[a, 8] -= prior * (p[a] - start_gain * (a == 6))
+            system[a, size] -= prior * (p[a] - start_gain * (a == 6))
         _solve(system)
-        for a in range(8):
-            p[a] += system[a, 8]
-        settled = step == MAX_STEPS - 1 or abs(system[0, 8]) + abs(system[1, 8]) < 0.04
+        for a in range(size):
+            p[a] += system[a, size]
+        settled = step == MAX_STEPS - 1 or abs(system[0, size]) + abs(system[1, size]) < 0.04
 
 
 @kernel("UniTuple(f8, 2)(f8[:, ::1], f8[:, ::1])")
@@ -131,7 +138,9 @@ def _judge(points: Matrix, patches: Matrix) -> tuple[float, float]:
     return all_squares / count / variance, worst / variance
 
 
-def register(template: Image, pixels: Pixels, to_grid: Matrix, gain: float = 1.0, offset: float = 0.0) -> Fit | None:
+def register(
+    template: Image, pixels: Pixels, to_grid: Matrix, bend: Bend = STRAIGHT, gain: float = 1.0, offset: float = 0.0
+) -> Fit | None:
     """Improve a guess that is within about a pixel. None if too little of the line is in `pixels`.
 
     The template is sampled at the frame's pixels, never the other way round: the frame is aliased, so
@@ -139,12 +148,12 @@ def register(template: Image, pixels: Pixels, to_grid: Matrix, gain: float = 1.0
     """
     rows, columns = template.shape
     points = np.empty((pixels.size, 4))
-    points = points[: _gather(pixels, to_grid, columns, points)]
+    points = points[: _gather(pixels, to_grid, bend, columns, points)]
     if len(points) < MIN_PIXELS:
         return None
-    parameters = np.array([0, 0, 0, 0, 0, 0, gain, offset], np.float64)
+    parameters = np.array([0, 0, 0, 0, 0, 0, gain, offset, 0, 0], np.float64)
     _descend(template, points, parameters)
-    x, y, scale, turn, stretch, shear, gain, offset = parameters.tolist()
+    x, y, scale, turn, stretch, shear, gain, offset, perspective, bow = parameters.tolist()
     cx, cy = (columns - 1) / 2, (rows - 1) / 2
     change = [
         [1 + scale, shear - turn, x - scale * cx - (shear - turn) * cy],
@@ -152,4 +161,5 @@ def register(template: Image, pixels: Pixels, to_grid: Matrix, gain: float = 1.0
         [0.0, 0.0, 1.0],
     ]
     patches = np.zeros((CAP_CELLS // PATCH_CELLS + 1, (columns - 2 * END_CELLS) // PATCH_CELLS + 1))
-    return Fit(np.array(change) @ to_grid, gain, offset, *_judge(points, patches), patches)
+    bend = bend[0] + perspective, bend[1] + bow
+    return Fit(np.array(change) @ to_grid, bend, gain, offset, *_judge(points, patches), patches)

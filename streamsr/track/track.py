@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from streamsr.geometry import Box, Matrix, Pixels, apply, inverse, magnification, resizing, similarity
-from streamsr.track.grid import CAP_CELLS, END_CELLS, ROWS, Grid
+from streamsr.track.grid import CAP_CELLS, END_CELLS, ROWS, STRAIGHT, Grid, moved_bend
 from streamsr.track.register import Fit, register
 from streamsr.track.window import Window
 from streamsr.video.frame import Frame
@@ -21,6 +21,8 @@ SETTLING_HITS = 25
 VELOCITY_HOLDS_S = 0.25
 NEARNESS = 5
 """An observation weighs this power of its size. One from further away is blurrier on the grid, and dulls the rest."""
+CLARITY = 3
+"""And this power of its contrast, which falls when it is blurred, dim or veiled."""
 
 
 def _cut(frame: Frame, pose: Matrix, box: Box) -> tuple[Pixels, Matrix] | None:
@@ -66,13 +68,13 @@ class Track:
         self.hits = self.misses = 0
         """Observations that fitted, and the run of those since the last that did not."""
         self.fusing = True
-        self._gain, self._offset = 1.0, 0.0
+        self._bend, self._gain, self._offset = STRAIGHT, 1.0, 0.0
         self._usual_misfit = self._usual_worst = 0.0
         self._lasting: Matrix | float = 0.0
         self._usual_lasting = 0.0
         self._first_size = magnification(self.pose)
         if cut := _cut(frame, self.pose, grid.box):
-            self.window.add(cut[0], Fit(inverse(self.pose) @ cut[1], 1.0, 0.0, 0.05, 0.0, np.zeros(0)), 1.0)
+            self.window.add(cut[0], Fit(inverse(self.pose) @ cut[1], STRAIGHT, 1.0, 0.0, 0.05, 0.0, np.zeros(0)), 1.0)
 
     @property
     def box(self) -> Box:
@@ -129,7 +131,7 @@ class Track:
         self.travel += moved
         if elapsed_s > 0:
             self.velocity += (0.6 if self.hits else 1) * (moved / elapsed_s - self.velocity)
-        self.pose, self._gain, self._offset = pose, fit.gain, fit.offset
+        self.pose, self._bend, self._gain, self._offset = pose, fit.bend, fit.gain, fit.offset
         self.seen_s, self.seen_index = frame.pts_s, frame.index
         self.hits, self.misses = self.hits + 1, 0
         memory = self._memory
@@ -138,7 +140,7 @@ class Track:
         if self.fusing:
             nearness = min(magnification(pose), 1.0) / min(self._first_size, 1.0)
             soundness = min(1.0, (self._usual_misfit + 0.02) / (fit.misfit + 0.02))
-            self.window.add(pixels, fit, nearness**NEARNESS * soundness)
+            self.window.add(pixels, fit, nearness**NEARNESS * soundness * min(max(fit.gain, 0.5), 2) ** CLARITY)
         return True
 
     def reframe(self, line: Box) -> Matrix:
@@ -147,6 +149,7 @@ class Track:
         to_new = inverse(to_old)
         self.window.move(grid, to_new)
         self.pose, self.line = self.pose @ to_old, grid.box
+        self._bend = moved_bend(self._bend, to_new)
         self._first_size *= magnification(to_old)
         self._lasting = 0.0
         return to_new
@@ -180,7 +183,8 @@ class Track:
         if not (cut := _cut(frame, guess, self.window.grid.box)):
             return None
         pixels, place = cut
-        fit = register(self.window.mean(stale=0.4), pixels, inverse(guess) @ place, self._gain, self._offset)
+        template = self.window.mean(stale=0.4)
+        fit = register(template, pixels, inverse(guess) @ place, self._bend, self._gain, self._offset)
         if not fit:
             return None
         pose = place @ inverse(fit.to_grid)

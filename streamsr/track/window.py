@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from streamsr.geometry import Box, Image, Matrix, Pixels, inverse, magnification
-from streamsr.track.grid import Grid, splat
+from streamsr.track.grid import Grid, moved_bend, splat
 from streamsr.track.register import Fit, register
 
 CAPACITY = 48
@@ -86,7 +86,7 @@ class Window:
         """Register every observation again, now that the mean is better than the one that it met."""
         template = self.mean()
         for seen in self.observations:
-            fit = register(template, seen.pixels, seen.fit.to_grid, seen.fit.gain, seen.fit.offset)
+            fit = register(template, seen.pixels, seen.fit.to_grid, seen.fit.bend, seen.fit.gain, seen.fit.offset)
             if fit and fit.gain > seen.fit.gain / 2:
                 seen.fit = fit
         self._rebuild()
@@ -103,7 +103,7 @@ class Window:
     def move(self, grid: Grid, to_new: Matrix) -> None:
         self.grid = grid
         for seen in self.observations:
-            seen.fit = replace(seen.fit, to_grid=to_new @ seen.fit.to_grid)
+            seen.fit = replace(seen.fit, to_grid=to_new @ seen.fit.to_grid, bend=moved_bend(seen.fit.bend, to_new))
         self._rebuild()
 
     def _evict(self) -> None:
@@ -117,7 +117,8 @@ class Window:
         self._splat(seen, -1)
 
     def _splat(self, seen: Observation, sign: int) -> None:
-        splat(seen.pixels, seen.fit.to_grid, seen.fit.gain, seen.fit.offset, sign * seen.weight, self.total, self.mass)
+        fit = seen.fit
+        splat(seen.pixels, fit.to_grid, fit.bend, fit.gain, fit.offset, sign * seen.weight, self.total, self.mass)
 
     def _rebuild(self) -> None:
         self.total, self.mass, self._mean = np.zeros(self.grid.shape), np.zeros(self.grid.shape), None

@@ -16,8 +16,8 @@ from sklearn.linear_model import LogisticRegression
 
 from streamsr.nets import MODELS
 from streamsr.pipeline import Pipeline
+from streamsr.recognize.gist import gist
 from streamsr.recognize.ppocr import PPOCR
-from streamsr.recognize.reading import gist
 from streamsr.video.frame import Frame
 from tools.training.scenes import Recipe, random_clip
 

@@ -8,6 +8,8 @@ from pathlib import Path
 import torch
 from torch import nn
 
+from tools.training.muon import Muon
+
 REPORT_S = 120
 
 
@@ -24,28 +26,27 @@ def fit(
 ) -> Iterator[str]:
     """Train for so many minutes of CPU, from the checkpoint if there is one. Yields a report after each save.
 
-    The learning rate warms up, holds, and falls to nothing over the second half.
+    The learning rate warms up, and then falls steadily to nothing.
     """
     if checkpoint.exists():
         net.load_state_dict(torch.load(checkpoint))
     net.to(memory_format=torch.channels_last)
-    filters = [p for p in net.parameters() if p.ndim > 1]
-    others = [p for p in net.parameters() if p.ndim <= 1]
-    groups = [{"params": filters, "weight_decay": 0.05}, {"params": others, "weight_decay": 0.0}]
-    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+    hidden = [m.weight for m in net.modules() if isinstance(m, nn.Conv2d) and m.bias is None]
+    others = [p for p in net.parameters() if not any(p is weights for weights in hidden)]
+    optimisers = Muon(hidden, 0.05), torch.optim.Adam(others, betas=(0.9, 0.98), fused=True)
     start, steps, done = time.process_time(), 0, 0.0
     while done < 1:
         net.train()
         losses, until = [], time.process_time() + REPORT_S
         while time.process_time() < until and (done := (time.process_time() - start) / (60 * minutes)) < 1:
             steps += 1
-            for group in optimiser.param_groups:
-                group["lr"] = rate * min(1, steps / 150, 2 * (1 - done))
-            optimiser.zero_grad()
+            net.zero_grad()
             value = loss()
             value.backward()
             nn.utils.clip_grad_norm_(net.parameters(), 2.0)
-            optimiser.step()
+            for optimiser in optimisers:
+                optimiser.param_groups[0]["lr"] = rate * min(steps / 100, 1 - done)
+                optimiser.step()
             losses.append(value.item())
         torch.save(net.state_dict(), checkpoint)
         net.eval()

@@ -24,15 +24,16 @@ from streamsr.video.frame import Frame
 from tools.training.scenes import Recipe, random_clip
 
 SHARD_LINES = 3000
-DISPLAY_SHARDS = 3
-"""The last shards have only seven-segment digits, large enough to show their tiny decimal point."""
+DISPLAYS = 0.07
+"""The share of clips that have only seven-segment digits, large enough to show their tiny decimal point."""
 WIDTH, HEIGHT = 288, 192
 SIZES = (
-    ((2.45, 4), (14, 22, 32)),
-    ((2.9, 5.5), (6, 12, 22)),
-    ((3.4, 6.5), (4, 8, 14)),
-    ((4, 8), (3, 5, 10)),
-    ((4.5, 9), (1, 2, 6)),
+    ((2.45, 3.6), (18, 26, 36)),
+    ((2.45, 4.5), (14, 22, 32)),
+    ((2.9, 5.5), (8, 14, 22)),
+    ((3.4, 6.5), (6, 10, 16)),
+    ((4, 8), (3, 6, 10)),
+    ((4.5, 9), (1, 3, 6)),
     ((6, 16), (1, 3)),
 )
 """Heights in pixels, each with the numbers of frames to fuse."""
@@ -43,7 +44,7 @@ Example = tuple[Pixels, Line, float]
 
 def jittered(rng: random.Random, box: Box) -> Box:
     """The box as loosely as the detector might give it."""
-    left, right = (rng.gauss(0.05, 0.14) * box.height for _ in range(2))
+    left, right = ((rng.gauss(0.05, 0.14) + rng.random() * (rng.random() < 0.08)) * box.height for _ in range(2))
     return Box(
         box.x + (right - left) / 2,
         box.y + rng.gauss(0, 0.06) * box.height,
@@ -62,19 +63,21 @@ def _false_lines(rng: random.Random, detector: DetectorNet, picture: Pixels, tru
         area = cv2.fillConvexPoly(np.zeros_like(picture), found.box.corners(0.3).round().astype(np.int32), 1)
         if not (area & text).any():
             false.append(Line("", found.box, found.dark))
-    return rng.sample(false, min(len(false), 5))
+    return rng.sample(false, min(len(false), 1 + len(truth) // 10))
 
 
-def examples(rng: random.Random, detector: DetectorNet, held_out: bool, displays: bool) -> Iterator[Example]:
+def examples(rng: random.Random, detector: DetectorNet, held_out: bool) -> Iterator[Example]:
     while True:
-        heights_px, counts = ((7, 16), (2, 3, 5)) if displays else rng.choice(SIZES)
-        frame_count, signs = rng.choice(counts), rng.choice((6, 30, 30))
+        displays = not held_out and rng.random() < DISPLAYS
+        heights_px, counts = ((7, 18), (2, 3, 5)) if displays else rng.choice(SIZES)
+        frame_count, signs = rng.choice(counts), 40
         # Gentler than the detector's scenes: a line that nothing could read teaches a reader little.
-        recipe = Recipe((WIDTH, HEIGHT), frame_count, signs, heights_px, 0.02, held_out, 5.3, 1.0, (10, 28, 17))
+        recipe = Recipe((WIDTH, HEIGHT), frame_count, signs, heights_px, 0.04, held_out, 5.0, 1.0, (10, 27, 17), 0.4)
         scene, pictures = random_clip(rng, replace(recipe, faces="DSEG") if displays else recipe)
         fields = rng.random() < 0.06
         frames = [Frame(p, i, i / 25, (1, 1 + fields), (0, i % 2 * fields)) for i, p in enumerate(pictures)]
         truth = scene.lines(0)
+        later = dict(zip(map(id, truth), scene.lines(frame_count - 1), strict=True))
         for line in truth + _false_lines(rng, detector, pictures[0], truth):
             corners = line.box.corners()
             if line.text and (corners.min() < 0 or (corners.max(axis=0) > (WIDTH, HEIGHT)).any()):
@@ -85,6 +88,8 @@ def examples(rng: random.Random, detector: DetectorNet, held_out: bool, displays
                 if not track.follow(frame) and track.misses > 2:
                     break
             if not track.window or track.misses > 2 or (line.text and track.window.noise > 0.5):
+                continue
+            if line.text and track.box.cover(later[id(line)].box) < 0.7:
                 continue
             result = reconstruct(track.window)
             images = np.dstack([result.sharp, result.mean])
@@ -101,12 +106,7 @@ def main() -> None:
     for shard in range(args.shards):
         path = args.work / f"lines-{shard:03}.pickle"
         if not path.exists():
-            made = examples(
-                random.Random(shard),
-                DetectorNet(args.work / "detector.onnx"),
-                shard == 0,
-                shard >= args.shards - DISPLAY_SHARDS,
-            )
+            made = examples(random.Random(shard), DetectorNet(args.work / "detector.onnx"), shard == 0)
             path.with_suffix(".part").write_bytes(pickle.dumps(list(islice(made, SHARD_LINES))))
             path.with_suffix(".part").replace(path)
 

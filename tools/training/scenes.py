@@ -7,105 +7,14 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from streamsr.geometry import Box, Image, Pixels, apply
+from streamsr.geometry import Pixels, apply
 from streamsr.simulate.camera import Camera, film
 from streamsr.simulate.codec import compressed
 from streamsr.simulate.scene import Placed, Scene, sway
 from streamsr.simulate.sign import CAP, Sign, Style, draw_sign
-from tools.training.material import fonts, photographs
-from tools.training.texts import number, random_text
-
-
-def log_uniform(rng: random.Random, low: float, high: float) -> float:
-    return low * (high / low) ** rng.random()
-
-
-def _clutter(rng: random.Random, canvas: Pixels) -> None:
-    """Draw rows or a grid of one shape: windows, railings, lamps, pins. They are what is mistaken for text."""
-    size = log_uniform(rng, 5, 40)
-    width, angle = size * log_uniform(rng, 0.15, 1.8), rng.choice((0, 0, 0, math.pi / 2, rng.uniform(0, math.pi)))
-    step_x, step_y = width + size * log_uniform(rng, 0.15, 1.2), size * rng.uniform(1.3, 3)
-    columns, rows = rng.randint(2, 16), rng.choice((1, 1, 2, 3, 6))
-    area = Box(rng.uniform(0, canvas.shape[1]), rng.uniform(0, canvas.shape[0]), columns * step_x, rows * step_y, angle)
-    if rng.random() < 0.6:
-        cv2.fillConvexPoly(canvas, area.corners().round().astype(np.int32), rng.uniform(0, 255), cv2.LINE_AA)
-    grey, shape, disorder = rng.uniform(0, 255), rng.choice("rrrcf"), rng.choice((0, 0.1, 0.3))
-    for row, column in np.ndindex(rows, columns):
-        u, v = (column - (columns - 1) / 2 + rng.gauss(0, disorder / 2)) * step_x, (row - (rows - 1) / 2) * step_y
-        x, y = area.x + u * math.cos(angle) - v * math.sin(angle), area.y + u * math.sin(angle) + v * math.cos(angle)
-        shade = grey + rng.gauss(0, 120 * disorder)
-        corners = Box(x, y, width * (1 + rng.gauss(0, disorder)), size, angle).corners().round().astype(np.int32)
-        if shape == "c":
-            cv2.circle(canvas, (round(x), round(y)), round(width / 2), shade, -1, cv2.LINE_AA)
-        elif shape == "f":
-            cv2.polylines(canvas, [corners], True, shade, max(1, round(size / 10)), cv2.LINE_AA)
-        else:
-            cv2.fillConvexPoly(canvas, corners, shade, cv2.LINE_AA)
-
-
-def random_background(rng: random.Random, width: int, height: int) -> Image:
-    photo = np.rot90(rng.choice(photographs()), rng.choice((0, 0, 0, 1, 2)))[:, :: rng.choice((1, -1))]
-    photo = np.pad(photo, ((0, max(0, height - photo.shape[0])), (0, max(0, width - photo.shape[1]))), "reflect")
-    top, left = rng.randint(0, photo.shape[0] - height), rng.randint(0, photo.shape[1] - width)
-    canvas = cv2.resize(photo[top : top + height, left : left + width], None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
-    for _ in range(rng.choice((0, 1, 2, 4, 8))):
-        _clutter(rng, canvas)
-    for _ in range(rng.choice((0, 0, 3, 12))):
-        ends = [(rng.randrange(2 * width), rng.randrange(2 * height)) for _ in range(2)]
-        cv2.line(canvas, *ends, rng.uniform(0, 255), rng.randint(1, 5), cv2.LINE_AA)
-    background = cv2.resize(canvas, (width, height), interpolation=cv2.INTER_AREA).astype(np.float32)
-    return np.clip((background - background.mean()) * rng.uniform(0.6, 1.5) + rng.uniform(50, 190), 0, 255)
-
-
-def random_sign(rng: random.Random, recipe: "Recipe", behind: float) -> Sign:
-    """`behind` is the grey of the background, which bare letters must stand out from."""
-    choices = [font for font in fonts(recipe.held_out) if recipe.faces in font.path]
-    (font,) = rng.choices(choices, [font.share for font in choices])
-    texts = []
-    for _ in range(rng.choice((1, 1, 1, 1, 2, 2, 3, 5))):
-        text = random_text(rng) if "A" in font.characters else number(rng)
-        text = text if "a" in font.characters else text.upper()
-        text = " ".join("".join(c for c in text if c in font.characters).split())
-        texts.append(text if any(map(str.isalnum, text)) else str(rng.randrange(100)))
-    contrast = rng.uniform(90, 230) if rng.random() < 0.8 else rng.uniform(30, 90)
-    dark = rng.uniform(0, 250 - contrast)
-    ink, paper = (dark, dark + contrast)[:: rng.choice((1, 1, 1, -1, -1))]
-    opacity = rng.choice((1, 1, 1, 1, 1, 1, 0.8, 0))
-    if opacity < 1:
-        paper, ink = behind, rng.uniform(0, behind / 3) if behind > 128 else 255 - rng.uniform(0, 60)
-    style = Style(
-        font=font.path,
-        ink=ink,
-        paper=paper,
-        opacity=opacity,
-        margin=(log_uniform(rng, 0.25, 2.5), log_uniform(rng, 0.25, 1.5)),
-        pitch=rng.uniform(1.35, 2.2),
-        align=rng.choice((0, 0.5)),
-        spacing=rng.choice((0, 0, 0, rng.uniform(-0.05, 0.1), rng.uniform(0, 0.3))),
-        stretch=rng.choice((1, rng.uniform(0.6, 0.9), rng.uniform(0.8, 1.2))),
-        weight=rng.choice((0, 0.04, rng.uniform(-0.012, 0.04))),
-        trim=rng.choices(("none", "border", "rule", "outline", "dots"), (70, 18, 5, 5, 2))[0],
-    )
-    if rng.random() < 0.05:  # a speed limit, a route's shield or a badge
-        texts = [str(rng.randrange(10 ** rng.randint(1, 3)))]
-        style = replace(style, trim="round", margin=(rng.uniform(0.05, 0.4), rng.uniform(0.1, 0.7)))
-    sign = draw_sign(texts, style)
-    if rng.random() < 0.35:  # uneven light
-        light = np.float32([[rng.uniform(0.6, 1.1) for _ in range(rng.randint(2, 5))]])
-        sign.texels[..., 0] *= cv2.resize(light, (sign.texels.shape[1], 1))
-    return sign
-
-
-def random_camera(rng: random.Random) -> Camera:
-    smear, direction = rng.choice((0, 0, 0, 0, rng.uniform(0.5, 2.5))), rng.gauss(0, 0.8)
-    return Camera(
-        blur_px=rng.choice((rng.uniform(0.3, 0.55), rng.uniform(0.35, 0.7), rng.uniform(0.5, 1.0))),
-        smear_px=(smear * math.cos(direction), smear * math.sin(direction)),
-        noise=log_uniform(rng, 0.7, 7),
-        sharpen=rng.choice((0, 0, rng.uniform(0.2, 1.5))),
-        gamma=rng.choice((1, 1, rng.uniform(0.5, 1.2))),
-        flicker=rng.choice((0, 0.03)),
-    )
+from tools.training.backdrops import log_uniform, outdoors, sheet
+from tools.training.material import Font, fonts
+from tools.training.texts import label, paragraph_line, random_text, readout
 
 
 @dataclass(frozen=True)
@@ -123,50 +32,146 @@ class Recipe:
     """Above 1 favours the smaller heights."""
     qualities: tuple[int, int, int] = (12, 32, 19)
     """The codec's best, worst and commonest."""
+    printed: float = 0.45
+    """The share of scenes that are one printed sheet. In the rest, signs stand before a photograph."""
     faces: str = ""
     """Only the fonts with this in their path."""
 
 
-def random_scene(rng: random.Random, recipe: Recipe, camera: Camera) -> Scene:
-    """Signs whose text is never too blurred for the camera to show, put wherever they hide no other."""
-    width, height = recipe.size
-    moving = rng.random() < 0.9
-    reach = log_uniform(rng, 0.4, 3) * moving
-    scene = Scene(random_background(rng, width, height), motion=sway(np.random.default_rng(rng.getrandbits(32)), reach))
-    if not moving:
-        scene = Scene(scene.background)
-    taken = np.zeros((height, width), np.uint8)
-    smallest = max(
-        recipe.heights_px[0], recipe.blurs_high * math.hypot(camera.blur_px, math.hypot(*camera.smear_px) / 4)
+def _greys(rng: random.Random) -> tuple[float, float]:
+    """Of ink and paper."""
+    contrast = rng.uniform(90, 230) if rng.random() < 0.8 else rng.uniform(35, 90)
+    dark = rng.uniform(0, 250 - contrast)
+    return (dark, dark + contrast) if rng.random() < 0.55 else (dark + contrast, dark)
+
+
+def _lettering(rng: random.Random, recipe: Recipe) -> tuple[Font, Style]:
+    choices = [font for font in fonts(recipe.held_out) if recipe.faces in font.path]
+    (font,) = rng.choices(choices, [font.share for font in choices])
+    return font, Style(
+        font=font.path,
+        pitch=rng.uniform(1.35, 2.2),
+        align=rng.choice((0, 0.5)),
+        spacing=rng.choice((0, 0, 0, rng.uniform(-0.05, 0.1), rng.uniform(0, 0.3))),
+        stretch=rng.choice((1, 1, rng.uniform(0.62, 0.9), rng.uniform(0.8, 1.25))),
+        weight=rng.choice((0, 0, 0.04, rng.uniform(-0.012, 0.04))),
     )
-    misses = 0
-    while len(scene.signs) < recipe.signs and misses < 3:
-        height_px = smallest * (max(recipe.heights_px[1], smallest) / smallest) ** (rng.random() ** recipe.skew)
-        angle = rng.choice((math.pi / 2, -math.pi / 2, rng.uniform(-math.pi, math.pi)))
+
+
+def _writable(rng: random.Random, font: Font, text: str) -> str:
+    text = text if "A" in font.characters else readout(rng)
+    text = text if "a" in font.characters else text.upper()
+    text = " ".join("".join(c for c in text if c in font.characters).split())
+    return text if any(map(str.isalnum, text)) else str(rng.randrange(100))
+
+
+def _lit(rng: random.Random, sign: Sign) -> Sign:
+    """Some signs lie in uneven light, under a shadow's edge, or under glare."""
+    grey, opacity = sign.texels[..., 0], sign.texels[..., 1]
+    spots = np.float32([[rng.random() for _ in range(rng.randint(2, 5))]])
+    light, kind = cv2.resize(spots, (grey.shape[1], 1)), rng.random()
+    if kind < 0.25:
+        grey *= 0.6 + 0.5 * light
+    elif kind < 0.3:
+        grey *= np.where(light > 0.5, 1, rng.uniform(0.4, 0.8))
+    elif kind < 0.37:
+        grey += 0.6 * light**2 * (255 * opacity - grey)
+    return sign
+
+
+def _sign(rng: random.Random, recipe: Recipe, behind: float) -> Sign:
+    """`behind` is the grey of the background, which bare letters must stand out from."""
+    font, style = _lettering(rng, recipe)
+    texts = [random_text(rng) for _ in range(rng.choice((1, 1, 1, 1, 2, 2, 3, 5)))]
+    ink, paper = _greys(rng)
+    opacity = rng.choice(9 * (1,) + (0.8, 0))
+    if opacity < 1:
+        paper, ink = behind, rng.uniform(0, behind / 3) if behind > 128 else 255 - rng.uniform(0, 60)
+    style = replace(
+        style,
+        ink=ink,
+        paper=paper,
+        opacity=opacity,
+        margin=(log_uniform(rng, 0.25, 2.5), log_uniform(rng, 0.25, 1.5)),
+        trim=rng.choices(("none", "border", "rule", "outline", "dots"), (68, 18, 5, 5, 4))[0],
+    )
+    if rng.random() < 0.04:  # a speed limit, a route's shield or a badge
+        texts = [str(rng.randrange(10 ** rng.randint(1, 3)))]
+        style = replace(style, trim="round", margin=(rng.uniform(0.05, 0.4), rng.uniform(0.1, 0.7)))
+    return _lit(rng, draw_sign([_writable(rng, font, text) for text in texts], style))
+
+
+def _print(rng: random.Random, recipe: Recipe, ink: float, paper: float, labels: float) -> Sign:
+    """Bare text. `labels` is the chance of a few characters rather than longer lines."""
+    font, style = _lettering(rng, recipe)
+    if rng.random() < labels:
+        texts = [label(rng) for _ in range(rng.choice((1, 1, 1, 2)))]
+    else:
+        write = rng.choice((random_text, paragraph_line))
+        texts = [write(rng) for _ in range(rng.choice((1, 1, 2, 3, 5)))]
+    style = replace(style, ink=ink, paper=paper, opacity=0, margin=(0.5, 0))
+    return draw_sign([_writable(rng, font, text) for text in texts], style)
+
+
+def random_camera(rng: random.Random) -> Camera:
+    smear, direction = rng.choice((0, 0, 0, 0, rng.uniform(0.5, 2.5))), rng.gauss(0, 0.8)
+    return Camera(
+        blur_px=rng.choice((rng.uniform(0.25, 0.55), rng.uniform(0.35, 0.7), rng.uniform(0.5, 1.0))),
+        smear_px=(smear * math.cos(direction), smear * math.sin(direction)),
+        noise=log_uniform(rng, 0.7, 7),
+        denoise=rng.choice((0, 0, 0, rng.uniform(1, 3))),
+        sharpen=rng.choice((0, 0, rng.uniform(0.2, 1.5), rng.uniform(0.2, 2.5))),
+        gamma=rng.choice((1, 1, rng.uniform(0.5, 1.2))),
+        flicker=rng.choice((0, 0.03)),
+    )
+
+
+def _somewhere_free(rng: random.Random, placed: Placed, taken: Pixels) -> Placed | None:
+    """The sign, moved to where it hides no other, and marked in `taken`."""
+    (rows, columns), (height, width), edge = placed.sign.texels.shape[:2], taken.shape, CAP / 4
+    outline = [[edge, edge], [columns - edge, edge], [columns - edge, rows - edge], [edge, rows - edge]]
+    corners = apply(placed.pose(0), np.array(outline))
+    half_x, half_y = np.minimum(np.abs(corners).max(axis=0) + 1, (width / 2, height / 2))
+    for _ in range(30):
+        x, y = rng.uniform(half_x, width - half_x), rng.uniform(half_y, height - half_y)
+        area = taken[int(y - half_y) : int(y + half_y), int(x - half_x) : int(x + half_x)]
+        if not area.any():
+            area[:] = 1
+            return replace(placed, x=x, y=y)
+    return None
+
+
+def random_scene(rng: random.Random, recipe: Recipe, camera: Camera) -> Scene:
+    """Text that is never too blurred for the camera to show."""
+    width, height = recipe.size
+    moving, printed = rng.random() < 0.9, rng.random() < recipe.printed
+    greys, labels = _greys(rng), rng.choice((0.1, 0.5, 0.9))
+    scene = Scene(np.full((height, width), greys[1], np.float32) if printed else outdoors(rng, width, height))
+    if moving:
+        scene.motion = sway(np.random.default_rng(rng.getrandbits(32)), log_uniform(rng, 0.4, 3))
+    blur_px = math.hypot(camera.blur_px, math.hypot(*camera.smear_px) / 4)
+    smallest = max(recipe.heights_px[0], recipe.blurs_high * blur_px)
+    tilt, loose = rng.gauss(0, rng.choice((0.01, 0.06))), moving and not printed
+    taken, misses = np.zeros((height, width), np.uint8), 0
+    while len(scene.signs) < recipe.signs * (2 if printed else 1) and misses < 3:
+        turn = rng.choice((math.pi / 2, -math.pi / 2, rng.uniform(-math.pi, math.pi)))
         placed = Placed(
-            random_sign(rng, recipe, float(scene.background.mean())),
+            _print(rng, recipe, *greys, labels) if printed else _sign(rng, recipe, float(scene.background.mean())),
             x=0,
             y=0,
-            height_px=height_px,
-            angle=angle * (rng.random() < recipe.turned) + rng.gauss(0, rng.choice((0.01, 0.06))),
-            velocity=(rng.gauss(0, 0.1), rng.gauss(0, 0.06)) if moving and rng.random() < 0.3 else (0, 0),
-            growth=rng.gauss(0, 0.004) * (moving and rng.random() < 0.2),
+            height_px=smallest * (max(recipe.heights_px[1], smallest) / smallest) ** (rng.random() ** recipe.skew),
+            angle=turn * (rng.random() < recipe.turned) + (tilt if printed else rng.gauss(0, abs(tilt))),
+            velocity=(rng.gauss(0, 0.1), rng.gauss(0, 0.06)) if loose and rng.random() < 0.3 else (0, 0),
+            growth=rng.gauss(0, 0.004) * (loose and rng.random() < 0.2),
             shear=rng.choice((0, 0, rng.gauss(0, 0.15))),
         )
-        rows, columns = placed.sign.texels.shape[:2]
-        edge = CAP / 4
-        outline = [[edge, edge], [columns - edge, edge], [columns - edge, rows - edge], [edge, rows - edge]]
-        corners = apply(placed.pose(0), np.array(outline))
-        half_x, half_y = np.minimum(np.abs(corners).max(axis=0) + 2, (width / 2, height / 2))
-        for _ in range(30):
-            x, y = rng.uniform(half_x, width - half_x), rng.uniform(half_y, height - half_y)
-            area = taken[int(y - half_y) : int(y + half_y), int(x - half_x) : int(x + half_x)]
-            if not area.any():
-                area[:] = 1
-                scene.signs.append(replace(placed, x=x, y=y))
-                break
+        if free := _somewhere_free(rng, placed, taken):
+            scene.signs.append(free)
         else:
             misses += 1
+    if printed:
+        lines = [line.box.mapped(placed.pose(0)) for placed in scene.signs for line in placed.sign.lines]
+        scene.signs.insert(0, sheet(rng, recipe.size, lines, *greys))
     return scene
 
 

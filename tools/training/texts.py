@@ -8,7 +8,8 @@ from tools.training.material import vocabulary
 
 SMALL_WORDS = (
     "the", "of", "to", "and", "a", "in", "for", "is", "on", "at", "by", "or", "no", "with", "you", "your", "we", "our",
-    "be", "from", "this", "not", "all", "only",
+    "be", "from", "this", "not", "all", "only", "if", "it", "I", "as", "an", "are", "will", "can", "do", "up", "out",
+    "us", "my", "so", "has", "was", "that", "per", "off",
 )  # fmt: skip
 CODES = (
     "AA99 AAA", "AA-999-AA", "AAA 9999", "AAA-999", "9AAA999", "999 AAA", "A AA 9999", "AAAA 999999", "9999 AAA",
@@ -18,6 +19,8 @@ NUMBERS = (
     "9", "99", "999", "9999", "99999", "999999", "9.9", "99.9", "99.99", "999.9", "-9.9", "-99", "-99.9", "99:99",
     "99:99:99", "2099-99-99", "99/99/2099", "99.99.2099", "2099-99-99 99:99:99", "9,999", "9,99", "+99",
 )  # fmt: skip
+READOUTS = ("9", "99", "999", "9999", "9999", "99999", "9.9", "9.99", "99.9", "99.99", "999.9", "9.999", "99:99")
+LABELS = ("A", "9", "99", "99", "999", "999", "A9", "A99", "A99", "A999", "AA9", "AA99", "AA", "AAA", "9.9", "9999")
 UNITS = ("%", "°C", "°F", " kg", " km", " m", "V", " mph", " km/h", " bar", " kW", " €", " min", "mm", " PM", " AM")
 
 
@@ -39,12 +42,14 @@ def _words(rng: random.Random) -> str:
     return case(" ".join(words))
 
 
-def _sentence(rng: random.Random) -> str:
-    words = [rng.choice(SMALL_WORDS) if rng.random() < 0.35 else _word(rng) for _ in range(rng.randint(1, 5))]
-    marked = [word + rng.choice(",,,...:;!?") if rng.random() < 0.17 else word for word in words]
+def _sentence(rng: random.Random, most: int = 5) -> str:
+    words = [rng.choice(SMALL_WORDS) if rng.random() < 0.4 else _word(rng) for _ in range(rng.randint(1, most))]
+    words = [word.capitalize() if rng.random() < 0.1 else word for word in words]
+    marked = [word + rng.choice(",,,...:;!!?/") if rng.random() < 0.17 else word for word in words]
     if rng.random() < 0.1:
         marked[-1] = rng.choice(("({})", '"{}"', "{}'s", "[{}]", "*{}", "#{}", "{}-" + _word(rng))).format(words[-1])
-    return rng.choice((str, str, str.capitalize))(" ".join(marked))
+    text = "".join(word if not word[-1].isalpha() and rng.random() < 0.3 else word + " " for word in marked).strip()
+    return text[0].upper() + text[1:] if rng.random() < 0.4 else text
 
 
 def _code(rng: random.Random) -> str:
@@ -54,18 +59,27 @@ def _code(rng: random.Random) -> str:
     return _fill(rng, rng.choice(("", " ", " ", "-", "/", ".")).join(groups))
 
 
-def number(rng: random.Random) -> str:
-    return _fill(rng, rng.choice(NUMBERS))
+def readout(rng: random.Random) -> str:
+    """What a seven-segment display shows."""
+    return "-" * (rng.random() < 0.15) + _fill(rng, rng.choice(READOUTS))
+
+
+def label(rng: random.Random) -> str:
+    return _fill(rng, rng.choice(LABELS))
+
+
+def paragraph_line(rng: random.Random) -> str:
+    return _sentence(rng, 8)[:40].strip()
 
 
 def _quantity(rng: random.Random) -> str:
     return rng.choice(("{0}", "{0}", "{0}", "{0}", "{0}{1}", "{2}{0}")).format(
-        number(rng), rng.choice(UNITS), rng.choice("$$£€#")
+        _fill(rng, rng.choice(NUMBERS)), rng.choice(UNITS), rng.choice("$$£€#")
     )
 
 
 def _address(rng: random.Random) -> str:
-    form = rng.choice(("www.{0}.{2}", "{0}@{1}.{2}", "{0}.{2}/{1}", "{0}_{1}"))
+    form = rng.choice(("www.{0}.{2}", "{0}@{1}.{2}", "{0}.{2}/{1}", "www.{0}.{2}/{1}/", "{0}_{1}"))
     return form.format(_word(rng), _word(rng), rng.choice(("com", "com", "org", "net", "de"))).lower()
 
 
@@ -75,5 +89,6 @@ def _jumble(rng: random.Random) -> str:
 
 
 def random_text(rng: random.Random) -> str:
-    (kind,) = rng.choices((_words, _sentence, _code, _quantity, _address, _jumble), (38, 16, 29, 12, 2, 3))
+    weights = 32, 15, 28, 12, 3, 2, 8
+    (kind,) = rng.choices((_words, _sentence, _code, _quantity, _address, _jumble, label), weights)
     return kind(rng)[:26].strip()

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import cv2
+import numba
 import numpy as np
 import torch
 from torch import nn
@@ -23,7 +24,7 @@ from tools.training.fit import conv, export, fit
 from tools.training.make_lines import Example as FusedExample
 from tools.training.scenes import Recipe, random_clip
 
-SIDE, CROP, BATCH, MOSAICS = 256, 128, 12, 2
+SIDE, CROP, BATCH, MOSAICS = 256, 128, 12, 3
 FOUND_UP_TO_PX, IGNORED_UP_TO_PX = 17, 24
 """Taller text is left to the next level of the pyramid."""
 
@@ -37,26 +38,27 @@ class Detector(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.fine = conv(1, 24, 8, 4, 2)
-        self.middle = nn.Sequential(conv(24, 32, stride=2), conv(32, 32))
-        self.coarse = nn.Sequential(conv(32, 48, stride=2), conv(48, 48), conv(48, 48), nn.Conv2d(48, 32, 1))
-        self.middle_up = nn.Sequential(conv(32, 32), nn.Conv2d(32, 24, 1))
-        self.fine_up = conv(24, 24)
-        self.core = nn.Conv2d(24, 16, 1)
-        self.shape = nn.Conv2d(24, 4, 1)
+        self.fine = nn.Sequential(conv(1, 32, 8, 4, 2), conv(32, 24))
+        self.middle = nn.Sequential(conv(24, 48, stride=2), conv(48, 48))
+        self.coarse = nn.Sequential(conv(48, 64, stride=2), conv(64, 64), conv(64, 48, 1, 1, 0))
+        self.middle_up = nn.Sequential(conv(48, 48), conv(48, 4 * 24, 1, 1, 0))
+        self.fine_up = conv(24, 32, 1, 1, 0)
+        self.core = nn.Conv2d(32, 16, 1)
+        self.shape = nn.Conv2d(32, 4, 1)
         nn.init.constant_(self.core.bias, -3)
 
     def forward(self, image: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         fine = self.fine((image - 128) / 64)
         middle = self.middle(fine)
         middle = self.middle_up(middle + functional.interpolate(self.coarse(middle), scale_factor=2.0))
-        fine = self.fine_up(fine + functional.interpolate(middle, scale_factor=2.0))
+        fine = self.fine_up(fine + functional.pixel_shuffle(middle, 2))
         return functional.pixel_shuffle(self.core(fine), 4), self.shape(fine)
 
 
 def make_example(rng: random.Random) -> Example:
-    tallest = rng.choice((6, 10, 17, 17, 45))
-    recipe = Recipe((SIDE, SIDE), rng.choice((1, 2)), rng.choice((0, 3, 8, 14, 20)), (2.3, tallest), turned=0.15)
+    heights_px = rng.choice(((2.3, 5), (2.3, 7), (3, 6), (3, 11), (4, 10), (5, 17), (2.3, 17), (4, 45)))
+    signs, turned = rng.choice((0, 4, 10, 20, 30, 30)), rng.choice((0.1, 0.1, 0.5))
+    recipe = Recipe((SIDE, SIDE), rng.choice((1, 1, 2)), signs, heights_px, turned, printed=0.5)
     scene, pictures = random_clip(rng, recipe)
     return pictures[-1], scene.lines(recipe.frames - 1)
 
@@ -74,9 +76,12 @@ def _crop(rng: random.Random, example: Example) -> tuple[np.ndarray, ...]:
     image = cv2.resize(image, (CROP, CROP), interpolation=cv2.INTER_CUBIC)
     if side < CROP and rng.random() < 0.5:
         image += rng.uniform(0.5, 2) * (image - cv2.GaussianBlur(image, (0, 0), CROP / side))
-    inverted = rng.random() < 0.3
-    image = (image - 128) * rng.uniform(0.3, 1.4) * (-1 if inverted else 1) + 128 + rng.gauss(0, 20)
-    to_crop = resizing(CROP / side, CROP / side) @ similarity(-left, -top)
+    inverted, turns = rng.random() < 0.3, rng.choices(range(4), (15, 1, 3, 1))[0]
+    image = np.rot90(image, -turns)
+    image = (image - 128) * rng.uniform(0.5, 1.4) * (-1 if inverted else 1) + 128 + rng.gauss(0, 20)
+    middle = (CROP - 1) / 2
+    turn = similarity(middle, middle, 1, turns * math.pi / 2) @ similarity(-middle, -middle)
+    to_crop = turn @ resizing(CROP / side, CROP / side) @ similarity(-left, -top)
     moved = [Line(line.text, line.box.mapped(to_crop), line.dark != inverted) for line in lines]
     return _with_targets(image, moved, np.ones((CROP, CROP), np.float32))
 
@@ -104,26 +109,33 @@ def _mosaic(rng: random.Random, fused: list[FusedExample]) -> tuple[np.ndarray, 
     return _with_targets(image, lines, counted)
 
 
+@numba.njit
+def _mark(core, shape, counted, x, y, length, height, angle, dark):
+    """Draw one line into the targets. A thin character gets a core as long as it is high."""
+    cos, sin, half = math.cos(angle), math.sin(angle), max(length, height / 2) / 2
+    reach_x, reach_y = half * abs(cos) + height, half * abs(sin) + height
+    for row in range(max(0, int(y - reach_y)), min(CROP, int(y + reach_y) + 1)):
+        for column in range(max(0, int(x - reach_x)), min(CROP, int(x + reach_x) + 1)):
+            beyond, off_centre = (
+                abs((column - x) * cos + (row - y) * sin) - half,
+                abs((row - y) * cos - (column - x) * sin),
+            )
+            band = min(max(0.5 - beyond, 0), 1) * min(max(0.5 + max(0.9, height / 4) - off_centre, 0), 1)
+            if height > FOUND_UP_TO_PX:
+                counted[row, column] *= beyond > 2 or off_centre > height / 2
+            elif band > core[row, column]:
+                core[row, column] = band
+                shape[:, row // 4, column // 4] = math.log(height / 6), cos * cos - sin * sin, 2 * sin * cos, 1.0 * dark
+
+
 def _with_targets(image: np.ndarray, lines: list[Line], counted: np.ndarray) -> tuple[np.ndarray, ...]:
     """The net's input, its two targets, and the pixels that count."""
     core = np.zeros((CROP, CROP), np.float32)
     shape = np.zeros((4, CROP // 4, CROP // 4), np.float32)
-    ys, xs = np.ogrid[:CROP, :CROP]
     for line in lines:
         box = line.box
-        corners = box.corners(0.5)
-        if (corners.max(axis=0) < 0).any() or (corners.min(axis=0) > CROP).any() or box.height > IGNORED_UP_TO_PX:
-            continue
-        cos, sin = np.float32(math.cos(box.angle)), np.float32(math.sin(box.angle))
-        dx, dy = np.float32(xs - box.x), np.float32(ys - box.y)
-        beyond, off_centre = np.abs(dx * cos + dy * sin) - box.length / 2, np.abs(dy * cos - dx * sin)
-        if box.height > FOUND_UP_TO_PX:
-            counted[(beyond < 2) & (off_centre < box.height / 2)] = 0
-            continue
-        band = np.clip(0.5 - beyond, 0, 1) * np.clip(0.5 + max(0.9, box.height / 4) - off_centre, 0, 1)
-        np.maximum(core, band, out=core)
-        values = math.log(box.height / 6), math.cos(2 * box.angle), math.sin(2 * box.angle), line.dark
-        shape[:, cv2.resize(band, shape.shape[1:], interpolation=cv2.INTER_AREA) > 0.1] = np.float32(values)[:, None]
+        if box.height <= IGNORED_UP_TO_PX:
+            _mark(core, shape, counted, *map(float, (box.x, box.y, box.length, box.height, box.angle)), line.dark)
     return np.clip(image, 0, 255)[None], core[None], shape, counted[None]
 
 
@@ -142,25 +154,28 @@ def batch_loss(net: Detector, rng: random.Random, examples: list[Example], fused
     return 6 * entropy + 1 - overlap + shape_loss.sum() / (on_line.sum() + 1)
 
 
+def _newest_lines(work: Path) -> list[FusedExample]:
+    return [line for path in sorted(work.glob("lines-*.pickle"))[1:][-10:] for line in pickle.loads(path.read_bytes())]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, help="where the checkpoint and detector.onnx go")
     parser.add_argument("--minutes", type=float, default=45)
+    parser.add_argument("--rate", type=float, default=5e-3)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     torch.manual_seed(args.seed)
     rng, net = random.Random(args.seed), Detector()
-    examples = [make_example(rng) for _ in range(1500)]
-    fused = [
-        line for path in sorted(args.work.glob("lines-*.pickle"))[1:][-20:] for line in pickle.loads(path.read_bytes())
-    ]
+    examples, fused = [make_example(rng) for _ in range(800)], _newest_lines(args.work)
     loss = partial(batch_loss, net, rng, examples, fused)
-    for report in fit(net, loss, args.minutes, 3e-3, args.work / "detector.pt"):
+    for report in fit(net, loss, args.minutes, args.rate, args.work / "detector.pt"):
         export(net, torch.zeros(1, 1, 64, 64), ["core", "shape"], (2, 3), args.work / "detector.onnx")
         print(report, flush=True)
-        examples[:] = examples[-12_000:] + [make_example(rng) for _ in range(400)]
+        examples[:] = examples[-12_000:] + [make_example(rng) for _ in range(250)]
+        fused[:] = _newest_lines(args.work)
 
 
 if __name__ == "__main__":

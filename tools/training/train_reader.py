@@ -3,7 +3,7 @@
 import argparse
 import pickle
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
@@ -19,8 +19,12 @@ from streamsr.recognize.crop import ROWS, reader_input
 from tools.training.fit import conv, export, fit
 from tools.training.make_lines import Example, jittered
 
-BATCH, WIDTH = 32, 160
+BATCH, WIDTH = 64, 160
 CLASSES = len(ALPHABET) + 1
+POOL = 30
+"""Batches are sorted by width in groups of this many."""
+EASY, HOPELESS = 0.004, 1.2
+"""Lines with a loss for each character outside this range teach little, and are drawn less often."""
 
 
 class Reader(nn.Module):
@@ -55,24 +59,28 @@ def _augmented(rng: random.Random, example: Example) -> tuple[Image, str]:
     return crop * rng.uniform(0.8, 1.25), text
 
 
-def _stack(crops: list[Image]) -> torch.Tensor:
+def _stack(crops: Sequence[Image]) -> torch.Tensor:
     columns = -8 * (-max(crop.shape[1] for crop in crops) // 8)
     padded = [cv2.copyMakeBorder(crop, 0, 0, 0, columns - crop.shape[1], cv2.BORDER_CONSTANT) for crop in crops]
     return torch.from_numpy(np.stack(padded)).permute(0, 3, 1, 2)
 
 
-def batches(rng: random.Random, examples: list[Example]) -> Iterator[list[tuple[Image, str]]]:
-    """Batches of lines of about one width."""
+def batches(rng: random.Random, examples: list[Example], shares: list[float]) -> Iterator[list[tuple[Image, str, int]]]:
+    """Batches of lines of about one width, each with its place in `examples`."""
     while True:
-        pool = sorted((_augmented(rng, e) for e in rng.sample(examples, 40 * BATCH)), key=lambda pair: pair[0].shape[1])
-        yield from (pool[BATCH * k : BATCH * (k + 1)] for k in rng.sample(range(40), 40))
+        drawn = rng.choices(range(len(examples)), shares, k=POOL * BATCH)
+        pool = sorted(((*_augmented(rng, examples[k]), k) for k in drawn), key=lambda item: item[0].shape[1])
+        yield from (pool[BATCH * k : BATCH * (k + 1)] for k in rng.sample(range(POOL), POOL))
 
 
-def batch_loss(net: Reader, batch: list[tuple[Image, str]]) -> torch.Tensor:
-    chances = net(_stack([crop for crop, _ in batch])).transpose(0, 1)
-    targets = torch.tensor([ALPHABET.index(c) + 1 for _, text in batch for c in text], dtype=torch.long)
-    lengths = [crop.shape[1] // 2 for crop, _ in batch], [len(text) for _, text in batch]
+def batch_loss(net: Reader, batch: list[tuple[Image, str, int]], shares: list[float]) -> torch.Tensor:
+    crops, texts, places = zip(*batch, strict=True)
+    chances = net(_stack(crops)).transpose(0, 1)
+    targets = torch.tensor([ALPHABET.index(c) + 1 for text in texts for c in text], dtype=torch.long)
+    lengths = [crop.shape[1] // 2 for crop in crops], list(map(len, texts))
     losses = functional.ctc_loss(chances, targets, *lengths, reduction="none", zero_infinity=True)
+    for place, text, loss in zip(places, texts, losses.tolist(), strict=True):
+        shares[place] = 0.6 if not text or EASY < loss / (len(text) + 1) < HOPELESS else 0.2
     # A line that nothing could read would otherwise drown the rest with its gradient.
     hopeless = 0.8 * (torch.tensor(lengths[1]) + 2)
     return (hopeless * torch.log1p(losses / hopeless)).mean() / 10
@@ -103,15 +111,18 @@ def main() -> None:
     torch.manual_seed(args.seed)
     loaded = {args.work / "lines-000.pickle"}
     held_out, examples = pickle.loads(min(loaded).read_bytes())[:800], []
+    shares = []
 
     def load_new_shards() -> None:
         for path in sorted(set(args.work.glob("lines-*.pickle")) - loaded):
             examples.extend(pickle.loads(path.read_bytes()))
             loaded.add(path)
+        shares.extend([1.0] * (len(examples) - len(shares)))
 
     load_new_shards()
-    net, stream = Reader(), batches(random.Random(args.seed), examples)
-    for report in fit(net, lambda: batch_loss(net, next(stream)), args.minutes, args.rate, args.work / "reader.pt"):
+    net, stream = Reader(), batches(random.Random(args.seed), examples, shares)
+    checkpoint = args.work / "reader.pt"
+    for report in fit(net, lambda: batch_loss(net, next(stream), shares), args.minutes, args.rate, checkpoint):
         export(net, torch.zeros(1, 2, ROWS, 64), ["chances"], (0, 3), args.work / "reader.onnx")
         print(report, f"on {len(examples)} lines; held out:", validate(net, held_out), flush=True)
         load_new_shards()

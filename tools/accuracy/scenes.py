@@ -1,0 +1,71 @@
+"""The baseline's clips. They need no installed font, and the nets never saw their faces."""
+
+import random
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from streamsr.nets import MODELS
+from streamsr.simulate.camera import Camera, film
+from streamsr.simulate.codec import compressed
+from streamsr.simulate.scene import Placed, Scene, landscape, sway
+from streamsr.simulate.sign import SEGMENTS, Style, draw_sign
+from tools.accuracy.truth import Clip, simulated
+
+COLUMNS, ROWS = 4, 8
+PLAIN = Camera()
+
+Writer = Callable[[random.Random], str]
+
+
+def _filled(forms: tuple[str, ...], rng: random.Random) -> str:
+    pools = {"A": "ABCDEFGHJKLMNPRSTUVWXYZ", "9": "0123456789", "2": "23456789"}
+    return "".join(rng.choice(pools.get(place, place)) for place in rng.choice(forms))
+
+
+def _words_or_code(rng: random.Random) -> str:
+    if rng.random() < 0.5:
+        return _filled(("AA99 AAA", "AA-999-AA", "999 9999", "9AAA999"), rng)
+    common = [word for word in (MODELS / "words.txt").read_text().split("\n\n")[0].split() if len(word) < 8]
+    return rng.choice((str.upper, str.capitalize))(" ".join(rng.sample(common, 2)))
+
+
+def _clip(
+    seed: int,
+    height_px: float,
+    write: Writer = _words_or_code,
+    camera: Camera = PLAIN,
+    style: Style | None = None,
+    sway_px: float = 1.5,
+) -> Clip:
+    """A grid of signs through H.264. By default they are light and dark, narrow and wide, thin and bold."""
+    rng, numbers = random.Random(seed), np.random.default_rng(seed)
+    step_x, step_y = round(18 * min(height_px, 6)), 2 * round(2.5 * height_px)
+    scene = Scene(
+        landscape(numbers, COLUMNS * step_x, (ROWS + 1) * step_y), motion=sway(numbers, sway_px, sway_px / 750)
+    )
+    for row, column in np.ndindex(ROWS, COLUMNS):
+        ink, paper = rng.choice(((30, 220), (225, 45)))
+        look = replace(
+            style or Style(ink=ink, paper=paper), stretch=rng.uniform(0.85, 1.1), weight=rng.uniform(0, 0.04)
+        )
+        x, y = (column + 0.5) * step_x + rng.uniform(-3, 3), (row + 1) * step_y + rng.random()
+        scene.signs.append(Placed(draw_sign([write(rng)], look), x, y, height_px, rng.gauss(0, 0.015)))
+    return simulated(scene, compressed(film(scene, camera, 36, numbers), quality=18))
+
+
+SCENES: dict[str, Callable[[], Clip]] = {
+    "3-px": partial(_clip, 1, 3),
+    "4-px": partial(_clip, 2, 4),
+    "soft-lens": partial(_clip, 3, 4.5, camera=Camera(blur_px=0.85)),
+    "smeared": partial(_clip, 4, 5, camera=Camera(smear_px=(2, 0), sharpen=1, denoise=2)),
+    "still": partial(_clip, 5, 6, sway_px=0),
+    "night": partial(_clip, 6, 5.5, camera=Camera(noise=8), style=Style(ink=70, paper=20)),
+    "labels": partial(
+        _clip, 7, 4.5, partial(_filled, ("A99", "A999", "999")), style=Style(opacity=0, ink=240, paper=0)
+    ),
+    "lone": partial(_clip, 8, 10, partial(_filled, ("A", "2"))),
+    "meters": partial(_clip, 9, 12, partial(_filled, ("29.99", "-2.9", "299.9", "2999")), style=Style(font=SEGMENTS)),
+}
