@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint install lock
+.PHONY: run test lint install lock models
 
 run: install  ## Set up, then start the demo. Flags go in ARGS.
 	@$(BIN)/streamsr models pull || echo "Going on without the second reader."
@@ -31,6 +31,21 @@ $(VENV)/.dev: $(VENV)/.run requirements/dev.txt requirements/test-model.txt
 	$(PIP) -r requirements/dev.txt
 	$(PIP) --no-deps -r requirements/test-model.txt
 	@touch $@
+
+WORK ?= build/training
+TRAIN := $(BIN)/python -m tools.training
+PPOCR = $(wildcard $(VENV)/lib/*/site-packages/rapidocr/models/PP-OCRv6_rec_small.onnx)
+
+models: install $(VENV)/.dev  ## Train the nets again, from what is in WORK. See docs/models.md.
+	$(PIP) --editable '.[train]'
+	mkdir -p $(WORK)
+	$(TRAIN).train_detector $(WORK) --minutes 15
+	$(TRAIN).make_lines $(WORK)
+	$(TRAIN).train_detector $(WORK) --minutes 45 --seed 1
+	$(TRAIN).train_reader $(WORK) --minutes 200
+	cp $(WORK)/*.onnx streamsr/models/
+	$(TRAIN).calibrate $(PPOCR)
+	$(BIN)/python -m tools.accuracy.baseline $(PPOCR)
 
 COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock"
 

@@ -14,9 +14,9 @@ from streamsr.recognize.ppocr import PPOCR
 from streamsr.simulate.camera import Camera
 from streamsr.simulate.clips import sign_scene
 from streamsr.simulate.scene import Placed, Scene
-from streamsr.simulate.sign import Sign, Style, draw_sign
+from streamsr.simulate.sign import SEGMENTS, Sign, Style, draw_sign
 
-TEXTS = ["HARBOUR LANE", "KX64 PRT", "Goods entrance", "274 3918", "NO PARKING", "Platform 7"]
+TEXTS = ["HARBOUR LANE", "KX64 PRT", "Goods entrance", "572 3948", "NO PARKING", "Platform 7"]
 
 
 def said(events, kind="text.new"):
@@ -97,13 +97,14 @@ def test_each_value_of_a_counter_is_its_own_sighting():
 def test_the_lines_of_one_sign_share_a_block():
     events = read_scene(sign_scene(["KEEP GATE\nCLOSED", "Visitors"], 8), 25)
     blocks = {gist(event.text): event.block for event in events}
+    assert [text for text in blocks if text != gist("Visitors")] == [gist("KEEP GATE"), gist("CLOSED")]
     assert blocks[gist("KEEP GATE")] == blocks[gist("CLOSED")] != blocks[gist("Visitors")]
 
 
 def test_text_that_slides_in_is_not_published_until_it_is_whole():
-    scene = sign_scene(["274 3918"], 8)
+    scene = sign_scene(["572 3948"], 8)
     scene.signs[0] = replace(scene.signs[0], x=345, velocity=(-0.9, 0))
-    assert {gist(event.text) for event in read_scene(scene, 100)} == {gist("274 3918")}
+    assert {gist(event.text) for event in read_scene(scene, 100)} == {gist("572 3948")}
 
 
 @pytest.mark.parametrize("height_px, degrees", [(9, 25), (9, 90), (9, -90), (9, 180), (30, 0)])
@@ -119,6 +120,43 @@ def test_digits_that_also_read_upside_down_are_not_turned_over():
 
 def test_a_point_and_a_sign_survive():
     assert {event.text for event in read_scene(sign_scene(["-12.5", "47.38"], 9), 25)} == {"-12.5", "47.38"}
+
+
+@pytest.mark.parametrize("height_px", [12, 20])
+def test_the_point_of_a_seven_segment_display_survives(height_px):
+    texts, scene = ["14.26", "-3.8", "5907"], sign_scene([])
+    for k, text in enumerate(texts):
+        scene.signs.append(Placed(draw_sign([text], Style(font=SEGMENTS)), 160, 60 * (k + 1), height_px))
+    assert said(read_scene(scene, 30)) == gists(*texts)
+
+
+@pytest.mark.parametrize("height_px", [9, 20])
+def test_a_lone_character_is_read(height_px):
+    assert said(read_scene(sign_scene(["4", "B", "2"], height_px), 30)) == gists("4", "B", "2")
+
+
+def test_dim_noisy_light_text_is_read():
+    texts, scene = ["KX64 PRT", "NO PARKING"], sign_scene([])
+    scene.background *= 0.1
+    for k, text in enumerate(texts):
+        scene.signs.append(Placed(draw_sign([text], Style(ink=60, paper=15, weight=0.03)), 160, 80 * (k + 1), 6))
+    assert said(read_scene(scene, 50, Camera(noise=7))) == gists(*texts)
+
+
+@pytest.mark.parametrize("rows", [120, 240, 360])
+def test_text_half_as_high_as_the_picture_is_read(rows):
+    sign = Placed(draw_sign(["B52"], Style(weight=0.02)), rows * 8 // 9, rows / 2, rows / 2)
+    scene = Scene(np.full((rows, rows * 16 // 9), 120, np.float32), [sign])
+    assert said(read_scene(scene, 20)) == gists("B52")
+
+
+def test_a_long_line_that_the_lens_bends_is_read_to_its_ends():
+    text = "Please keep this gate closed at all times of the day"
+    scene = sign_scene([text], 7)
+    scene.signs[0] = replace(scene.signs[0], x=160)
+    ys, xs = np.indices(scene.background.shape, np.float32)
+    bent = (cv2.remap(p, xs, ys + 5 * (xs / 120 - 4 / 3) ** 2, cv2.INTER_CUBIC) for p in filmed(scene, 25))
+    assert said(read_frames(as_frames(bent))) == gists(text)
 
 
 def test_frames_may_be_dropped_or_change_size():
@@ -139,13 +177,21 @@ def test_a_panning_camera_reads_each_sign_once():
     assert said(read_scene(panning, 110)) == gists(*TEXTS[:3])
 
 
-@pytest.mark.parametrize("stamp", ["2031-04-17 09:26:5{}", "17/04/2031 Thu 9:26:5{} AM", "Apr 17, 2031 09:26:5{}"])
-def test_the_cameras_own_clock_is_published_only_when_asked_for(stamp):
+@pytest.mark.parametrize(
+    "stamp, x, y",
+    [
+        ("2031-04-17 09:26:5{}", 90, 14),
+        ("17/04/2031 Thu 9:26:5{} AM", 205, 14),
+        ("Apr 17, 2031 09:26:5{}", 100, 226),
+        ("17.04.2031 09.26.5{}", 230, 226),
+    ],
+)
+def test_the_cameras_own_clock_is_published_only_when_asked_for(stamp, x, y):
     scene = sign_scene(["14:35"], 9)
     scene = Scene(scene.background, scene.signs)
     for second in range(2):
         clock = draw_sign([stamp.format(second)], Style(ink=250, paper=0, opacity=0, trim="outline", weight=0.03))
-        scene.signs.append(Placed(clock, 120, 14, 10, frames=range(25 * second, 25 * second + 25)))
+        scene.signs.append(Placed(clock, x, y, 10, frames=range(25 * second, 25 * second + 25)))
     assert said(read_scene(scene, 50)) == gists("14:35")
     assert any("2031" in event.text for event in read_scene(scene, 50, camera_clock=True, min_confidence=0.3))
 

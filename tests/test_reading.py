@@ -12,7 +12,7 @@ from streamsr.recognize.alphabet import ALPHABET
 from streamsr.recognize.formats import Formats
 from streamsr.recognize.gist import gist
 from streamsr.recognize.ppocr import PPOCR
-from streamsr.recognize.reading import Reading, log_chance
+from streamsr.recognize.reading import Reading, forward_pass
 from streamsr.recognize.verdict import judge
 
 
@@ -40,7 +40,7 @@ def test_the_forward_pass_sums_every_alignment(seed, labels):
         if [label for label, _ in itertools.groupby(path) if label] == labels
     )
     blanks = np.zeros(len(labels) + 1, np.int64)
-    assert math.exp(log_chance(chances, np.array(labels, np.int64), blanks)) == pytest.approx(expected, rel=1e-4)
+    assert math.exp(forward_pass(chances, np.array(labels, np.int64), blanks).sum()) == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize("text", ["Hello, world!", "-12.5 °C", "AB-100-OI", "Straße 11", "=1+1", "-1-2"])

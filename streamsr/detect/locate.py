@@ -31,4 +31,4 @@ def locate(detector: DetectorNet, image: Image, expected: Box) -> Detection | No
     for piece in pieces:
         if abs(box.offset_of(piece.box)[1]) < 0.4 * box.height:
             box = box.joined(piece.box)
-    return Detection(box, main.score, main.dark)
+    return Detection(box, main.score, main.dark, main.sag if box.length < 1.2 * main.box.length else 0.0)

@@ -14,6 +14,7 @@ STRIDE = 16
 """The sides of the net's input are multiples of this."""
 CORE_LOGIT = -0.4
 MIN_CORE_PIXELS = 5
+CURVES_FROM_CAPS = 7
 MAX_LINES = 512
 """The most lines taken from one image: the largest."""
 
@@ -24,6 +25,8 @@ class Detection:
     """Its angle is within a right angle of level: which end the line starts at is for the reader to say."""
     score: float
     dark: bool
+    sag: float = 0.0
+    """How far the line's ends curve below its middle, in heights."""
 
     def mapped(self, transform: Matrix) -> "Detection":
         return replace(self, box=self.box.mapped(transform))
@@ -43,7 +46,11 @@ def _describe(xs: Matrix, ys: Matrix, chances: Image, shapes: Image) -> Detectio
     along = dx * cos + dy * sin
     first, last = float(along.min()), float(along.max())
     box = Box(x + cos * (first + last) / 2, y + sin * (first + last) / 2, last - first + 1, height, angle)
-    return Detection(box, float(chances.mean()), darkness > 0)
+    sag = 0.0
+    if box.length > CURVES_FROM_CAPS * height:
+        arc = ((2 * along - first - last) / box.length) ** 2 - 1 / 3
+        sag = float(((dy * cos - dx * sin) * arc) @ weights / ((arc * arc) @ weights)) / height
+    return Detection(box, float(chances.mean()), darkness > 0, sag)
 
 
 class DetectorNet:

@@ -25,14 +25,15 @@ COUNTED = {Gap.ANY: "", Gap.DIGITS: ".,", Gap.BEFORE_NUMBER: "-."}
 """The marks that change the meaning in each kind of gap."""
 
 
-def symbol(character: str) -> str:
-    return character if character == "ß" else character.upper().translate(_LOOKALIKES)
+def symbols(characters: str) -> str:
+    """One for each character. In capitals, ß would become two."""
+    return characters.replace("ß", "ẞ").upper().translate(_LOOKALIKES)
 
 
 @lru_cache(maxsize=4096)
 def parse(text: str) -> tuple[str, tuple[Gap, ...]]:
     """The gist, and the gap before each of its symbols and after the last."""
-    symbols, gaps, previous = "", [], ""
+    written, gaps, previous = "", [], ""
     for match in _CHARACTER.finditer(text):
         between, character = match.groups()
         gap = Gap.ANY
@@ -41,10 +42,10 @@ def parse(text: str) -> tuple[str, tuple[Gap, ...]]:
         elif character.isdigit() and _BEFORE_NUMBER.search(text[max(0, match.start() - 4) : match.start(2)]):
             gap = Gap.BEFORE_NUMBER
         marks = "".join(mark for mark in between if mark in COUNTED[gap])
-        symbols += marks + symbol(character)
+        written += marks + symbols(character)
         gaps += [gap] * (len(marks) + 1)
         previous = character
-    return symbols, (*gaps, Gap.ANY)
+    return written, (*gaps, Gap.ANY)
 
 
 def gist(text: str) -> str:

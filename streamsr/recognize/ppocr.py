@@ -13,6 +13,8 @@ from streamsr.recognize.reading import Reading
 from streamsr.reconstruct.estimate import Reconstruction
 
 ROWS, CAP_ROWS, END_CAPS = 48, 25, 0.5
+MEAN_SHARE = 0.35
+"""It was trained on photographs, and takes the ringing of a reconstruction for strokes."""
 WIDTH_STEP = 32
 """Widths are rounded up to this, since each new shape of input costs memory."""
 
@@ -36,7 +38,7 @@ class PPOCR:
 
     def read(self, line: Reconstruction, box: Box) -> Reading:
         """The chances that it gives to characters outside our alphabet count against every text."""
-        crop = level(line.sharp, box, ROWS, CAP_ROWS, END_CAPS)
+        crop = level(line.sharp + MEAN_SHARE * (line.mean - line.sharp), box, ROWS, CAP_ROWS, END_CAPS)
         low, high = np.percentile(crop[ROWS // 5 : -ROWS // 5 : 2, ::2], (2, 98)).tolist()
         scaled = np.clip((crop - low) / (high - low + 1) * 1.6 - 0.8, -1, 1)
         chances = self._run(np.pad(scaled, ((0, 0), (0, -scaled.shape[1] % WIDTH_STEP))))

@@ -8,19 +8,19 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from streamsr.geometry import Image
+from streamsr.geometry import Image, Matrix
 from streamsr.kernel import kernel
 from streamsr.recognize.alphabet import ALPHABET
-from streamsr.recognize.gist import COUNTED, Gap, parse, symbol
+from streamsr.recognize.gist import COUNTED, Gap, parse, symbols
 
 DOUBT = 0.04
 """A second choice with this chance is worth a text of its own."""
 
-_SYMBOLS = sorted({symbol(c) for c in ALPHABET if c.isalnum()}) + sorted(set("".join(COUNTED.values())))
+_SYMBOLS = sorted({symbols(c) for c in ALPHABET if c.isalnum()}) + sorted(set("".join(COUNTED.values())))
 _COLUMNS = {name: len(Gap) + k for k, name in enumerate(_SYMBOLS)}
 _FOLD = np.array(
     [
-        [not c or not (c.isalnum() or c in COUNTED[gap]) for gap in Gap] + [symbol(c) == name for name in _SYMBOLS]
+        [not c or not (c.isalnum() or c in COUNTED[gap]) for gap in Gap] + [symbols(c) == name for name in _SYMBOLS]
         for c in ("", *ALPHABET)
     ],
     np.float32,
@@ -30,15 +30,15 @@ _PATH_FOLD = np.ascontiguousarray(_FOLD[:, [Gap.ANY, *(_COLUMNS[name] for name i
 """The same for letters and digits alone, with all else in the first column."""
 
 
-@kernel("f8(f4[:, ::1], i8[::1], i8[::1])")
-def log_chance(chances: Image, labels: NDArray[np.int64], blanks: NDArray[np.int64]) -> float:
-    """The CTC forward pass: the log of the summed chances of every alignment of the labels.
+@kernel("f8[::1](f4[:, ::1], i8[::1], i8[::1])")
+def forward_pass(chances: Image, labels: NDArray[np.int64], blanks: NDArray[np.int64]) -> Matrix:
+    """The log of the summed chances of every alignment of the labels, split by the label at which it was lost.
 
     `blanks` has the column that stands for nothing before each label, and after the last.
     """
     states = 2 * len(labels) + 1
     alpha = np.zeros(states)
-    alpha[0], total = 1.0, 0.0
+    alpha[0], likeliest, lost = 1.0, 0, np.zeros(max(1, len(labels)))
     for step in range(chances.shape[0]):
         mass = 1e-300
         for state in range(states - 1, -1, -1):
@@ -50,8 +50,11 @@ def log_chance(chances: Image, labels: NDArray[np.int64], blanks: NDArray[np.int
             mass += alpha[state]
         for state in range(states):
             alpha[state] /= mass
-        total += math.log(mass)
-    return total + math.log(alpha[states - 1] + (alpha[states - 2] if states > 1 else 0.0) + 1e-300)
+        likeliest = max(0, int(alpha.argmax()) - 1) // 2
+        lost[likeliest] += math.log(mass)
+    ending = math.log(alpha[states - 1] + (alpha[states - 2] if states > 1 else 0.0) + 1e-300)
+    lost[likeliest:] += ending / (len(lost) - likeliest)
+    return lost
 
 
 class Reading:
@@ -62,13 +65,17 @@ class Reading:
 
     def log_chance(self, text: str) -> float:
         """Of any text with the same gist."""
-        symbols, gaps = parse(text)
-        labels = np.array([_COLUMNS[name] for name in symbols], np.int64)
-        return log_chance(self._folded, labels, np.array(gaps, np.int64))
+        return float(self.log_chances(text).sum())
+
+    def log_chances(self, text: str) -> Matrix:
+        """The same, split among the gist's symbols."""
+        written, gaps = parse(text)
+        labels = np.array([_COLUMNS[name] for name in written], np.int64)
+        return forward_pass(self._folded, labels, np.array(gaps, np.int64))
 
     def log_chance_as_spelt(self, text: str) -> float:
         labels = np.array([ALPHABET.index(character) + 1 for character in text], np.int64)
-        return log_chance(self._chances, labels, np.zeros(len(labels) + 1, np.int64))
+        return float(forward_pass(self._chances, labels, np.zeros(len(labels) + 1, np.int64)).sum())
 
     @cached_property
     def text(self) -> str:

@@ -8,16 +8,17 @@ from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
 from streamsr.nets import MODELS
-from streamsr.recognize.gist import gist
+from streamsr.recognize.gist import symbols
 
 NATS_PER_LETTER, MAX_NATS = 0.7, 3.8
 GRADE_NATS = (1.2, 0.2, -1.0)
 """Added for the commonest words, the common, and the rest."""
 MIN_LETTERS = 4
-"""Shorter groups of letters are as often part of a code."""
+"""Shorter groups of letters are as often part of a code, and count only beside a longer word."""
 MAX_NEIGHBOURS = 10
 
-_TOKEN = re.compile(r"[^\W_]+")
+_TOKEN = re.compile(r"[^\W_](?:(?!(?<=[a-z]{3})[A-Z][a-z]{2})[^\W_])*")
+"""A run of letters and digits. A capital starts a new one where the space before it may have been missed."""
 
 
 @cache
@@ -26,20 +27,31 @@ def _words() -> dict[int, dict[str, tuple[str, float]]]:
     words: dict[int, dict[str, tuple[str, float]]] = defaultdict(dict)
     for grade, nats in zip((MODELS / "words.txt").read_text().split("\n\n"), GRADE_NATS, strict=True):
         for word in grade.split():
-            words[len(word)][gist(word)] = word, min(NATS_PER_LETTER * (len(word) - 2), MAX_NATS) + nats
+            words[len(word)][symbols(word)] = word, min(NATS_PER_LETTER * (len(word) - 2), MAX_NATS) + nats
     return dict(words)
 
 
 def _is_wordlike(token: str) -> bool:
-    return len(token) >= MIN_LETTERS and sum(map(str.isdigit, token)) < len(token) / 4
+    return sum(map(str.isdigit, token)) < len(token) / 4
+
+
+@lru_cache(maxsize=4096)
+def _favour(token: str) -> float:
+    if token in ("a", "A", "I"):
+        return GRADE_NATS[0] / 2
+    return max(0.0, _words().get(len(token), {}).get(symbols(token), ("", 0.0))[1]) if _is_wordlike(token) else 0.0
+
+
+def runs(text: str) -> list[str]:
+    return _TOKEN.findall(text)
 
 
 def favours(text: str) -> list[float]:
     """For each run of letters and digits, the log of how much likelier it is for being a word."""
-    return [
-        _words().get(len(token), {}).get(gist(token), ("", 0.0))[1] if _is_wordlike(token) else 0.0
-        for token in _TOKEN.findall(text)
-    ]
+    tokens = runs(text)
+    nats = [_favour(token) for token in tokens]
+    prose = any(favour and len(token) >= MIN_LETTERS for token, favour in zip(tokens, nats, strict=True))
+    return nats if prose else [0.0] * len(nats)
 
 
 @lru_cache(maxsize=4096)
@@ -55,9 +67,9 @@ def _neighbours(key: str) -> list[str]:
 def respellings(text: str, position: int) -> list[str]:
     """The text with the run at that position changed to each of the nearest words, in the run's own case."""
     matches = list(_TOKEN.finditer(text))
-    if position >= len(matches) or not _is_wordlike(token := matches[position][0]):
+    if position >= len(matches) or len(token := matches[position][0]) < MIN_LETTERS or not _is_wordlike(token):
         return []
     capitals = sum(map(str.isupper, token)) > len(token) / 2
     case = str.upper if capitals else str.capitalize if token[0].isupper() else str.lower
     start, end = matches[position].span()
-    return [text[:start] + case(word) + text[end:] for word in _neighbours(gist(token))]
+    return [text[:start] + case(word) + text[end:] for word in _neighbours(symbols(token))]

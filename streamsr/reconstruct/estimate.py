@@ -1,11 +1,12 @@
 """Poses the MAP problem for a window, with the blur and the weights that follow from what it holds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from streamsr.geometry import Image, Matrix
+from streamsr.geometry import Box, Image, Matrix
 from streamsr.reconstruct.camera import blur_taps, estimate_blur
 from streamsr.reconstruct.priors import find_modes
 from streamsr.reconstruct.solver import Problem, solve
@@ -17,6 +18,8 @@ SMOOTHNESS, BIMODALITY = 0.6, 0.35
 MODEL_ERROR = 0.006
 """The variance that no number of frames removes: the blur and the motion are only nearly right."""
 FIRST_ITERATIONS = 6
+MIN_SAG = 0.1
+_SAMPLING = cv2.INTER_CUBIC, cv2.BORDER_REPLICATE
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,9 +30,20 @@ class Reconstruction:
     mean: Image
     iterations: int
 
-    def moved(self, to_new: Matrix, shape: tuple[int, int]) -> Image:
-        """The sharp image on another grid, to start from."""
-        return np.asarray(cv2.warpAffine(self.sharp, to_new[:2], shape[::-1], borderMode=cv2.BORDER_REPLICATE))
+    def moved(self, to_new: Matrix, shape: tuple[int, int]) -> "Reconstruction":
+        """On another grid."""
+        return self._warped(lambda image: cv2.warpAffine(image, to_new[:2], shape[::-1], None, *_SAMPLING))
+
+    def straightened(self, line: Box, sag: float) -> "Reconstruction":
+        """With the curve taken out of a line whose ends lie `sag` heights below its middle."""
+        if abs(sag) < MIN_SAG:
+            return self
+        ys, xs = np.indices(self.mean.shape, np.float32)
+        ys += sag * line.height * (np.minimum((2 * (xs[0] - line.x) / line.length) ** 2, 1.2) - 1 / 3)
+        return self._warped(lambda image: cv2.remap(image, xs, ys, _SAMPLING[0], None, _SAMPLING[1]))
+
+    def _warped(self, warp: Callable[[Image], np.ndarray]) -> "Reconstruction":
+        return Reconstruction(warp(self.sharp), warp(self.mean), self.iterations)
 
 
 def reconstruct(window: Window, start: Image | None = None) -> Reconstruction:

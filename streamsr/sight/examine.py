@@ -15,6 +15,7 @@ from streamsr.recognize.net import ReaderNet
 from streamsr.recognize.ppocr import PPOCR
 from streamsr.recognize.reading import Reading
 from streamsr.recognize.verdict import NO_TEXT, Verdict, judge
+from streamsr.recognize.words import favours
 from streamsr.reconstruct.estimate import Reconstruction, reconstruct
 from streamsr.track.grid import CAP_CELLS
 from streamsr.track.track import NEARNESS, Track
@@ -23,9 +24,15 @@ TALLER, MAX_TALLNESS = 1.25, 1.6
 """The detector can take small letters for capitals, so a line that reads badly is tried at other heights."""
 MAX_BADGE_CAPS = 4
 """It can also take a small plate for the ink, when the text is the other shade inside it."""
-PLAUSIBLE, LIKELY = math.log(0.1), math.log(0.4)
-FAINT_SCORE, CLEAR_SCORE = 0.68, 0.8
-"""Where our reader has nothing plausible, a faint line is no text, and only a clear one is worth a second opinion."""
+UPRIGHT_NATS, MAX_COMPARED = 4.5, 20
+"""The log odds that a level line is upright. The two ways are compared over at most so many characters."""
+WORD_SHARE = 0.4
+LIKELY = math.log(0.4)
+TEXT_SCORE, CHECKED_SCORE, DOUBT_SCORE = 0.72, 0.77, 0.12
+"""The detector's score for a reconstruction that is text, and for one worth a second opinion.
+
+Each is up to DOUBT_SCORE higher for a line that reads badly.
+"""
 SECOND_READER_PX = 2.9
 SECOND_OPINION_GAIN = 2.5
 """The second reader costs twenty times ours. It looks again when so many times more has been seen."""
@@ -67,7 +74,7 @@ class Examiner:
         """Whether the last look found more of the line, in which case there may be more still."""
         self.dark, self._nets, self._stats = dark, nets, stats
         self._readings: deque[Reading] = deque(maxlen=2)
-        self._tallness = 1.0
+        self._tallness = self._right_way_up = 1.0
         self._second: Reading | None = None
         self._second_at, self._second_asked = 0.0, ""
 
@@ -78,47 +85,62 @@ class Examiner:
         self.image = reconstruct(window, self.image.sharp if self.image else None)
         self._stats.solves += 1
         found = locate(self._nets.detector, (self.image.sharp + self.image.mean) / 2, track.line)
-        if not found:
+        if not found or found.score < TEXT_SCORE:
             self._readings.clear()
             return NO_TEXT
 
         before, track.line, self.dark = track.line, window.within_sight(found.box).taller(self._tallness), found.dark
         self.growing = before.joined(track.line).length > before.length + 0.6 * track.line.height
-        reading = self._read_best_way(self.image)
-        plausible = reading.log_chance(reading.text) > PLAUSIBLE
-        if found.score < FAINT_SCORE and not plausible:
+        straight = self.image.straightened(found.box, found.sag)
+        reading = self._read_best_way(straight)
+        doubt = min(-reading.log_chance(reading.text) / len(reading.text), 1.0) if reading.text else 1.0
+        score = found.score - DOUBT_SCORE * doubt
+        if score < TEXT_SCORE:
             self._readings.clear()
             return NO_TEXT
-        if _needs_new_grid(track.line, window.grid.box):
-            start = self.image.moved(track.reframe(track.line), window.grid.shape)
-            self.image = reconstruct(window, start)
-            self._stats.solves += 1
         self._readings.append(reading)
         height_px = track.best_height_px
-        if height_px >= SECOND_READER_PX and (plausible or found.score > CLEAR_SCORE):
-            self._ask_second_reader(self.image, reading, last)
-        return judge(self._readings, self._second, height_px, found.score, self._nets.formats)
+        if height_px >= SECOND_READER_PX and score > CHECKED_SCORE:
+            self._ask_second_reader(straight, reading, last)
+        if _needs_new_grid(track.line, window.grid.box):
+            self.image = self.image.moved(track.reframe(track.line), window.grid.shape)
+        verdict = judge(self._readings, self._second, height_px, found.score, self._nets.formats)
+        return replace(verdict, confidence=verdict.confidence * self._right_way_up)
 
     def _read(self, image: Reconstruction, box: Box, dark: bool) -> tuple[Reading, float]:
-        """A reading, and how well it goes as text: its log chance for each character."""
+        """A reading, and how well it goes as text: its log chance for each character, with words favoured."""
         self._stats.readings += 1
         reading = self._nets.reader.read(image, box, dark)
         length = len(gist(reading.text))
-        return reading, (reading.log_chance(reading.text) - 0.5) / length if length else -math.inf
+        nats = reading.log_chance(reading.text) + WORD_SHARE * sum(favours(reading.text))
+        return reading, (nats - 0.5) / length if length else -math.inf
+
+    def _weigh_both_ways(self, image: Reconstruction, reading: Reading, merit: float) -> tuple[Reading, float]:
+        """Turn the line over if it reads better so. Some codes read both ways, and then the upright way wins."""
+        track = self.track
+        other, other_merit = self._read(image, track.line.turned(), self.dark)
+        if not other.text or gist(other.text) == gist(reading.text):
+            self._right_way_up = 1.0
+            return reading, merit
+        length = min(max(len(gist(reading.text)), 1), MAX_COMPARED)
+        odds = length * (max(merit, -2) - max(other_merit, -2)) + UPRIGHT_NATS * math.cos(track.box.angle)
+        self._right_way_up = min(1.0, 1.05 / (1 + math.exp(-abs(odds))))
+        if odds >= 0 or other_merit < -1:
+            return reading, merit
+        track.line, self._tallness = track.line.turned(), 1.0
+        self._readings.clear()
+        self._second, self._second_at = None, 0
+        return other, other_merit
 
     def _read_best_way(self, image: Reconstruction) -> Reading:
         """Read the line as it lies. If that goes badly, try the ways in which its box may be wrong."""
         track = self.track
         reading, merit = self._read(image, track.line, self.dark)
         upright = math.cos(track.box.angle) > 0.7
-        if (merit < -0.3 or not upright) and (self.looks < 3 or self.looks % 3 == 0):
-            other, other_merit = self._read(image, track.line.turned(), self.dark)
-            # Level text is turned over only if it reads far better so, since some digits read both ways.
-            if other_merit > (max(merit + 0.2, -0.3) if upright else merit):
-                track.line, self._tallness = track.line.turned(), 1.0
-                self._readings.clear()
-                self._second, self._second_at = None, 0
-                return other
+        if upright and merit > -0.15:
+            self._right_way_up = 1.0
+        elif self.looks < 3 or self.looks % 3 == 0 or self._right_way_up < 1:
+            reading, merit = self._weigh_both_ways(image, reading, merit)
         if merit < -0.3 and track.line.length < MAX_BADGE_CAPS * track.line.height:
             inside = replace(track.line, length=0.8 * track.line.length, height=0.65 * track.line.height)
             other, other_merit = self._read(image, inside, not self.dark)

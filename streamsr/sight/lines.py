@@ -1,21 +1,27 @@
 """The lines in view: which detections start one, and which lines are one and the same."""
 
+import math
 from collections.abc import Iterator
 
 from streamsr.detect.net import Detection
+from streamsr.detect.sweep import MIN_SCORE
 from streamsr.geometry import Box
 from streamsr.recognize.gist import gist
-from streamsr.sight.examine import CLEAR_SCORE, Examiner, Nets, Stats
+from streamsr.sight.examine import Examiner, Nets, Stats
 from streamsr.sight.line import LOST_MISSES, Line
+from streamsr.sight.places import Places
 from streamsr.track.track import Track
 from streamsr.video.frame import Frame
 
 MAX_LINES = 256
 MAX_LOOKS = 16
 """In one frame. The rest wait for the next."""
+CLEAR_SCORE = 0.78
 RIVAL_EVERY_S = 1.0
 LONGER_CAPS = 0.35
 UNSURE = 0.4
+DOUBTFUL_PER_S, DOUBTFUL_AT_ONCE = 5, 120
+"""Few detections that are short of a clear score are text. The fewer such starts remain, the better one must be."""
 
 
 def _loser(older: Line, younger: Line) -> Line | None:
@@ -60,6 +66,7 @@ class Lines:
     def __init__(self, nets: Nets, stats: Stats) -> None:
         self._nets, self._stats = nets, stats
         self._lines: list[Line] = []
+        self._allowance, self._allowed_s = 1.0, 0.0
 
     def __iter__(self) -> Iterator[Line]:
         return iter(self._lines)
@@ -76,23 +83,30 @@ class Lines:
                 # Its text may have changed, and the detector may not come by for a while.
                 self._start(line.track.box_at(frame.pts_s), line.examiner.dark, frame)
         urgency = {line: line.urgency(frame.pts_s) for line in self._lines}
-        for line in sorted(urgency, key=urgency.__getitem__, reverse=True)[:MAX_LOOKS]:
-            if urgency[line] >= 1 and line in self._lines:
-                line.look(frame.pts_s)
-                self._drop_doubles(line, frame.pts_s)
+        due = sorted((line for line in urgency if urgency[line] >= 1), key=urgency.__getitem__, reverse=True)
+        self._look(due[:MAX_LOOKS], frame.pts_s)
 
     def finish(self, now_s: float) -> None:
-        for line in self._lines.copy():
-            if line.unread and not line.lost and line in self._lines:
-                line.look(now_s, last=True)
-                self._drop_doubles(line, now_s)
+        self._look([line for line in self._lines if line.unread and not line.lost], now_s, last=True)
+
+    def _look(self, due: list[Line], now_s: float, last: bool = False) -> None:
+        places = Places(self._lines if due else [], now_s)
+        for line in due:
+            if line in self._lines:
+                line.look(now_s, last)
+                self._drop_doubles(line, places, now_s)
 
     def admit(self, detections: list[Detection], frame: Frame) -> None:
         """Start a line at each detection that is new, or that shows more of a line than we hold."""
         if not detections:
             return
-        held = [(line, line.track.box_at(frame.pts_s)) for line in self._lines if not line.track.misses > 1]
-        for found in sorted(detections, key=lambda found: -found.score * found.box.length):
+        earned = (frame.pts_s - self._allowed_s) * DOUBTFUL_PER_S / DOUBTFUL_AT_ONCE
+        self._allowance, self._allowed_s = min(self._allowance + earned, 1.0), frame.pts_s
+        places = Places((line for line in self._lines if line.track.misses <= 1), frame.pts_s)
+        for found in sorted(detections, key=lambda found: -found.score - 0.02 * math.log(found.box.length)):
+            if found.score < CLEAR_SCORE - self._allowance * (CLEAR_SCORE - MIN_SCORE):
+                continue
+            held = places.near(found.box)
             same = [(line, box) for line, box in held if box.cover(found.box) > 0.3 or found.box.cover(box) > 0.6]
             if not all(_may_rival(found, line, box, frame.pts_s) for line, box in same):
                 continue
@@ -102,7 +116,8 @@ class Lines:
                 line.rivalled_s = frame.pts_s
                 line.rivalled_caps = max(line.rivalled_caps, (found.box.length - box.length) / box.height)
             if self._start(found.box, found.dark, frame):
-                held.append((self._lines[-1], found.box))
+                places.add(self._lines[-1:])
+                self._allowance -= (found.score < CLEAR_SCORE) / DOUBTFUL_AT_ONCE
 
     def _start(self, box: Box, dark: bool, frame: Frame) -> bool:
         if not self._make_room() or not (track := Track(box, frame)).window:
@@ -118,15 +133,14 @@ class Lines:
             self._lines.remove(min(idle, key=lambda line: line.verdict.confidence))
         return True
 
-    def _drop_doubles(self, line: Line, now_s: float) -> None:
+    def _drop_doubles(self, line: Line, places: Places, now_s: float) -> None:
         """Of two lines on the same text keep one: the older, unless the other reads more of it, or better."""
         if line.lost or not line.verdict.text:
             return
         box = line.track.box_at(now_s)
-        for other in self._lines.copy():
-            if other is line or other.track.misses or not other.examiner.looks:
+        for other, other_box in places.near(box):
+            if other is line or other.track.misses or not other.examiner.looks or other not in self._lines:
                 continue
-            other_box = other.track.box_at(now_s)
             if max(box.cover(other_box), other_box.cover(box)) < 0.6:
                 continue
             older, younger = sorted((line, other), key=lambda one: one.track.born_s)

@@ -63,7 +63,7 @@ def _false_lines(rng: random.Random, detector: DetectorNet, picture: Pixels, tru
         area = cv2.fillConvexPoly(np.zeros_like(picture), found.box.corners(0.3).round().astype(np.int32), 1)
         if not (area & text).any():
             false.append(Line("", found.box, found.dark))
-    return rng.sample(false, min(len(false), 1 + len(truth) // 10))
+    return rng.sample(false, min(len(false), 2 + len(truth) // 8))
 
 
 def examples(rng: random.Random, detector: DetectorNet, held_out: bool) -> Iterator[Example]:

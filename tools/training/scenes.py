@@ -145,21 +145,24 @@ def random_scene(rng: random.Random, recipe: Recipe, camera: Camera) -> Scene:
     """Text that is never too blurred for the camera to show."""
     width, height = recipe.size
     moving, printed = rng.random() < 0.9, rng.random() < recipe.printed
-    greys, labels = _greys(rng), rng.choice((0.1, 0.5, 0.9))
+    greys, labels = _greys(rng), rng.choice((0.2, 0.7, 0.95))
     scene = Scene(np.full((height, width), greys[1], np.float32) if printed else outdoors(rng, width, height))
     if moving:
         scene.motion = sway(np.random.default_rng(rng.getrandbits(32)), log_uniform(rng, 0.4, 3))
     blur_px = math.hypot(camera.blur_px, math.hypot(*camera.smear_px) / 4)
     smallest = max(recipe.heights_px[0], recipe.blurs_high * blur_px)
+    tallest = max(recipe.heights_px[1], smallest)
+    if printed and rng.random() < 0.5:  # one size throughout
+        smallest = tallest = smallest * (tallest / smallest) ** (rng.random() ** recipe.skew)
     tilt, loose = rng.gauss(0, rng.choice((0.01, 0.06))), moving and not printed
     taken, misses = np.zeros((height, width), np.uint8), 0
-    while len(scene.signs) < recipe.signs * (2 if printed else 1) and misses < 3:
+    while len(scene.signs) < recipe.signs * (3 if printed else 1) and misses < 3:
         turn = rng.choice((math.pi / 2, -math.pi / 2, rng.uniform(-math.pi, math.pi)))
         placed = Placed(
             _print(rng, recipe, *greys, labels) if printed else _sign(rng, recipe, float(scene.background.mean())),
             x=0,
             y=0,
-            height_px=smallest * (max(recipe.heights_px[1], smallest) / smallest) ** (rng.random() ** recipe.skew),
+            height_px=smallest * (tallest / smallest) ** (rng.random() ** recipe.skew),
             angle=turn * (rng.random() < recipe.turned) + (tilt if printed else rng.gauss(0, abs(tilt))),
             velocity=(rng.gauss(0, 0.1), rng.gauss(0, 0.06)) if loose and rng.random() < 0.3 else (0, 0),
             growth=rng.gauss(0, 0.004) * (loose and rng.random() < 0.2),

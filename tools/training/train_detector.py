@@ -57,8 +57,8 @@ class Detector(nn.Module):
 
 def make_example(rng: random.Random) -> Example:
     heights_px = rng.choice(((2.3, 5), (2.3, 7), (3, 6), (3, 11), (4, 10), (5, 17), (2.3, 17), (4, 45)))
-    signs, turned = rng.choice((0, 4, 10, 20, 30, 30)), rng.choice((0.1, 0.1, 0.5))
-    recipe = Recipe((SIDE, SIDE), rng.choice((1, 1, 2)), signs, heights_px, turned, printed=0.5)
+    signs, turned = rng.choice((0, 4, 10, 20, 30, 30)), rng.choice((0.05, 0.1, 0.4))
+    recipe = Recipe((SIDE, SIDE), rng.choice((1, 1, 2)), signs, heights_px, turned, blurs_high=3.7, printed=0.5)
     scene, pictures = random_clip(rng, recipe)
     return pictures[-1], scene.lines(recipe.frames - 1)
 
@@ -111,7 +111,8 @@ def _mosaic(rng: random.Random, fused: list[FusedExample]) -> tuple[np.ndarray, 
 
 @numba.njit
 def _mark(core, shape, counted, x, y, length, height, angle, dark):
-    """Draw one line into the targets. A thin character gets a core as long as it is high."""
+    """Draw one line into the targets. A short line weighs more for each pixel, or long ones would drown it."""
+    weight = min(max((130 / (length * max(1.8, height / 2))) ** 0.75, 0.5), 5)
     cos, sin, half = math.cos(angle), math.sin(angle), max(length, height / 2) / 2
     reach_x, reach_y = half * abs(cos) + height, half * abs(sin) + height
     for row in range(max(0, int(y - reach_y)), min(CROP, int(y + reach_y) + 1)):
@@ -123,13 +124,15 @@ def _mark(core, shape, counted, x, y, length, height, angle, dark):
             band = min(max(0.5 - beyond, 0), 1) * min(max(0.5 + max(0.9, height / 4) - off_centre, 0), 1)
             if height > FOUND_UP_TO_PX:
                 counted[row, column] *= beyond > 2 or off_centre > height / 2
-            elif band > core[row, column]:
+            elif beyond < 2 and off_centre < 0.7 * height and not core[row, column]:
+                counted[row, column] *= weight if band else weight**0.5
+            if height <= FOUND_UP_TO_PX and band > core[row, column]:
                 core[row, column] = band
                 shape[:, row // 4, column // 4] = math.log(height / 6), cos * cos - sin * sin, 2 * sin * cos, 1.0 * dark
 
 
 def _with_targets(image: np.ndarray, lines: list[Line], counted: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The net's input, its two targets, and the pixels that count."""
+    """The net's input, its two targets, and how much each pixel counts."""
     core = np.zeros((CROP, CROP), np.float32)
     shape = np.zeros((4, CROP // 4, CROP // 4), np.float32)
     for line in lines:
@@ -144,10 +147,10 @@ def batch_loss(net: Detector, rng: random.Random, examples: list[Example], fused
     crops += [_crop(rng, example) for example in rng.choices(examples, k=BATCH - len(crops))]
     image, core, shape, counted = (torch.from_numpy(np.stack(part)) for part in zip(*crops, strict=True))
     core_logit, predicted = net(image.contiguous(memory_format=torch.channels_last))
-    chance = core_logit.sigmoid() * counted
-    overlap = 2 * (chance * core).sum() / (chance.sum() + core.sum() + 1)
+    chance, weighted = core_logit.sigmoid(), core * counted
+    overlap = 2 * (chance * weighted).sum() / ((chance * counted).sum() + weighted.sum() + 1)
     entropy = functional.binary_cross_entropy_with_logits(core_logit, core, counted * (1 + core))
-    on_line = (functional.avg_pool2d(core, 4)[:, 0] - 0.1).relu()
+    on_line = (functional.avg_pool2d(weighted, 4)[:, 0] - 0.1).relu()
     error = (predicted[:, :3] - shape[:, :3]).abs()
     polarity = functional.binary_cross_entropy_with_logits(predicted[:, 3], shape[:, 3], reduction="none")
     shape_loss = (1.5 * error[:, 0] + 0.4 * error[:, 1:].sum(1) + 0.4 * polarity) * on_line

@@ -4,6 +4,7 @@ import argparse
 import pickle
 import random
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
@@ -52,10 +53,15 @@ def _augmented(rng: random.Random, example: Example) -> tuple[Image, str]:
     box, text = jittered(rng, line.box), line.text
     if rng.random() < 0.025 and sum(map(str.isalpha, text)) > 4:
         box, text = box.turned(), ""  # what is upside down must not be read as something else
-    distortion = np.array([[np.exp(rng.gauss(-0.03, 0.1)), rng.gauss(0, 0.06), 0], [0, 1, 0], [0, 0, 1]])
+    if rng.random() < 0.25:  # faces differ in how tall their small letters are, and the detector is misled
+        box = replace(box.taller(np.exp(rng.gauss(0, 0.13))), y=box.y + rng.gauss(0, 0.07) * box.height)
+    slant = rng.gauss(0, 0.06) - (rng.random() < 0.08) * rng.uniform(0.1, 0.3)
+    distortion = np.array([[np.exp(rng.gauss(-0.04, 0.12)), slant, 0], [0, 1, 0], [0, 0, 1]])
     crop = reader_input(images.astype(np.float32), box, line.dark != (rng.random() < 0.02), distortion)
     if rng.random() < 0.3:  # a tone curve
         crop += rng.gauss(0, 0.25) * np.sqrt(crop * crop + 0.25)
+    if rng.random() < 0.2:  # the blur was misjudged
+        crop[..., 0] += rng.uniform(-0.7, 0.7) * (crop[..., 0] - crop[..., 1])
     return crop * rng.uniform(0.8, 1.25), text
 
 
@@ -102,7 +108,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, help="has the examples, and gets the checkpoint and reader.onnx")
     parser.add_argument("--minutes", type=float, default=100)
-    parser.add_argument("--rate", type=float, default=2e-3)
+    parser.add_argument("--rate", type=float, default=3.5e-3)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     torch.set_num_threads(1)

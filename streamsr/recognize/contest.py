@@ -1,0 +1,91 @@
+"""Searches for the text that the readers, the word list and the known formats together like best."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+
+from streamsr.geometry import Matrix
+from streamsr.recognize.formats import FORMAT_NATS, Formats
+from streamsr.recognize.gist import gist
+from streamsr.recognize.reading import Reading
+from streamsr.recognize.words import favours, respellings, runs
+
+MAX_MIXES, MAX_RESPELT, MAX_ROUNDS = 8, 5, 4
+HOPELESS_NATS = -1.0
+"""Below this log chance for each character, one round of search is all that a line is worth."""
+
+
+class Entry(NamedTuple):
+    """A text, its log chance by each reader, and the log of how much it is favoured beforehand."""
+
+    text: str
+    own: float
+    second: float
+    favour: float
+
+
+def _mixes(text: str, other: str) -> list[str]:
+    """The text with each of its differences from the other, in turn, settled the other's way."""
+    changes = [change for change in Levenshtein.opcodes(text, other).as_list() if change[0] != "equal"]
+    return [text[:a] + other[c:d] + text[b:] for _, a, b, c, d in changes[:MAX_MIXES]]
+
+
+class Contest:
+    """`ours` are our reader's last readings, oldest first. `trust` is the second reader's share of the say."""
+
+    def __init__(self, ours: Sequence[Reading], second: Reading | None, trust: float, formats: Formats) -> None:
+        self._ours, self._second, self._formats = ours, second, formats
+        self._trust = trust if second else 0.0
+        self._shares = np.log([2.0**k / (2 ** len(ours) - 1) for k in range(len(ours))])
+        self._entries: dict[str, Entry] = {}
+        self._search()
+
+    @property
+    def leader(self) -> Entry:
+        return max(self._entries.values(), key=self._joint)
+
+    def log_share(self) -> float:
+        """The leader's log chance against the other texts entered."""
+        joint = [self._joint(entry) for entry in self._entries.values()]
+        return float(max(joint) - np.logaddexp.reduce(joint))
+
+    def by_run(self) -> tuple[Matrix, Matrix, Matrix]:
+        """For each of the leader's runs of letters and digits: its log chance by each reader, and its favour."""
+        text = self.leader.text
+        lengths = [len(run) for run in runs(text)]
+        letters = np.cumsum([symbol.isalnum() for symbol in gist(text)])
+        owners = np.repeat(range(len(lengths)), lengths)[np.maximum(letters - 1, 0)]
+        *ours, second = (np.bincount(owners, r.log_chances(text)) for r in (*self._ours, self._second or self._ours[0]))
+        return np.logaddexp.reduce(self._shares[:, None] + ours), second, np.array(favours(text))
+
+    def _joint(self, entry: Entry) -> float:
+        return entry.own + self._trust * (entry.second - entry.own / 2) + entry.favour
+
+    def _enter(self, texts: Iterable[str]) -> None:
+        """Of two texts with one gist, the more favoured stays, or else the first."""
+        for text in dict.fromkeys(" ".join(text.split()) for text in texts if any(map(str.isalnum, text))):
+            favour = sum(favours(text)) + FORMAT_NATS * bool(self._formats.spelling(text))
+            if known := self._entries.get(key := gist(text)):
+                self._entries[key] = known._replace(text=text, favour=favour) if favour > known.favour else known
+            else:
+                own = np.logaddexp.reduce(self._shares + [reading.log_chance(text) for reading in self._ours])
+                self._entries[key] = Entry(text, own, self._second.log_chance(text) if self._second else 0.0, favour)
+
+    def _search(self) -> None:
+        """Climb from the best of what was read, a change at a time."""
+        readings = [self._ours[-1], *([self._second] if self._second else [])]
+        read = [reading.text for reading in (*readings, *self._ours)]
+        read += [text for reading in readings for text in reading.alternatives()]
+        self._enter(read)
+        for _ in range(MAX_ROUNDS):
+            text, nats = self.leader.text, favours(self.leader.text)
+            self._enter(mixed for other in read for mixed in _mixes(text, other))
+            self._enter(self._formats.guesses(text))
+            for position in sorted(range(len(nats)), key=lambda k: nats[k] > 0)[:MAX_RESPELT]:
+                self._enter(respellings(self.leader.text, position))
+            leader = self.leader
+            if leader.text == text or max(leader.own, leader.second or -math.inf) < HOPELESS_NATS * len(text):
+                return
