@@ -13,7 +13,7 @@ from streamsr.recognize.formats import Formats
 from streamsr.recognize.gist import gist
 from streamsr.recognize.ppocr import PPOCR
 from streamsr.recognize.reading import Reading, forward_pass
-from streamsr.recognize.verdict import judge
+from streamsr.recognize.verdict import View, judge
 
 
 def reading(*steps):
@@ -27,7 +27,7 @@ def reading(*steps):
 
 
 def verdict_on(ours, second, height_px, patterns=()):
-    return judge(ours, second, height_px, 0.95, Formats(patterns))
+    return judge(ours, second, View(height_px, 0.95, 12), Formats(patterns))
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)
@@ -40,7 +40,9 @@ def test_the_forward_pass_sums_every_alignment(seed, labels):
         if [label for label, _ in itertools.groupby(path) if label] == labels
     )
     blanks = np.zeros(len(labels) + 1, np.int64)
-    assert math.exp(forward_pass(chances, np.array(labels, np.int64), blanks).sum()) == pytest.approx(expected, rel=1e-4)
+    assert math.exp(forward_pass(chances, np.array(labels, np.int64), blanks).sum()) == pytest.approx(
+        expected, rel=1e-4
+    )
 
 
 @pytest.mark.parametrize("text", ["Hello, world!", "-12.5 °C", "AB-100-OI", "Straße 11", "=1+1", "-1-2"])

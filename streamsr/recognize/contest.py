@@ -1,6 +1,7 @@
 """Searches for the text that the readers, the word list and the known formats together like best."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from streamsr.recognize.words import favours, respellings, runs
 MAX_MIXES, MAX_RESPELT, MAX_ROUNDS = 8, 5, 4
 HOPELESS_NATS = -1.0
 """Below this log chance for each character, one round of search is all that a line is worth."""
+OVERLOOKED_POINT = 0.5
+_POINT = re.compile(r"(?<=\d)\.(?=\d)")
 
 
 class Entry(NamedTuple):
@@ -58,8 +61,21 @@ class Contest:
         lengths = [len(run) for run in runs(text)]
         letters = np.cumsum([symbol.isalnum() for symbol in gist(text)])
         owners = np.repeat(range(len(lengths)), lengths)[np.maximum(letters - 1, 0)]
-        *ours, second = (np.bincount(owners, r.log_chances(text)) for r in (*self._ours, self._second or self._ours[0]))
+        ours = [np.bincount(owners, reading.log_chances(text)) for reading in self._ours]
+        second = np.bincount(owners, self._by_second(text))
         return np.logaddexp.reduce(self._shares[:, None] + ours), second, np.array(favours(text))
+
+    def _by_second(self, text: str) -> Matrix:
+        """Its log chance for each symbol. It overlooks the tiny point of a display, even in large text."""
+        symbols = gist(text)
+        if not self._second:
+            return np.zeros(len(symbols))
+        chances, point = self._second.log_chances(text), _POINT.search(text)
+        if not point or self._trust < 1:
+            return chances
+        without = self._second.log_chances(text[: point.start()] + text[point.end() :])
+        overlooked = np.insert(without, len(gist(text[: point.start()])), math.log(OVERLOOKED_POINT))
+        return overlooked if overlooked.sum() > chances.sum() else chances
 
     def _joint(self, entry: Entry) -> float:
         return entry.own + self._trust * (entry.second - entry.own / 2) + entry.favour
@@ -72,7 +88,7 @@ class Contest:
                 self._entries[key] = known._replace(text=text, favour=favour) if favour > known.favour else known
             else:
                 own = np.logaddexp.reduce(self._shares + [reading.log_chance(text) for reading in self._ours])
-                self._entries[key] = Entry(text, own, self._second.log_chance(text) if self._second else 0.0, favour)
+                self._entries[key] = Entry(text, own, float(self._by_second(text).sum()), favour)
 
     def _search(self) -> None:
         """Climb from the best of what was read, a change at a time."""

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +31,16 @@ class Verdict:
 NO_TEXT = Verdict("", 0.0)
 
 
+class View(NamedTuple):
+    """How well the line was seen."""
+
+    height_px: float
+    found: float
+    """The detector's score for the reconstruction."""
+    offsets: int
+    """How many subpixel offsets were fused."""
+
+
 @cache
 def _weights(with_second: bool) -> dict[str, float]:
     tables = json.loads((MODELS / "calibration.json").read_text())
@@ -53,11 +64,11 @@ def _best_spelling(text: str, readings: Sequence[Reading]) -> str:
     return max(spellings, key=lambda spelling: sum(reading.log_chance_as_spelt(spelling) for reading in readings))
 
 
-def judge(ours: Sequence[Reading], second: Reading | None, height_px: float, found: float, formats: Formats) -> Verdict:
-    """`ours` are the last readings, oldest first, and `found` is the detector's score for the reconstruction."""
+def judge(ours: Sequence[Reading], second: Reading | None, view: View, formats: Formats) -> Verdict:
+    """`ours` are the last readings, oldest first."""
     if not ours[-1].text:
         return NO_TEXT
-    large = min(max((height_px - 2.5) / 3, 0.1), 1.0)  # the second reader never saw text as small as ours did
+    large = min(max((view.height_px - 2.5) / 3, 0.1), 1.0)  # the second reader never saw text as small as ours did
     contest = Contest(ours, second, large, formats)
     leader = contest.leader
     text = _best_spelling(leader.text, [*ours, second] if second else ours)
@@ -66,10 +77,11 @@ def judge(ours: Sequence[Reading], second: Reading | None, height_px: float, fou
     own_odds, other_odds = _odds(own), _odds(other)
     evidence = {
         "constant": 1.0,
-        "size": min(math.log(height_px / 4.5), 0.8),
+        "size": min(math.log(view.height_px / 4.5), 0.8),
         "shortness": 1 / len(symbols),
         "plain shapes": (set(symbols) <= PLAIN_SHAPES) / len(symbols),
-        "found": float(_odds(np.log(found))),
+        "found": float(_odds(np.log(view.found))),
+        "offsets": math.log(min(view.offsets, 8) / 8) * min(1.0, 4.5 / view.height_px) ** 2,
         "read twice": float(len(ours) > 1),
         "lead": float(_odds(np.array(lead))),
         "words": float(np.mean(favour > 0)),

@@ -17,6 +17,7 @@ SMOOTHNESS, BIMODALITY = 0.6, 0.35
 """Each prior's weight, over the variance of the data in one cell."""
 MODEL_ERROR = 0.006
 """The variance that no number of frames removes: the blur and the motion are only nearly right."""
+ALIASING = 0.012
 FIRST_ITERATIONS = 6
 MIN_SAG = 0.1
 _SAMPLING = cv2.INTER_CUBIC, cv2.BORDER_REPLICATE
@@ -57,12 +58,15 @@ def reconstruct(window: Window, start: Image | None = None) -> Reconstruction:
     data = (window.total.astype(np.float32) + fill * mean) / (mass + fill)
     # A codec's errors repeat from frame to frame, so n frames are worth fewer than n.
     variance = MODEL_ERROR + (window.noise + 0.01) * pixel_cells / len(window) ** 0.7 / 2
+    # Few offsets leave aliasing, which no misfit shows, and a mean that is smooth whatever the lens.
+    variance += ALIASING * pixel_cells / window.offsets**2
+    blur_px = min(estimate_blur(mean, pixel_cells, window.noise), 0.4 + 0.1 * window.offsets)
     # The line's surroundings need not have two greys.
     bimodality = np.zeros_like(mean)
     problem = Problem(
         (data - level) / deviation,
         (mass + fill) / typical,
-        blur_taps(estimate_blur(mean, pixel_cells, window.noise) * pixel_cells),
+        blur_taps(blur_px * pixel_cells),
         SMOOTHNESS * variance,
         bimodality,
         -1.0,

@@ -14,7 +14,7 @@ from streamsr.recognize.gist import gist
 from streamsr.recognize.net import ReaderNet
 from streamsr.recognize.ppocr import PPOCR
 from streamsr.recognize.reading import Reading
-from streamsr.recognize.verdict import NO_TEXT, Verdict, judge
+from streamsr.recognize.verdict import NO_TEXT, Verdict, View, judge
 from streamsr.recognize.words import favours
 from streamsr.reconstruct.estimate import Reconstruction, reconstruct
 from streamsr.track.grid import CAP_CELLS
@@ -104,7 +104,7 @@ class Examiner:
             self._ask_second_reader(straight, reading, last)
         if _needs_new_grid(track.line, window.grid.box):
             self.image = self.image.moved(track.reframe(track.line), window.grid.shape)
-        verdict = judge(self._readings, self._second, height_px, found.score, self._nets.formats)
+        verdict = judge(self._readings, self._second, View(height_px, found.score, window.offsets), self._nets.formats)
         return replace(verdict, confidence=verdict.confidence * self._right_way_up)
 
     def _read(self, image: Reconstruction, box: Box, dark: bool) -> tuple[Reading, float]:

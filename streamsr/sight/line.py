@@ -15,8 +15,8 @@ DEADLINE_S = 0.2
 """A fixed camera on fixed text gives no new offsets. It is read anyway, after this long."""
 PATIENCE_LOOKS, PATIENCE_BLANKS = 9, 2
 """A line sleeps after so many looks that did not settle it, or so many in a row that found no text."""
-HOPELESS, LEGIBLE_PX = 0.05, 4.5
-"""More frames seldom help what is large enough to read and reads this badly, so it gets a third of the looks."""
+HOPELESS, LEGIBLE_PX, QUIET = 0.05, 5.5, 0.1
+"""More frames seldom help what is large and quiet enough to read and reads this badly, so it gets fewer looks."""
 DOZE_S, JUNK_DOZE_S, DOZE_PX = 0.16, 1.0, 10
 """A sleeping line is checked this often, or sooner if it would move this far."""
 RETRY_S, LOOK_GROWTH = 10.0, 1.1
@@ -89,8 +89,8 @@ class Line:
         self._looked_s, self._looked_hits, self._looked_offsets = now_s, track.hits, track.window.offsets_gained
         self._looked_growth = track.growth
         self._blanks = 0 if self.verdict.text else self._blanks + 1
-        hopeless = self.verdict.confidence < HOPELESS and track.best_height_px > LEGIBLE_PX
-        self._patience -= 3 if hopeless else 1
+        legible = track.best_height_px > LEGIBLE_PX and track.window.noise < QUIET
+        self._patience -= 2 if legible and self.verdict.confidence < HOPELESS else 1
         self.confirmed = bool(self.verdict.text and (last or (before.text and not self.examiner.growing)))
         if self.confirmed and not track.has_room(CLEAR_END_CAPS):
             self._doubt_its_ends(last)

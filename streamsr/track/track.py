@@ -37,7 +37,7 @@ def _cut(frame: Frame, pose: Matrix, box: Box) -> tuple[Pixels, Matrix] | None:
     spans, shrinks, place = [], [], np.eye(3)
     for axis, centre in enumerate((seen.x, seen.y)):
         step, origin = frame.step[axis], frame.origin[axis]
-        shrink = max(1, round(seen.height / step / CAP_CELLS))
+        shrink = max(1, int(seen.height / step / CAP_CELLS + 0.25))
         stride = step * shrink
         first = origin + max(0, math.floor((centre - reach[axis] - origin) / stride)) * stride
         count = (min(frame.luma.shape[1 - axis] + step - 1, math.ceil(centre + reach[axis]) + stride) - first) // stride

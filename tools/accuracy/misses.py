@@ -40,6 +40,7 @@ class Attempt:
     sharp: Pixels | None = None
     stage: str = "not found"
     published: list[str] = field(default_factory=list)
+    _merit: tuple[bool, bool, float] = (False, False, 0)
 
     @property
     def read(self) -> bool:
@@ -57,17 +58,17 @@ class Attempt:
         image: Reconstruction | None = line.examiner.image
         if image is None:
             self.stage = "lost by the tracker" if self.sharp is None else self.stage
-        elif self.sharp is None or (line.verdict is not self.verdict and self._merit(line.verdict) >= self._merit()):
+            return
+        right = gist(line.verdict.text) == gist(self.true.text)
+        merit = right, bool(line.verdict.text), line.verdict.confidence if right else len(line.track.window)
+        if (line.verdict is not self.verdict and merit >= self._merit) or self.sharp is None:
+            self._merit = merit
             self.verdict, self.sharp, self.stage = line.verdict, _shown(image.sharp, line.track.line), self._stage(line)
-
-    def _merit(self, verdict: Verdict | None = None) -> tuple[bool, float]:
-        verdict = verdict or self.verdict
-        return gist(verdict.text) == gist(self.true.text), verdict.confidence
 
     def _stage(self, line: Line) -> str:
         track = line.track
         true = self.true.box(track.seen_index)
-        if self._merit(line.verdict)[0]:
+        if self._merit[0]:
             return "held back"
         if abs(track.box.length - true.length) > 1.2 * true.height or not line.verdict.text:
             return "not found whole"
