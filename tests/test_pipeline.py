@@ -135,6 +135,10 @@ def test_a_lone_character_is_read(height_px):
     assert said(read_scene(sign_scene(["4", "B", "2"], height_px), 30)) == gists("4", "B", "2")
 
 
+def test_a_wide_space_does_not_split_a_line():
+    assert said(read_scene(sign_scene(["MEAV   028964", "AB12   CDE"], 7), 30)) == gists("MEAV 028964", "AB12 CDE")
+
+
 def test_dim_noisy_light_text_is_read():
     texts, scene = ["KX64 PRT", "NO PARKING"], sign_scene([])
     scene.background *= 0.1

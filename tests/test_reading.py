@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pytest
+import regex
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -67,6 +68,10 @@ def test_what_tiny_text_cannot_show_is_not_part_of_the_gist(a, b):
         ("9,99", "999"),
         ("Freezer -18", "Freezer 18"),
         ("T=-4", "T=4"),
+        ("Air -4", "Air 4"),
+        ("12.5 -3.2", "12.5 3.2"),
+        ("1O.5", "1O5"),
+        ("-O.5", "O.5"),
     ],
 )
 def test_a_point_a_sign_or_a_character_is(a, b):
@@ -139,7 +144,7 @@ def test_a_format_settles_what_is_in_doubt(steps, text):
     assert verdict_on([reading(*steps)] * 2, None, 5, PLATES).text == text
 
 
-@pytest.mark.parametrize("steps", ["A812 CDE", "AB12 CD", "AB12 CDEF", "NO PARKING", "8" * 60])
+@pytest.mark.parametrize("steps", ["A812 CDE", "AB12 CD", "AB12 CDEF", "NO PARKING", "Scooter", "BROILED", "8" * 60])
 def test_a_format_never_makes_up_a_reading(steps):
     ours = [reading(*steps)] * 2
     verdict = verdict_on(ours, None, 5, PLATES)
@@ -147,10 +152,41 @@ def test_a_format_never_makes_up_a_reading(steps):
     assert verdict.confidence == pytest.approx(verdict_on(ours, None, 5).confidence, abs=1e-3)
 
 
-def test_a_format_never_drops_a_point_or_adds_a_sign():
-    assert Formats([r"\d+"]).spelling("14.26") is None
-    assert Formats([r"TEMP -\d+"]).spelling("TEMP 4") is None
+def test_a_format_does_not_overrule_a_clear_character():
+    assert verdict_on([reading("A", {"8": 0.98, "B": 0.02}, *"12 CDE")] * 2, None, 5, PLATES).text == "A812 CDE"
+
+
+@pytest.mark.parametrize("text", ["14.26", "1/2", "12 -5", "I.5", "-I8", "£5", "12:30", "Air -4", "TEMP 4"])
+def test_a_format_never_changes_a_value(text):
+    assert Formats([r"\d+", r"AIR \d", r"TEMP -\d+"]).spelling(text) is None
+
+
+@pytest.mark.parametrize(
+    "pattern, text, spelt",
+    [
+        (r"[a-z]{2}\d{2} [a-z]{3}", "A012 CDE", "ao12 cde"),
+        (r".*\d{3}.*", "GATE NUMBER 12O EAST SIDE", "GATE NUMBER 120 EAST SIDE"),
+        (r"(?i)^[a-z]{2}\d\d\s?[a-z]{3}$", "A012 CDE", "AO12 CDE"),
+        (r"[A-ZÁÉÍÓÚÑ]+ \d+\.\d", "Estación 1O.5", "Estación 1O.5"),
+    ],
+)
+def test_patterns_as_people_write_them(pattern, text, spelt):
+    assert verdict_on([reading(*text)] * 2, None, 5, [pattern]).text == spelt
+
+
+def test_doubt_about_a_sign_counts_and_doubt_about_a_codes_dash_does_not():
+    assert verdict_on([reading(*"Air ", {"-": 0.45, " ": 0.55}, *"48")] * 2, None, 8).confidence < 0.9
+    assert verdict_on([reading(*"KXR", {"-": 0.45, " ": 0.55}, *"4825")] * 2, None, 8).confidence > 0.9
+
+
+def test_the_second_reader_may_overlook_a_tiny_point_but_can_refute_one():
+    assert verdict_on([reading(*"14.26")] * 2, reading(*"1426"), 14).text == "14.26"
+    assert verdict_on([reading(*"12.30")] * 2, reading(*"12:30"), 14).confidence < 0.9
+    assert verdict_on([reading(*"47.3")] * 2, reading(*"473"), 6).confidence < 0.9
 
 
 def test_a_pattern_that_backtracks_for_ever_fits_nothing():
-    assert Formats([r"(A|A|AA)*\1{2}B"]).spelling("A" * 39 + "C") is None
+    pattern, text = r"(A|A|AA)*\1{2}B", "A" * 39 + "C"
+    with pytest.raises(TimeoutError):
+        regex.fullmatch(pattern, text, partial=True, timeout=0.1)
+    assert Formats([pattern]).spelling(text) is None

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from streamsr.detect.net import STRIDE, Detection, DetectorNet
+from streamsr.detect.pieces import joined
 from streamsr.geometry import Pixels, similarity
 from streamsr.video.frame import Frame
 
@@ -124,7 +125,7 @@ class Sweep:
         smallest = HEIGHTS_PX[0] if shrink == 1 else MIN_COARSE_PX
         return [
             found.mapped(to_frame)
-            for found in self._net.find(_brightened(image))
+            for found in joined(self._net.find(_brightened(image)))
             if found.score >= MIN_SCORE
             and smallest <= found.box.height <= HEIGHTS_PX[1]
             and band.rows.start - 2 <= top + found.box.y < band.rows.stop + 2

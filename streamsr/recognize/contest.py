@@ -17,7 +17,8 @@ from streamsr.recognize.words import favours, respellings, runs
 MAX_MIXES, MAX_RESPELT, MAX_ROUNDS = 8, 5, 4
 HOPELESS_NATS = -1.0
 """Below this log chance for each character, one round of search is all that a line is worth."""
-OVERLOOKED_POINT = 0.5
+OVERLOOKED_POINT, POINTS_FROM_PX = 0.5, 9
+_OTHER_MARK = re.compile(r"\d[^\w .]\d")
 _POINT = re.compile(r"(?<=\d)\.(?=\d)")
 
 
@@ -37,13 +38,17 @@ def _mixes(text: str, other: str) -> list[str]:
 
 
 class Contest:
-    """`ours` are our reader's last readings, oldest first. `trust` is the second reader's share of the say."""
+    """`ours` are our reader's last readings, oldest first."""
 
-    def __init__(self, ours: Sequence[Reading], second: Reading | None, trust: float, formats: Formats) -> None:
+    def __init__(self, ours: Sequence[Reading], second: Reading | None, height_px: float, formats: Formats) -> None:
         self._ours, self._second, self._formats = ours, second, formats
-        self._trust = trust if second else 0.0
+        self.trust = min(max((height_px - 2.5) / 3, 0.1), 1.0) if second else 0.0
+        """How much say the second reader has. It never saw text as small as ours did."""
+        self._may_overlook = height_px >= POINTS_FROM_PX and not (second and _OTHER_MARK.search(second.text))
         self._shares = np.log([2.0**k / (2 ** len(ours) - 1) for k in range(len(ours))])
         self._entries: dict[str, Entry] = {}
+        self._tried: set[str] = set()
+        self._best = -math.inf
         self._search()
 
     @property
@@ -71,24 +76,28 @@ class Contest:
         if not self._second:
             return np.zeros(len(symbols))
         chances, point = self._second.log_chances(text), _POINT.search(text)
-        if not point or self._trust < 1:
+        if not (point and self._may_overlook):
             return chances
         without = self._second.log_chances(text[: point.start()] + text[point.end() :])
         overlooked = np.insert(without, len(gist(text[: point.start()])), math.log(OVERLOOKED_POINT))
         return overlooked if overlooked.sum() > chances.sum() else chances
 
     def _joint(self, entry: Entry) -> float:
-        return entry.own + self._trust * (entry.second - entry.own / 2) + entry.favour
+        return entry.own + self.trust * (entry.second - entry.own / 2) + entry.favour
 
     def _enter(self, texts: Iterable[str]) -> None:
-        """Of two texts with one gist, the more favoured stays, or else the first."""
-        for text in dict.fromkeys(" ".join(text.split()) for text in texts if any(map(str.isalnum, text))):
-            favour = sum(favours(text)) + FORMAT_NATS * bool(self._formats.spelling(text))
-            if known := self._entries.get(key := gist(text)):
-                self._entries[key] = known._replace(text=text, favour=favour) if favour > known.favour else known
-            else:
-                own = np.logaddexp.reduce(self._shares + [reading.log_chance(text) for reading in self._ours])
-                self._entries[key] = Entry(text, own, float(self._by_second(text).sum()), favour)
+        """Of two texts with one gist, the likelier stays, or else the first."""
+        for text in (" ".join(text.split()) for text in texts):
+            if text in self._tried or not any(map(str.isalnum, text)):
+                continue
+            self._tried.add(text)
+            own = np.logaddexp.reduce(self._shares + [reading.log_chance(text) for reading in self._ours])
+            entry = Entry(text, own, float(self._by_second(text).sum()), sum(favours(text)))
+            if self._joint(entry) > self._best - FORMAT_NATS and self._formats.spelling(text):
+                entry = entry._replace(favour=entry.favour + FORMAT_NATS)
+            known = self._entries.get(gist(text))
+            if not known or self._joint(entry) > self._joint(known) + 0.01:
+                self._entries[gist(text)], self._best = entry, max(self._best, self._joint(entry))
 
     def _search(self) -> None:
         """Climb from the best of what was read, a change at a time."""

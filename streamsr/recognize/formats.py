@@ -1,18 +1,22 @@
 """The formats that a camera expects, such as a country's plates. They choose among readings, and make none up."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 
 import regex
 
 from streamsr.recognize.gist import gist
+from streamsr.recognize.words import favours
 
 FORMAT_NATS = 3.0
 """A text that fits is taken to be twenty times likelier than one that does not."""
-MAX_CHARACTERS, MAX_STEPS, MAX_GUESSES = 40, 400, 4
-MATCH_TIMEOUT_S = 0.02
+MAX_CHARACTERS, MAX_MATCHES, MAX_GUESSES = 40, 600, 4
+MATCH_TIMEOUT_S = 0.005
 """Anyone can show a camera the text on which a pattern backtracks for ever."""
+
+Patterns = list["regex.Pattern[str]"]
 
 
 def _both_ways(*pairs: str) -> dict[str, str]:
@@ -26,44 +30,64 @@ _SAME = _both_ways("O0", "I1")
 _ALIKE = _both_ways("O0", "I1", "B8", "S5", "Z2", "G6", "D0", "Q0", "A4", "T7", "L1")
 
 
+def _edits(text: str, place: int, swaps: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Other ways to write the text at one place: all up to the end of the change, and the rest."""
+    head, character, tail = text[:place], text[place], text[place + 1 :]
+    if character in " -.":
+        yield head, tail
+    elif character.isascii() and character.isalnum():
+        others = character + swaps.get(character.upper(), "")
+        yield from ((head + other, tail) for other in dict.fromkeys(others + others.swapcase()) if other != character)
+        if head[-1:].isalnum():
+            yield from ((head + gap, character + tail) for gap in " -")
+
+
 class Formats:
     def __init__(self, patterns: Sequence[str] = ()) -> None:
         """Each is a regular expression for a whole line."""
         self._patterns = [regex.compile(pattern) for pattern in patterns]
+        self._matches_left = 0
         self.spelling: Callable[[str], str | None] = lru_cache(maxsize=1024)(self._spelling)
         """The text as a format writes it, if one does with the same gist."""
 
     def guesses(self, text: str) -> list[str]:
         """Texts that fit, and differ from this by characters that look alike. The readers must still vouch for them."""
-        return self._fitting(text, _ALIKE)
+        return list(islice(self._fitting(text, _ALIKE), MAX_GUESSES))
 
     def _spelling(self, text: str) -> str | None:
         return next((spelt for spelt in self._fitting(text, _SAME) if gist(spelt) == gist(text)), None)
 
-    def _fitting(self, text: str, swaps: Mapping[str, str]) -> list[str]:
-        try:
-            return list(islice(self._search(text, swaps), MAX_GUESSES))
-        except TimeoutError:
+    def _fitting(self, text: str, swaps: Mapping[str, str]) -> Iterator[str]:
+        """Ways to write the text, one for each gist, with the fewest changes first. Plain words are left alone."""
+        if not self._patterns or len(text) > MAX_CHARACTERS:
+            return
+        self._matches_left, gists = MAX_MATCHES, set()
+        editable = any(map(str.isdigit, text)) or not any(favours(text))
+        for spelt, patterns in chain([(text, self._patterns)], self._variants(text, swaps) if editable else ()):
+            if self._matching(patterns, spelt, partial=False) and gist(spelt) not in gists:
+                gists.add(gist(spelt))
+                yield spelt
+
+    def _variants(self, text: str, swaps: Mapping[str, str]) -> Iterator[tuple[str, Patterns]]:
+        """A breadth-first search. Each variant comes with the patterns that its changed part can begin."""
+        queue = deque([("", text, self._patterns)])
+        while queue and self._matches_left > 0:
+            settled, rest, patterns = queue.popleft()
+            whole = settled + rest
+            for place in range(len(settled), len(whole)):
+                if not (patterns := self._matching(patterns, whole[:place], partial=True)):
+                    break
+                for head, tail in _edits(whole, place, swaps):
+                    if possible := self._matching(patterns, head, partial=True):
+                        queue.append((head, tail, possible))
+                        yield head + tail, possible
+
+    def _matching(self, patterns: Patterns, text: str, partial: bool) -> Patterns:
+        self._matches_left -= len(patterns)
+        if self._matches_left < 0:
             return []
-
-    def _search(self, text: str, swaps: Mapping[str, str]) -> Iterator[str]:
-        """A depth-first search of the ways to write the text, the nearest to it first."""
-        stack = [("", text)] if self._patterns and len(text) <= MAX_CHARACTERS else []
-        for _ in range(MAX_STEPS):
-            if not stack:
-                return
-            written, rest = stack.pop()
-            if not rest and self._matches(written, partial=False):
-                yield written
-            elif rest:
-                first = rest[0]
-                if first.isalnum():
-                    letters = dict.fromkeys(first + swaps.get(first.upper(), "") + first.swapcase())
-                    gaps = ("", " ", "-") if written[-1:].isalnum() else ("",)
-                    ways = [gap + letter for gap in gaps for letter in letters]
-                else:
-                    ways = [first, ""]
-                stack += [(written + way, rest[1:]) for way in reversed(ways) if self._matches(written + way, True)]
-
-    def _matches(self, text: str, partial: bool) -> bool:
-        return any(one.fullmatch(text, partial=partial, timeout=MATCH_TIMEOUT_S) for one in self._patterns)
+        try:
+            return [one for one in patterns if one.fullmatch(text, partial=partial, timeout=MATCH_TIMEOUT_S)]
+        except TimeoutError:
+            self._matches_left = 0
+            return []

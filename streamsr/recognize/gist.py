@@ -9,8 +9,7 @@ from functools import lru_cache
 
 _LOOKALIKES = str.maketrans("OI", "01")
 _CHARACTER = re.compile(r"([\W_]*)([^\W_])")
-_BEFORE_NUMBER = re.compile(r"(^[\W_]*|[^\W\d]{4}\W* |[:=] ?)[-+.$£€]*$")
-"""After a short group of letters, a dash is as often part of a code."""
+_NUMBER = re.compile(r"(?<![^\W_])(?=[OoI.,]*\d)[\dOoI.,]+")
 
 
 class Gap(IntEnum):
@@ -19,9 +18,10 @@ class Gap(IntEnum):
     ANY = 0
     DIGITS = 1
     BEFORE_NUMBER = 2
+    NUMBERS = 3
 
 
-COUNTED = {Gap.ANY: "", Gap.DIGITS: ".,", Gap.BEFORE_NUMBER: "-."}
+COUNTED = {Gap.ANY: "", Gap.DIGITS: ".,", Gap.BEFORE_NUMBER: "-.", Gap.NUMBERS: "-.,"}
 """The marks that change the meaning in each kind of gap."""
 
 
@@ -30,21 +30,26 @@ def symbols(characters: str) -> str:
     return characters.replace("ß", "ẞ").upper().translate(_LOOKALIKES)
 
 
+def _gap_before_digit(between: str, first: bool, after_digit: bool) -> Gap:
+    head, space, tail = between.rpartition(" ")
+    if after_digit:
+        return Gap.NUMBERS if space else Gap.DIGITS
+    marks = set(COUNTED[Gap.BEFORE_NUMBER])
+    # A dash that touches a letter is part of a code, and a mark with a space after it is punctuation.
+    apart = bool(space or set(between) & set(":=(")) and not (marks & set(head) and not marks & set(tail))
+    return Gap.BEFORE_NUMBER if first or apart else Gap.ANY
+
+
 @lru_cache(maxsize=4096)
 def parse(text: str) -> tuple[str, tuple[Gap, ...]]:
     """The gist, and the gap before each of its symbols and after the last."""
-    written, gaps, previous = "", [], ""
-    for match in _CHARACTER.finditer(text):
-        between, character = match.groups()
-        gap = Gap.ANY
-        if character.isdigit() and previous.isdigit():
-            gap = Gap.DIGITS
-        elif character.isdigit() and _BEFORE_NUMBER.search(text[max(0, match.start() - 4) : match.start(2)]):
-            gap = Gap.BEFORE_NUMBER
+    written, gaps, after_digit = "", [], False
+    for between, character in _CHARACTER.findall(_NUMBER.sub(lambda number: symbols(number[0]), text)):
+        gap = _gap_before_digit(between, not written, after_digit) if character.isdigit() else Gap.ANY
         marks = "".join(mark for mark in between if mark in COUNTED[gap])
         written += marks + symbols(character)
         gaps += [gap] * (len(marks) + 1)
-        previous = character
+        after_digit = character.isdigit()
     return written, (*gaps, Gap.ANY)
 
 

@@ -15,8 +15,8 @@ class ReaderNet:
     def __init__(self, model: Path = MODELS / "reader.onnx") -> None:
         self._net = Net(model)
 
-    def read(self, line: Reconstruction, box: Box, dark: bool) -> Reading:
+    def read(self, line: Reconstruction, box: Box, dark: bool, stretch: float = 1.0) -> Reading:
         """It sees the plain mean beside the sharp image, so that it can overrule a prior's mistake."""
-        crop = reader_input(np.dstack([line.sharp, line.mean]), box, dark)
+        crop = reader_input(np.dstack([line.sharp, line.mean]), box, dark, np.diag([stretch, 1.0, 1.0]))
         (chances,) = self._net.run(crop.transpose(2, 0, 1))
         return Reading(np.exp(chances))

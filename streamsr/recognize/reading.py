@@ -15,6 +15,12 @@ from streamsr.recognize.gist import COUNTED, Gap, parse, symbols
 
 DOUBT = 0.04
 """A second choice with this chance is worth a text of its own."""
+_MARK_PLACES = (
+    ("", re.compile(r"[-.,](?=[\dOI])")),
+    (".", re.compile(r"(?<=[\dOI])[ ,:]?(?=[\dOI])")),
+    ("-", re.compile(r"(?<![\w.,-])(?=[OI]?\.?\d)")),
+    ("-", re.compile(r"(?<=\w) (?=\d)")),
+)
 
 _SYMBOLS = sorted({symbols(c) for c in ALPHABET if c.isalnum()}) + sorted(set("".join(COUNTED.values())))
 _COLUMNS = {name: len(Gap) + k for k, name in enumerate(_SYMBOLS)}
@@ -97,12 +103,16 @@ class Reading:
         return texts + self._other_marks()
 
     def _other_marks(self) -> list[str]:
+        """A number's point or sign left out or put in, and a code's dash in place of a space."""
         text = self.text
-        texts = [text[: mark.start()] + text[mark.end() :] for mark in re.finditer(r"[-.,](?=\d)", text)]
-        for mark, places in ((".", r"(?<=\d)[ ,:]?(?=\d)"), ("-", r"(?<![\w.,-])(?=\d)")):
-            if self._folded[:, _COLUMNS[mark]].max() > DOUBT:
-                texts += [text[: place.start()] + mark + text[place.end() :] for place in re.finditer(places, text)]
-        return [other for other in texts if self.log_chance(other) > math.log(DOUBT)]
+        texts = [
+            text[: place.start()] + mark + text[place.end() :]
+            for mark, places in _MARK_PLACES
+            if not mark or self._folded[:, _COLUMNS[mark]].max() > DOUBT
+            for place in places.finditer(text)
+        ]
+        least = self.log_chance_as_spelt(text) + math.log(DOUBT) if texts else 0
+        return [other for other in texts if self.log_chance_as_spelt(other) > least]
 
     def _spell(self, path: NDArray[np.intp]) -> str:
         """Write out a path of symbols, choosing each one's case, and the spaces and marks between them."""

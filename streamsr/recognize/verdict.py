@@ -16,7 +16,7 @@ from streamsr.recognize.formats import Formats
 from streamsr.recognize.gist import gist
 from streamsr.recognize.reading import Reading
 
-PLAIN_SHAPES = frozenset("10LT7HCUVX")
+PLAIN_SHAPES = frozenset("10LT")
 """Symbols that bars, rings and corners also make."""
 
 
@@ -68,8 +68,7 @@ def judge(ours: Sequence[Reading], second: Reading | None, view: View, formats: 
     """`ours` are the last readings, oldest first."""
     if not ours[-1].text:
         return NO_TEXT
-    large = min(max((view.height_px - 2.5) / 3, 0.1), 1.0)  # the second reader never saw text as small as ours did
-    contest = Contest(ours, second, large, formats)
+    contest = Contest(ours, second, view.height_px, formats)
     leader = contest.leader
     text = _best_spelling(leader.text, [*ours, second] if second else ours)
     symbols, lead = gist(text), contest.log_share()
@@ -79,6 +78,7 @@ def judge(ours: Sequence[Reading], second: Reading | None, view: View, formats: 
         "constant": 1.0,
         "size": min(math.log(view.height_px / 4.5), 0.8),
         "shortness": 1 / len(symbols),
+        "short and small": min(1.0, 6 / view.height_px) ** 2 / len(symbols),
         "plain shapes": (set(symbols) <= PLAIN_SHAPES) / len(symbols),
         "found": float(_odds(np.log(view.found))),
         "offsets": math.log(min(view.offsets, 8) / 8) * min(1.0, 4.5 / view.height_px) ** 2,
@@ -89,8 +89,8 @@ def judge(ours: Sequence[Reading], second: Reading | None, view: View, formats: 
         "own, favoured": _all_right(own_odds + favour, lead),
     }
     if second:
-        evidence["second"] = _all_right(other_odds + favour, lead) * large
-        evidence["both"] = _all_right(own_odds + large * (other_odds - own_odds / 2) + favour, lead)
+        evidence["second"] = _all_right(other_odds + favour, lead) * contest.trust
+        evidence["both"] = _all_right(own_odds + contest.trust * (other_odds - own_odds / 2) + favour, lead)
     weights = _weights(second is not None)
     log_odds = sum(weights.get(name, 0.0) * value for name, value in evidence.items())
     return Verdict(formats.spelling(text) or text, 1 / (1 + math.exp(-log_odds)), evidence)

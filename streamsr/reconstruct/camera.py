@@ -32,7 +32,7 @@ def estimate_blur(mean: Image, pixel_cells: float, noise: float) -> float:
     for axis in (1, 0):
         slopes = np.diff(line, axis=axis)
         slowness.append((np.mean(slopes**2) + 1e-6) / (np.mean(np.diff(slopes, axis=axis) ** 2) + 1e-6))
-    log_blur = np.dot(BLUR_LAW, np.log([math.e, *slowness, pixel_cells, noise + 0.01]))
+    log_blur = np.dot(BLUR_LAW, np.log([math.e, *slowness, max(pixel_cells, CAP_CELLS / 7), noise + 0.01]))
     return min(max(math.exp(log_blur), BLUR_RANGE_PX[0]), BLUR_RANGE_PX[1])
 
 

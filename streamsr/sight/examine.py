@@ -27,6 +27,8 @@ MAX_BADGE_CAPS = 4
 UPRIGHT_NATS, MAX_COMPARED = 4.5, 20
 """The log odds that a level line is upright. The two ways are compared over at most so many characters."""
 WORD_SHARE = 0.4
+STRETCHES = (0.98, 1.09)
+"""Looks take turns, so that the last two readings do not share a mistake that hangs on where the samples fall."""
 LIKELY = math.log(0.4)
 TEXT_SCORE, CHECKED_SCORE, DOUBT_SCORE = 0.72, 0.77, 0.12
 """The detector's score for a reconstruction that is text, and for one worth a second opinion.
@@ -76,7 +78,8 @@ class Examiner:
         self._readings: deque[Reading] = deque(maxlen=2)
         self._tallness = self._right_way_up = 1.0
         self._second: Reading | None = None
-        self._second_at, self._second_asked = 0.0, ""
+        self._second_at = 0.0
+        self._second_asked: deque[str] = deque(maxlen=2)
 
     def look(self, last: bool = False) -> Verdict:
         """`last` says that no more observations are coming."""
@@ -110,7 +113,7 @@ class Examiner:
     def _read(self, image: Reconstruction, box: Box, dark: bool) -> tuple[Reading, float]:
         """A reading, and how well it goes as text: its log chance for each character, with words favoured."""
         self._stats.readings += 1
-        reading = self._nets.reader.read(image, box, dark)
+        reading = self._nets.reader.read(image, box, dark, STRETCHES[self.looks % 2])
         length = len(gist(reading.text))
         nats = reading.log_chance(reading.text) + WORD_SHARE * sum(favours(reading.text))
         return reading, (nats - 0.5) / length if length else -math.inf
@@ -161,8 +164,9 @@ class Examiner:
         reader, seen = self._nets.second_reader, self.track.window.added * max(self.track.growth, 1) ** NEARNESS
         if not reader or not ours.text or (len(self._readings) < 2 and not last):
             return
-        news = ours.log_chance(ours.text) > LIKELY and gist(ours.text) != self._second_asked
+        news = ours.log_chance(ours.text) > LIKELY and gist(ours.text) not in self._second_asked
         if news or seen >= (1.1 if last else SECOND_OPINION_GAIN) * self._second_at:
             self._stats.readings += 1
             self._second = reader.read(image, self.track.line)
-            self._second_at, self._second_asked = seen, gist(ours.text)
+            self._second_at = seen
+            self._second_asked.append(gist(ours.text))

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from streamsr.geometry import Box, Image, Matrix, Pixels, inverse, magnification
-from streamsr.track.grid import Grid, moved_bend, splat
+from streamsr.track.grid import STRAIGHT, Grid, moved_bend, splat
 from streamsr.track.register import Fit, register
 
 CAPACITY = 48
@@ -105,6 +105,8 @@ class Window:
         for seen in self.observations:
             seen.fit = replace(seen.fit, to_grid=to_new @ seen.fit.to_grid, bend=moved_bend(seen.fit.bend, to_new))
         self._rebuild()
+        if any(seen.fit.bend != STRAIGHT for seen in self.observations):  # they bent about the old centre
+            self._realign()
 
     def _evict(self) -> None:
         """Drop the observation that adds least: a poor one, at a crowded offset, and of those the oldest."""

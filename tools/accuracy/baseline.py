@@ -14,11 +14,11 @@ BASELINE = Path(__file__).with_name("baseline.json")
 
 
 def score(clip: Clip, second_reader: PPOCR | None, min_confidence: float) -> dict[str, int]:
-    """The lines that were published exactly, and all other sightings: misread, repeated or stray."""
+    """The lines whose last text has the right gist, and all else that was said: misread, repeated or stray."""
     pipeline = Pipeline(min_confidence, second_reader)
     events = [event for frame in clip.frames for event in pipeline.process(frame)] + pipeline.finish()
     published = assign(events, clip.lines)
-    right = sum(any(gist(event.text) == gist(line.text) for event in published[line]) for line in clip.lines)
+    right = sum(gist(line.text) in map(gist, published[line][-1:]) for line in clip.lines)
     return {"right": right, "wrong": sum(map(len, published.values())) - right}
 
 

@@ -44,7 +44,7 @@ class Attempt:
 
     @property
     def read(self) -> bool:
-        return [gist(text) for text in self.published] == [gist(self.true.text)]
+        return [gist(text) for text in self.published[-1:]] == [gist(self.true.text)]
 
     def watch(self, frame: Frame, lines: list[Line]) -> None:
         if frame.index == self.true.frames[len(self.true.frames) // 2]:
@@ -92,7 +92,7 @@ def attempts(clip: Clip, second_reader: PPOCR | None, min_confidence: float) -> 
     events += pipeline.finish()
     published = assign(events, clip.lines)
     for attempt in found:
-        attempt.published = [event.text for event in published[attempt.true]]
+        attempt.published = published[attempt.true]
     return found
 
 

@@ -74,11 +74,13 @@ def labelled(labels: Path) -> Clip:
     return Clip(frames(), lines)
 
 
-def assign(events: list[TextEvent], lines: list[TrueLine]) -> dict[TrueLine | None, list[TextEvent]]:
-    """Each sighting's last event, under the line on which its first one lay. Strays are under None."""
-    last = {event.id: event for event in events}
-    assigned = defaultdict(list)
-    for first in (event for event in events if event.type == "text.new"):
-        box = _box(np.array(first.polygon))
-        assigned[next((line for line in lines if line.holds(box, first.frame)), None)].append(last[first.id])
+def assign(events: list[TextEvent], lines: list[TrueLine]) -> dict[TrueLine | None, list[str]]:
+    """The text of each new sighting and each update, under the line where it began. Strays are under None."""
+    assigned, owners = defaultdict(list), {}
+    for event in events:
+        if event.type == "text.new":
+            box = _box(np.array(event.polygon))
+            owners[event.id] = next((line for line in lines if line.holds(box, event.frame)), None)
+        if event.type != "text.end":
+            assigned[owners[event.id]].append(event.text)
     return assigned

@@ -9,6 +9,7 @@ import json
 import random
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -23,17 +24,22 @@ from streamsr.video.frame import Frame
 from tools.training.scenes import Recipe, random_clip
 
 SEED = 1_000_000
-EITHER_SIGN = ("constant", "size", "shortness", "plain shapes")
+EITHER_SIGN = ("constant", "size", "shortness", "short and small", "plain shapes")
 """All other evidence may only raise the confidence. Free weights that cancel in simulation do not on real footage."""
 
 Trial = tuple[dict[str, float], bool]
+
+
+def _phrases(text: str) -> set[str]:
+    words = text.split()
+    return {gist(" ".join(words[first:last])) for first, last in combinations(range(len(words) + 1), 2)}
 
 
 def trials(second_reader: Path, seed: int) -> list[Trial]:
     """The evidence for each verdict that could be published, and whether it was right."""
     rng, pipeline = random.Random(seed), Pipeline(second_reader=PPOCR(second_reader) if seed % 3 else None)
     heights_px = rng.choice(((2.5, 5), (3, 7), (4, 9), (5, 20)))
-    recipe = Recipe((320, 224), rng.choice((12, 20, 32)), 10, heights_px, 0.05, True, 5.0, 1.0, (12, 28, 18), 0.35)
+    recipe = Recipe((320, 224), rng.choice((12, 20, 32)), 10, heights_px, 0.05, True, 5.0, 1.0, (12, 28, 18), 0.25)
     scene, pictures = random_clip(rng, recipe)
     counted, made = {}, []
     for index, picture in enumerate(pictures):
@@ -42,7 +48,11 @@ def trials(second_reader: Path, seed: int) -> list[Trial]:
             if line.confirmed and line.track.has_room(1) and counted.get(line) is not line.verdict:
                 counted[line], box = line.verdict, line.track.box
                 there = [true.text for true in scene.lines(line.track.seen_index) if true.box.cover(box) > 0.3]
-                made.append((line.verdict.evidence, gist(line.verdict.text) in map(gist, there)))
+                read = gist(line.verdict.text)
+                right = read in map(gist, there)
+                # Words split off at a wide space are not misread, and say nothing about the readers.
+                if right or not any(read in _phrases(text) for text in there):
+                    made.append((line.verdict.evidence, right))
     return made
 
 
