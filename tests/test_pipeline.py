@@ -85,12 +85,13 @@ def test_a_sign_that_goes_away_ends_and_is_new_when_it_comes_back():
     assert [event.type for event in read_scene(scene, 190)] == ["text.new", "text.end"] * 2
 
 
-def test_each_value_of_a_counter_is_its_own_sighting():
+@pytest.mark.parametrize("height_px, count", [(8, 25), (5, 50)])
+def test_each_value_of_a_counter_is_its_own_sighting(height_px, count):
     values = ["4097", "4098", "4099", "4100"]
     scene = sign_scene([], seed=2)
     for k, value in enumerate(values):
-        scene.signs.append(replace(sign_scene([value], 8).signs[0], frames=range(25 * k, 25 * k + 25)))
-    events = read_scene(scene, 100)
+        scene.signs.append(replace(sign_scene([value], height_px).signs[0], frames=range(count * k, count * (k + 1))))
+    events = read_scene(scene, 4 * count)
     assert [(e.type, e.text) for e in events] == [(kind, v) for v in values for kind in ("text.new", "text.end")]
 
 
@@ -150,7 +151,7 @@ def test_dim_noisy_light_text_is_read():
 @pytest.mark.parametrize("rows", [120, 240, 360])
 def test_text_half_as_high_as_the_picture_is_read(rows):
     sign = Placed(draw_sign(["B52"], Style(weight=0.02)), rows * 8 // 9, rows / 2, rows / 2)
-    scene = Scene(np.full((rows, rows * 16 // 9), 120, np.float32), [sign])
+    scene = Scene(np.full((rows, 2 * (rows * 8 // 9)), 120, np.float32), [sign])
     assert said(read_scene(scene, 20)) == gists("B52")
 
 

@@ -20,6 +20,8 @@ MODEL_ERROR = 0.006
 ALIASING = 0.012
 FIRST_ITERATIONS = 6
 MIN_SAG = 0.1
+LEAST_BLUR_CELLS = 0.8
+"""The mean of large text is softened to this, or it would alias when the reader shrinks it."""
 _SAMPLING = cv2.INTER_CUBIC, cv2.BORDER_REPLICATE
 
 
@@ -79,4 +81,6 @@ def reconstruct(window: Window, start: Image | None = None) -> Reconstruction:
     bimodality[CAP_CELLS - rim : 2 * CAP_CELLS + rim, END_CELLS - rim : rim - END_CELLS] = BIMODALITY * variance
     low, high = find_modes(x[core])
     x, iterations = solve(problem._replace(low=low, high=high), x)
+    if (lacking := LEAST_BLUR_CELLS**2 - (0.4 * pixel_cells) ** 2) > 0.05:
+        mean = np.asarray(cv2.GaussianBlur(mean, (0, 0), lacking**0.5))
     return Reconstruction(x * deviation + level, mean, first + iterations)

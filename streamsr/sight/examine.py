@@ -24,9 +24,8 @@ TALLER, MAX_TALLNESS = 1.25, 1.6
 """The detector can take small letters for capitals, so a line that reads badly is tried at other heights."""
 MAX_BADGE_CAPS = 4
 """It can also take a small plate for the ink, when the text is the other shade inside it."""
-UPRIGHT_NATS, MAX_COMPARED = 4.5, 20
+UPRIGHT_NATS, MAX_COMPARED = 4.0, 20
 """The log odds that a level line is upright. The two ways are compared over at most so many characters."""
-WORD_SHARE = 0.4
 STRETCHES = (0.98, 1.09)
 """Looks take turns, so that the last two readings do not share a mistake that hangs on where the samples fall."""
 LIKELY = math.log(0.4)
@@ -115,7 +114,7 @@ class Examiner:
         self._stats.readings += 1
         reading = self._nets.reader.read(image, box, dark, STRETCHES[self.looks % 2])
         length = len(gist(reading.text))
-        nats = reading.log_chance(reading.text) + WORD_SHARE * sum(favours(reading.text))
+        nats = reading.log_chance(reading.text) + sum(favours(reading.text))
         return reading, (nats - 0.5) / length if length else -math.inf
 
     def _weigh_both_ways(self, image: Reconstruction, reading: Reading, merit: float) -> tuple[Reading, float]:

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 from streamsr.recognize.verdict import NO_TEXT, Verdict
 from streamsr.sight.examine import Examiner
+from streamsr.track.track import SETTLING_HITS
 from streamsr.video.frame import Frame
 
 SURE = 0.97
 """A line read with this confidence is settled."""
+ALIASED_PX = 8
 LOST_MISSES, DROPPED_S = 3, 0.5
 FIRST_LOOK_HITS, MIN_HITS = 2, 4
 DEADLINE_S = 0.2
@@ -58,7 +60,10 @@ class Line:
             doze_s = JUNK_DOZE_S if self.verdict.confidence < 2 * HOPELESS else DOZE_S
             if elapsed_s < doze_s and elapsed_s * math.hypot(*track.drift) < DOZE_PX:
                 return
-        if track.follow(frame) and not track.fusing and not self.settled:
+        followed = track.follow(frame)
+        if self.settled:
+            track.fusing = self._is_gathering()
+        elif followed and not track.fusing:
             grown = track.growth > LOOK_GROWTH * self._looked_growth
             if grown or frame.pts_s - self._looked_s > RETRY_S:
                 track.fusing, self._patience = True, 2 if self._blanks else 3
@@ -66,7 +71,7 @@ class Line:
     def urgency(self, now_s: float) -> float:
         """A look is due at 1 or more: when the window has enough new offsets, or on a deadline. Both back off."""
         track, fresh = self.track, self.track.hits - self._looked_hits
-        if not track.fusing or not fresh:
+        if not track.fusing or not fresh or self.settled:
             return 0
         if not self.examiner.looks:
             return fresh / FIRST_LOOK_HITS
@@ -80,7 +85,8 @@ class Line:
     @property
     def unread(self) -> bool:
         """Whether a last look could change anything."""
-        return self.track.fusing and not self._blanks and (self.track.hits > self._looked_hits or not self.confirmed)
+        awake = self.track.fusing and not self.settled and not self._blanks
+        return awake and (self.track.hits > self._looked_hits or not self.confirmed)
 
     def look(self, now_s: float, last: bool = False) -> None:
         track, before = self.track, self.verdict
@@ -94,7 +100,12 @@ class Line:
         self.confirmed = bool(self.verdict.text and (last or (before.text and not self.examiner.growing)))
         if self.confirmed and not track.has_room(CLEAR_END_CAPS):
             self._doubt_its_ends(last)
-        track.fusing = not (self.settled or self._blanks >= PATIENCE_BLANKS or self._patience <= 0)
+        spent = self._blanks >= PATIENCE_BLANKS or self._patience <= 0
+        track.fusing = self._is_gathering() if self.settled else not spent
+
+    def _is_gathering(self) -> bool:
+        """A small line goes on fusing for a while once it is settled, since a poor image would hide a change."""
+        return self.track.hits < SETTLING_HITS and self.track.box.height < ALIASED_PX
 
     def _doubt_its_ends(self, last: bool) -> None:
         """Text at the picture's edge could go on beyond it. Wait to see, unless it stays put and no more will show."""

@@ -20,6 +20,7 @@ COMPLETED_WITHIN_S = 1.5
 """A longer reading this soon completes a sighting. Later, the text has changed."""
 SURE, GUESS_AFTER_S = 0.9, 1.0
 """A reading that is not sure waits this long for a better one."""
+IN_ORDER_WITHIN_S = 0.5
 MAX_SIGHTINGS = 2048
 
 
@@ -80,6 +81,15 @@ def _are_stacked(a: Box, b: Box) -> bool:
     return a.is_parallel(b) and overlap and tall < 2.5 * short and abs(across) < 1.3 * (tall + short)
 
 
+def _awaits_line_above(line: Line, untold: Iterable[Line]) -> bool:
+    """A sign's lines are told from the top down, if that takes only a moment."""
+    if line.lost or line.track.seen_s - line.track.born_s > IN_ORDER_WITHIN_S:
+        return False
+    box = line.track.box
+    above = (other.track.box for other in untold if not (other.confirmed or other.lost) and other.track.fusing)
+    return any(box.offset_of(other)[1] < -box.height and _are_stacked(box, other) for other in above)
+
+
 class Sightings:
     def __init__(self, min_confidence: float) -> None:
         self._min_confidence = min_confidence
@@ -87,6 +97,8 @@ class Sightings:
         self._now_s = 0.0
         self._told: set[Line] = set()
         """Lines that have shown a sighting. Once lost, they have nothing new to say."""
+        self._parts: dict[Line, str] = {}
+        """Lines that showed only this part of a hidden sighting. They may drift off with what hides it."""
         self._offered: dict[Line, Verdict] = {}
         """The verdicts that have found no sighting to carry on, and need not look again."""
 
@@ -95,6 +107,7 @@ class Sightings:
         present = dict.fromkeys(lines)
         interval_s, self._now_s = min(now_s - self._now_s, 1.0), now_s
         self._told = {line for line in present if line in self._told} | {s.line for s in self._open if s.line}
+        self._parts = {line: part for line, part in self._parts.items() if line in present}
         events: list[TextEvent] = []
         for sighting in self._open.copy():
             if sighting.line not in present:
@@ -113,7 +126,8 @@ class Sightings:
             if not (line.lost and line in self._told)
         ]
         for line in sorted(waiting, key=lambda line: line.track.box.y):
-            events += self._introduce(line, now_s, last)
+            if last or not self._may_tell(line, last) or not _awaits_line_above(line, self._offered):
+                events += self._introduce(line, now_s, last)
         if last:
             events += [self._end(sighting) for sighting in self._open.copy()]
         return events
@@ -159,6 +173,7 @@ class Sightings:
                     return []
             elif box.length < 0.9 * sighting.box.length and is_part(verdict, sighting.verdict):
                 if here or gist(verdict.text) in gist(sighting.verdict.text):
+                    self._parts[line] = gist(verdict.text)
                     return []  # the rest is still hidden
             elif sighting.could_read(verdict, here):
                 sighting.line, sighting.inherited = line, True
@@ -166,6 +181,8 @@ class Sightings:
                 return self._revise(sighting, line)
             elif here:
                 replaced.append(sighting)
+        if self._parts.get(line) == gist(verdict.text) and math.hypot(*line.track.travel) > 2 * box.height:
+            return []
         if not self._may_tell(line, last) or any(verdict.confidence < s.verdict.confidence / 2 for s in replaced):
             return []
         return [self._end(sighting) for sighting in replaced] + self._start(line, box, now_s)

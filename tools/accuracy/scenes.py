@@ -1,4 +1,4 @@
-"""The baseline's clips. They need no installed font, and the nets never saw their faces."""
+"""The baseline's clips. They need no installed font, and the nets never saw the face of their letters."""
 
 import random
 from collections.abc import Callable

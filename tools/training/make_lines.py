@@ -18,7 +18,7 @@ import numpy as np
 from streamsr.detect.net import DetectorNet
 from streamsr.geometry import Box, Pixels, inverse
 from streamsr.reconstruct.estimate import reconstruct
-from streamsr.simulate.sign import Line
+from streamsr.simulate.sign import SEGMENTS, Line
 from streamsr.track.track import Track
 from streamsr.video.frame import Frame
 from tools.training.scenes import Recipe, random_clip
@@ -35,6 +35,7 @@ SIZES = (
     ((4, 8), (3, 6, 10)),
     ((4.5, 9), (1, 3, 6)),
     ((6, 16), (1, 3)),
+    ((8, 30), (1, 2, 4)),
 )
 """Heights in pixels, each with the numbers of frames to fuse."""
 
@@ -73,7 +74,7 @@ def examples(rng: random.Random, detector: DetectorNet, held_out: bool) -> Itera
         frame_count, signs = rng.choice(counts), 40
         # Gentler than the detector's scenes: a line that nothing could read teaches a reader little.
         recipe = Recipe((WIDTH, HEIGHT), frame_count, signs, heights_px, 0.04, held_out, 5.0, 1.0, (10, 27, 17), 0.4)
-        scene, pictures = random_clip(rng, replace(recipe, faces="DSEG") if displays else recipe)
+        scene, pictures = random_clip(rng, replace(recipe, faces=rng.choice(("DSEG", SEGMENTS))) if displays else recipe)
         fields = rng.random() < 0.06
         frames = [Frame(p, i, i / 25, (1, 1 + fields), (0, i % 2 * fields)) for i, p in enumerate(pictures)]
         truth = scene.lines(0)

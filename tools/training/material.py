@@ -14,6 +14,7 @@ from fontTools.ttLib import TTFont
 
 from streamsr.geometry import Pixels
 from streamsr.recognize.alphabet import ALPHABET
+from streamsr.simulate.sign import SEGMENTS
 
 PACKAGES = Path(__file__).with_name("debian-packages.txt").read_text().split()
 NOT_FOR_SIGNS = re.compile(
@@ -47,7 +48,7 @@ def _installed(package: str) -> list[Path]:
 @cache
 def fonts(held_out: bool) -> list[Font]:
     """One package in six of the less common ones is held out, with all its faces."""
-    found = []
+    found = [] if held_out else [Font(SEGMENTS, frozenset("0123456789.- "), 2)]
     for package in (name for name in PACKAGES if name.startswith("fonts-")):
         if held_out != (
             not PLAIN.search(package) and package != "fonts-dseg" and zlib.crc32(package.encode()) % 6 == 0
