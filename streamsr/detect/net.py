@@ -13,7 +13,7 @@ from streamsr.nets import MODELS, Net
 STRIDE = 16
 """The sides of the net's input are multiples of this."""
 CORE_LOGIT = -0.4
-MIN_CORE_PIXELS = 5
+MIN_CORE_PIXELS, MIN_SCORE = 5, 0.6
 CURVES_FROM_CAPS = 7
 MAX_LINES = 512
 """The most lines taken from one image: the largest."""
@@ -73,5 +73,7 @@ class DetectorNet:
                 break
             ys, xs = np.nonzero(labels[top : top + height, left : left + width] == label)
             ys, xs = ys + top, xs + left
-            found.append(_describe(xs, ys, 1 / (1 + np.exp(-core[ys, xs])), shape[:, ys // 4, xs // 4]))
+            chances = 1 / (1 + np.exp(-core[ys, xs]))
+            if chances.sum() >= MIN_SCORE * area:
+                found.append(_describe(xs, ys, chances, shape[:, ys // 4, xs // 4]))
         return found

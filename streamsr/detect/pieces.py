@@ -7,7 +7,7 @@ import numpy as np
 from streamsr.detect.net import Detection
 
 MAX_GAP_CAPS, MAX_STEP_CAPS, MAX_HEIGHT_RATIO = 1.3, 0.3, 1.3
-MIN_SCORE = 0.7
+JOINED_FROM_SCORE = 0.7
 
 
 def _continues(line: Detection, piece: Detection) -> bool:
@@ -20,9 +20,9 @@ def _continues(line: Detection, piece: Detection) -> bool:
 
 def joined(found: list[Detection]) -> list[Detection]:
     """Each line takes in its shorter neighbours, from the nearest outwards."""
-    left = sorted((one for one in found if one.score >= MIN_SCORE), key=lambda one: -one.box.length)
+    left = sorted((one for one in found if one.score >= JOINED_FROM_SCORE), key=lambda one: -one.box.length)
     centres, taken = np.reshape([(one.box.x, one.box.y) for one in left], (-1, 2)), set()
-    lines = [one for one in found if one.score < MIN_SCORE]
+    lines = [one for one in found if one.score < JOINED_FROM_SCORE]
     for number, line in enumerate(left):
         if number in taken:
             continue

@@ -11,7 +11,7 @@ from streamsr.detect.pieces import joined
 from streamsr.geometry import Pixels, similarity
 from streamsr.video.frame import Frame
 
-PIXELS_PER_S = 2e6
+PIXELS_PER_S = 1.5e6
 """How much the net may look at for each second of video."""
 FIRST_PIXELS = 3e6
 """And at most at once, which takes in the whole of a 1080p picture."""
@@ -26,7 +26,6 @@ HEIGHTS_PX = (2.0, 17.0)
 MIN_COARSE_PX = 4.6
 """Smaller text on a shrunk level is found, better, on the level below."""
 CHANGE_GREYS, CHANGE_STEP = 20, 3
-MIN_SCORE = 0.6
 USUAL_DEVIATION, MAX_GAIN = 40, 3
 
 
@@ -126,7 +125,6 @@ class Sweep:
         return [
             found.mapped(to_frame)
             for found in joined(self._net.find(_brightened(image)))
-            if found.score >= MIN_SCORE
-            and smallest <= found.box.height <= HEIGHTS_PX[1]
+            if smallest <= found.box.height <= HEIGHTS_PX[1]
             and band.rows.start - 2 <= top + found.box.y < band.rows.stop + 2
         ]

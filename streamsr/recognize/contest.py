@@ -67,7 +67,7 @@ class Contest:
         letters = np.cumsum([symbol.isalnum() for symbol in gist(text)])
         owners = np.repeat(range(len(lengths)), lengths)[np.maximum(letters - 1, 0)]
         ours = [np.bincount(owners, reading.log_chances(text)) for reading in self._ours]
-        second = np.bincount(owners, self._by_second(text))
+        second = np.bincount(owners, self._by_second(text)).astype(np.float64)
         return np.logaddexp.reduce(self._shares[:, None] + ours), second, np.array(favours(text))
 
     def _by_second(self, text: str) -> Matrix:

@@ -50,7 +50,7 @@ def _weights(with_second: bool) -> dict[str, float]:
 def _odds(log_chances: Matrix) -> Matrix:
     """The log odds, bounded, so that no reader has a veto."""
     chances = np.minimum(np.exp(log_chances), 1.0)
-    return np.log((chances + 1e-3) / (1 - chances + 1e-3))
+    return np.asarray(np.log((chances + 1e-3) / (1 - chances + 1e-3)))
 
 
 def _all_right(odds: Matrix, lead: float) -> float:

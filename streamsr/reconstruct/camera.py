@@ -15,7 +15,7 @@ from streamsr.track.grid import CAP_CELLS, END_CELLS
 
 BLUR_RANGE_PX = (0.3, 1.0)
 """The standard deviation of a lens and a pixel's aperture together, from the sharpest to the softest."""
-BLUR_LAW = (-0.1, 0.465, 0.285, -1.262, 0.066)
+BLUR_LAW = (-0.059, 0.465, 0.285, -1.262, 0.066)
 """A least-squares fit on simulated lines of 2.6 to 7 px, good to 18%. See `estimate_blur`."""
 SPLAT_VARIANCE = 1 / 6
 """What bilinear splatting adds, in cells squared."""

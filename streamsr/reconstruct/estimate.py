@@ -41,8 +41,9 @@ class Reconstruction:
         """With the curve taken out of a line whose ends lie `sag` heights below its middle."""
         if abs(sag) < MIN_SAG:
             return self
-        ys, xs = np.indices(self.mean.shape, np.float32)
-        ys += sag * line.height * (np.minimum((2 * (xs[0] - line.x) / line.length) ** 2, 1.2) - 1 / 3)
+        rows, columns = (np.arange(size, dtype=np.float32) for size in self.mean.shape)
+        xs, ys = np.meshgrid(columns, rows)
+        ys += sag * line.height * (np.minimum((2 * (columns - line.x) / line.length) ** 2, 1.2) - 1 / 3)
         return self._warped(lambda image: cv2.remap(image, xs, ys, _SAMPLING[0], None, _SAMPLING[1]))
 
     def _warped(self, warp: Callable[[Image], np.ndarray]) -> "Reconstruction":

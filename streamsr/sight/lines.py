@@ -3,8 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from streamsr.detect.net import Detection
-from streamsr.detect.sweep import MIN_SCORE
+from streamsr.detect.net import MIN_SCORE, Detection
 from streamsr.geometry import Box
 from streamsr.recognize.gist import gist
 from streamsr.sight.examine import Examiner, Nets, Stats
@@ -20,7 +19,7 @@ CLEAR_SCORE = 0.78
 RIVAL_EVERY_S = 1.0
 LONGER_CAPS = 0.35
 UNSURE = 0.4
-DOUBTFUL_PER_S, DOUBTFUL_AT_ONCE = 5, 120
+DOUBTFUL_PER_S, DOUBTFUL_AT_ONCE = 3, 120
 """Few detections that are short of a clear score are text. The fewer such starts remain, the better one must be."""
 
 

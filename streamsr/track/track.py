@@ -21,8 +21,8 @@ SETTLING_HITS = 25
 VELOCITY_HOLDS_S = 0.25
 NEARNESS = 5
 """An observation weighs this power of its size. One from further away is blurrier on the grid, and dulls the rest."""
-CLARITY = 3
-"""And this power of its contrast, which falls when it is blurred, dim or veiled."""
+CLARITY, USUAL_CONTRAST = 4, 0.92
+"""And this power of its contrast, where that is below this share of the usual: it is blurred, dim or veiled."""
 
 
 def _cut(frame: Frame, pose: Matrix, box: Box) -> tuple[Pixels, Matrix] | None:
@@ -69,6 +69,7 @@ class Track:
         """Observations that fitted, and the run of those since the last that did not."""
         self.fusing = True
         self._bend, self._gain, self._offset = STRAIGHT, 1.0, 0.0
+        self._usual_gain = 1.0
         self._usual_misfit = self._usual_worst = 0.0
         self._lasting: Matrix | float = 0.0
         self._usual_lasting = 0.0
@@ -136,11 +137,13 @@ class Track:
         self.hits, self.misses = self.hits + 1, 0
         memory = self._memory
         self._usual_misfit += memory * (fit.misfit - self._usual_misfit)
+        self._usual_gain += 0.15 * (fit.gain - self._usual_gain)
         self._usual_worst += memory * (fit.worst - self._usual_worst)
         if self.fusing:
             nearness = min(magnification(pose), 1.0) / min(self._first_size, 1.0)
             soundness = min(1.0, (self._usual_misfit + 0.02) / (fit.misfit + 0.02))
-            self.window.add(pixels, fit, nearness**NEARNESS * soundness * min(max(fit.gain, 0.5), 2) ** CLARITY)
+            clarity = min(1.0, fit.gain / self._usual_gain / USUAL_CONTRAST)
+            self.window.add(pixels, fit, nearness**NEARNESS * soundness * clarity**CLARITY)
         return True
 
     def reframe(self, line: Box) -> Matrix:

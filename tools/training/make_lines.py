@@ -74,7 +74,9 @@ def examples(rng: random.Random, detector: DetectorNet, held_out: bool) -> Itera
         frame_count, signs = rng.choice(counts), 40
         # Gentler than the detector's scenes: a line that nothing could read teaches a reader little.
         recipe = Recipe((WIDTH, HEIGHT), frame_count, signs, heights_px, 0.04, held_out, 5.0, 1.0, (10, 27, 17), 0.4)
-        scene, pictures = random_clip(rng, replace(recipe, faces=rng.choice(("DSEG", SEGMENTS))) if displays else recipe)
+        scene, pictures = random_clip(
+            rng, replace(recipe, faces=rng.choice(("DSEG", SEGMENTS))) if displays else recipe
+        )
         fields = rng.random() < 0.06
         frames = [Frame(p, i, i / 25, (1, 1 + fields), (0, i % 2 * fields)) for i, p in enumerate(pictures)]
         truth = scene.lines(0)
