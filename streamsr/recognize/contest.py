@@ -10,7 +10,7 @@ from rapidfuzz.distance import Levenshtein
 
 from streamsr.geometry import Matrix
 from streamsr.recognize.formats import FORMAT_NATS, Formats
-from streamsr.recognize.gist import gist
+from streamsr.recognize.gist import gist, unmarked
 from streamsr.recognize.reading import Reading
 from streamsr.recognize.words import favours, respellings, runs
 
@@ -59,6 +59,13 @@ class Contest:
         """The leader's log chance against the other texts entered."""
         joint = [self._joint(entry) for entry in self._entries.values()]
         return float(max(joint) - np.logaddexp.reduce(joint))
+
+    def marks_right(self) -> float:
+        """The leader's chance against the texts that differ from it only in a number's point or sign."""
+        leader = self.leader
+        bare = unmarked(leader.text)
+        rivals = [self._joint(entry) for entry in self._entries.values() if unmarked(entry.text) == bare]
+        return math.exp(self._joint(leader) - np.logaddexp.reduce(rivals))
 
     def by_run(self) -> tuple[Matrix, Matrix, Matrix]:
         """For each of the leader's runs of letters and digits: its log chance by each reader, and its favour."""

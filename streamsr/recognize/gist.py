@@ -55,3 +55,8 @@ def parse(text: str) -> tuple[str, tuple[Gap, ...]]:
 
 def gist(text: str) -> str:
     return parse(text)[0]
+
+
+def unmarked(text: str) -> str:
+    """The gist without its points and signs."""
+    return "".join(filter(str.isalnum, gist(text)))

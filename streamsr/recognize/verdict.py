@@ -93,4 +93,6 @@ def judge(ours: Sequence[Reading], second: Reading | None, view: View, formats: 
         evidence["both"] = _all_right(own_odds + contest.trust * (other_odds - own_odds / 2) + favour, lead)
     weights = _weights(second is not None)
     log_odds = sum(weights.get(name, 0.0) * value for name, value in evidence.items())
-    return Verdict(formats.spelling(text) or text, 1 / (1 + math.exp(-log_odds)), evidence)
+    # A lost point or sign is the worst mistake, and too rare for the fit to learn.
+    confidence = min(1 / (1 + math.exp(-log_odds)), contest.marks_right())
+    return Verdict(formats.spelling(text) or text, confidence, evidence)

@@ -1,6 +1,7 @@
 """One look at a track: reconstruct its line, find the line's true extent, and read it."""
 
 import math
+import re
 from collections import deque
 from dataclasses import dataclass, replace
 
@@ -8,9 +9,10 @@ import numpy as np
 
 from streamsr.detect.locate import locate
 from streamsr.detect.net import DetectorNet
-from streamsr.geometry import Box
+from streamsr.geometry import Box, similarity
+from streamsr.recognize.contest import POINTS_FROM_PX
 from streamsr.recognize.formats import Formats
-from streamsr.recognize.gist import gist
+from streamsr.recognize.gist import gist, unmarked
 from streamsr.recognize.net import ReaderNet
 from streamsr.recognize.ppocr import PPOCR
 from streamsr.recognize.reading import Reading
@@ -28,6 +30,8 @@ UPRIGHT_NATS, MAX_COMPARED = 4.0, 20
 """The log odds that a level line is upright. The two ways are compared over at most so many characters."""
 STRETCHES = (0.98, 1.09)
 """Looks take turns, so that the last two readings do not share a mistake that hangs on where the samples fall."""
+SIGN_CAPS = 0.7
+_NUMBER = re.compile(r"-?\d[\d.,]*")
 LIKELY = math.log(0.4)
 TEXT_SCORE, CHECKED_SCORE, DOUBT_SCORE = 0.72, 0.77, 0.12
 """The detector's score for a reconstruction that is text, and for one worth a second opinion.
@@ -75,6 +79,7 @@ class Examiner:
         """Whether the last look found more of the line, in which case there may be more still."""
         self.dark, self._nets, self._stats = dark, nets, stats
         self._readings: deque[Reading] = deque(maxlen=2)
+        self._marked: Reading | None = None
         self._tallness = self._right_way_up = 1.0
         self._second: Reading | None = None
         self._second_at = 0.0
@@ -94,7 +99,7 @@ class Examiner:
         before, track.line, self.dark = track.line, window.within_sight(found.box).taller(self._tallness), found.dark
         self.growing = before.joined(track.line).length > before.length + 0.6 * track.line.height
         straight = self.image.straightened(found.box, found.sag)
-        reading = self._read_best_way(straight)
+        reading = self._with_sign(straight, self._read_best_way(straight))
         doubt = min(-reading.log_chance(reading.text) / len(reading.text), 1.0) if reading.text else 1.0
         score = found.score - DOUBT_SCORE * doubt
         if score < TEXT_SCORE:
@@ -106,8 +111,19 @@ class Examiner:
             self._ask_second_reader(straight, reading, last)
         if _needs_new_grid(track.line, window.grid.box):
             self.image = self.image.moved(track.reframe(track.line), window.grid.shape)
-        verdict = judge(self._readings, self._second, View(height_px, found.score, window.offsets), self._nets.formats)
+        verdict = judge(
+            self._witnesses(height_px), self._second, View(height_px, found.score, window.offsets), self._nets.formats
+        )
         return replace(verdict, confidence=verdict.confidence * self._right_way_up)
+
+    def _witnesses(self, height_px: float) -> list[Reading]:
+        """The last readings. In large text a point is far more often missed than made up, so one that saw it stays."""
+        latest, marked = self._readings[-1], self._marked
+        if height_px >= POINTS_FROM_PX and gist(latest.text) != unmarked(latest.text):
+            self._marked = latest
+        elif marked and marked not in self._readings and unmarked(marked.text) == unmarked(latest.text):
+            return [marked, *self._readings]
+        return list(self._readings)
 
     def _read(self, image: Reconstruction, box: Box, dark: bool) -> tuple[Reading, float]:
         """A reading, and how well it goes as text: its log chance for each character, with words favoured."""
@@ -157,6 +173,20 @@ class Examiner:
                 track.line, self._tallness = track.line.taller(factor), factor * self._tallness
                 return other
         return reading
+
+    def _with_sign(self, image: Reconstruction, reading: Reading) -> Reading:
+        """A display's minus has a whole cell, and the detector may leave it out of the box."""
+        line = self.track.line
+        if not _NUMBER.fullmatch(reading.text) or self.track.best_height_px < POINTS_FROM_PX:
+            return reading
+        wider = line.joined(
+            Box(-line.length / 2, 0, 2 * SIGN_CAPS * line.height, 1).mapped(similarity(line.x, line.y, 1, line.angle))
+        )
+        other, _ = self._read(image, wider, self.dark)
+        if unmarked(other.text) != unmarked(reading.text) or not other.text.startswith("-"):
+            return reading
+        self.track.line = wider
+        return other
 
     def _ask_second_reader(self, image: Reconstruction, ours: Reading, last: bool) -> None:
         """Ask once ours has a text to check, and again when it has a new one or has seen much more."""

@@ -24,7 +24,7 @@ from streamsr.video.frame import Frame
 from tools.training.scenes import Recipe, random_clip
 
 SHARD_LINES = 3000
-DISPLAYS = 0.07
+DISPLAYS = 0.12
 """The share of clips that have only seven-segment digits, large enough to show their tiny decimal point."""
 WIDTH, HEIGHT = 288, 192
 SIZES = (
