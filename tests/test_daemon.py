@@ -68,11 +68,11 @@ def test_an_rtsp_cameras_text_reaches_a_subscriber(tmp_path, pictures):
 
 def test_a_cameras_patterns_choose_how_its_text_is_written(tmp_path, pictures):
     write_clip(tmp_path / "gate.mp4", pictures)
-    (tmp_path / "streamsr.toml").write_text("[cameras.gate]\nurl = 'gate.mp4'\npatterns = ['N0RTH-EX1T', 'GATE 47']")
+    (tmp_path / "streamsr.toml").write_text("[cameras.gate]\nurl = 'gate.mp4'\npatterns = ['N0RTH-EX1T', 'Gate-4.']")
     with daemon(tmp_path, "--config", tmp_path / "streamsr.toml") as run:
         run.until(lambda: run.of_type("camera.offline"))
         run.stop(signal.SIGTERM)
-    assert run.texts() == {"GATE 42", "N0RTH-EX1T"}
+    assert run.texts() == {"Gate-42", "NORTH EXIT"}
 
 
 def test_real_footage_over_rtsp(tmp_path, bench, ppocr_model):
