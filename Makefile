@@ -34,7 +34,7 @@ $(VENV)/.dev: $(VENV)/.run requirements/dev.txt requirements/test-model.txt
 
 WORK ?= build/training
 TRAIN := $(BIN)/python -m tools.training
-PPOCR = $(wildcard $(VENV)/lib/*/site-packages/rapidocr/models/PP-OCRv6_rec_small.onnx)
+PPOCR := $(VENV)/lib/*/site-packages/rapidocr/models/PP-OCRv6_rec_small.onnx
 
 models: install $(VENV)/.dev  ## Train the nets again, from what is in WORK. See docs/models.md.
 	$(PIP) --editable '.[train]'
