@@ -1,8 +1,26 @@
 """streamsr reads the text in camera streams, including text too small for any one frame."""
 
+import importlib
 import os
+from typing import TYPE_CHECKING
 
+from streamsr.errors import InputError
+from streamsr.methods import Methods
+
+if TYPE_CHECKING:
+    from streamsr.api import Enhanced, enhance, read
+    from streamsr.events import TextEvent
+
+__all__ = ["Enhanced", "InputError", "Methods", "TextEvent", "enhance", "read"]
 __version__ = "0.1.0"
 
 # onnxruntime reads this when it is imported. streamsr contacts no host that the user did not name.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """The API takes a second to import, which the command should not pay."""
+        if name not in __all__:
+            raise AttributeError(f"module 'streamsr' has no attribute {name!r}")
+        return getattr(importlib.import_module("streamsr.api"), name)

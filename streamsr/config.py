@@ -5,6 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -15,6 +16,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from streamsr import defaults
 from streamsr.errors import InputError
+from streamsr.methods import Detector, Estimator, Methods, Reader, Registration
 from streamsr.safe import printable
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -115,6 +117,12 @@ class Config(_Table):
     data_dir: ConfigPath = Field(default_factory=lambda: platformdirs.user_data_path("streamsr"))
     min_confidence: float = Field(default=defaults.MIN_CONFIDENCE, ge=0, le=1)
     ppocr: str | None = None
+    detector: Detector = "net"
+    registration: Registration = "incremental"
+    estimator: Estimator = "default"
+    binarize: bool = False
+    reader: Reader | None = None
+    language: str | None = None
     journal: JournalConfig = JournalConfig()
     cameras: dict[Annotated[str, AfterValidator(_check_name)], CameraConfig] = {}
 
@@ -122,6 +130,11 @@ class Config(_Table):
     @classmethod
     def _resolve(cls, ppocr: str | None, info: ValidationInfo) -> str | None:
         return ppocr if not ppocr or ppocr == "off" else str(_beside_config(Path(ppocr), info))
+
+    @property
+    def methods(self) -> Methods:
+        """Raises InputError if they do not go together."""
+        return Methods(**{field.name: getattr(self, field.name) for field in fields(Methods)})
 
 
 def load(path: Path) -> Config:
@@ -150,6 +163,14 @@ def with_flags(config: Config, sources: Sequence[str], **flags: object) -> Confi
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(f"--{str(problem['loc'][0]).replace('_', '-')}: {_cause(problem)}") from None
+
+
+def checked(table: type[_Table], **values: object) -> None:
+    """Holds values that come from elsewhere to the rules for the config's keys of the same names."""
+    try:
+        table.model_validate(values)
+    except ValidationError as error:
+        raise InputError(_explain(error.errors()[0])) from None
 
 
 def name_sources(sources: Sequence[str], taken: Iterable[str] = ()) -> dict[str, CameraConfig]:

@@ -15,6 +15,10 @@ Pixels = NDArray[np.uint8]
 Matrix = NDArray[np.float64]
 
 
+def to_pixels(greys: np.ndarray) -> Pixels:
+    return np.asarray(np.clip(greys + 0.5, 0, 255), np.uint8)
+
+
 def similarity(x: float = 0.0, y: float = 0.0, scale: float = 1.0, angle: float = 0.0) -> Matrix:
     """Scale and turn about the origin, then move it to (x, y)."""
     cos, sin = scale * math.cos(angle), scale * math.sin(angle)

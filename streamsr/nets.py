@@ -31,5 +31,7 @@ class Net:
 
     def run(self, channels: np.ndarray) -> list[Image]:
         """The outputs for one image, which is [channel, row, column]."""
-        batch = np.ascontiguousarray(channels[None], np.float32)
-        return [output[0] for output in self._session.run(None, {self._input: batch})]
+        return [output[0] for output in self.run_batch(channels[None])]
+
+    def run_batch(self, images: np.ndarray) -> list[Image]:
+        return list(self._session.run(None, {self._input: np.ascontiguousarray(images, np.float32)}))

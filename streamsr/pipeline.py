@@ -1,29 +1,58 @@
-"""Frames in, events out. It is synchronous, does no I/O once built, and takes its time from the frames."""
+"""Frames in, events out. It is synchronous, and takes its time from the frames."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Protocol
 
 import cv2
 
-from streamsr.detect.net import DetectorNet
+from streamsr.detect.net import Detection, DetectorNet
 from streamsr.detect.sweep import Sweep
+from streamsr.errors import SourceError
 from streamsr.events import TextEvent
 from streamsr.geometry import resizing
+from streamsr.methods import DEFAULT_METHODS, Methods
 from streamsr.recognize.formats import Formats
-from streamsr.recognize.net import ReaderNet
 from streamsr.recognize.ppocr import PPOCR
-from streamsr.sight.examine import Nets, Stats
+from streamsr.sight.builtin import builtin_reader
+from streamsr.sight.examine import Reader, Shared, Stats
 from streamsr.sight.line import Line
 from streamsr.sight.lines import Lines
 from streamsr.sight.overlay import Overlay
-from streamsr.sight.sightings import Sightings
+from streamsr.sight.sightings import OnReading, Sightings
 from streamsr.video.frame import Frame
+
+
+class Detector(Protocol):
+    """For frames of one size. It is shown each, and chooses which to look at."""
+
+    def detect(self, frame: Frame) -> list[Detection]: ...
+
+
+def _detectors(methods: Methods, net: DetectorNet, thorough: bool) -> Callable[[Frame], Detector]:
+    """What makes a detector for frames like a first one. The default imports nothing of the other methods."""
+    if methods.detector == "net":
+        return partial(Sweep, net, thorough=thorough)
+    from streamsr.detect.mser import Classifier, MserDetector
+
+    classifier = Classifier()
+    return lambda _: MserDetector(classifier)
+
+
+def _reader(methods: Methods, second_reader: PPOCR | None) -> Reader:
+    if not methods.tesseract_language:
+        return builtin_reader(second_reader)
+    from streamsr.sight.by_tesseract import tesseract_reader
+
+    return tesseract_reader(methods.tesseract_language)
 
 
 class Pipeline:
     """Reads one source.
 
     `camera_clock` publishes the date and time that the camera prints on its picture, too. `patterns` are regular
-    expressions for the lines that are expected.
+    expressions for the lines that are expected. `on_reading` is for making pictures of the lines: with it, the first
+    frame is searched whole, and a line goes on fusing after it has been read.
     """
 
     def __init__(
@@ -32,13 +61,17 @@ class Pipeline:
         second_reader: PPOCR | None = None,
         camera_clock: bool = False,
         patterns: Sequence[str] = (),
+        methods: Methods = DEFAULT_METHODS,
+        on_reading: OnReading | None = None,
     ) -> None:
         cv2.setNumThreads(1)
         self.stats = Stats()
-        self._nets = Nets(DetectorNet(), ReaderNet(), second_reader, Formats(patterns))
-        self._sightings = Sightings(min_confidence)
-        self.lines = Lines(self._nets, self.stats)
-        self._sweep: Sweep | None = None
+        shared, thorough = Shared(DetectorNet(), methods, Formats(patterns), self.stats), on_reading is not None
+        self._new_detector = _detectors(methods, shared.locator, thorough)
+        self._new_lines = partial(Lines, _reader(methods, second_reader), shared, thorough)
+        self._sightings = Sightings(min_confidence, on_reading)
+        self.lines = self._new_lines()
+        self._detector: Detector | None = None
         self._overlay: Overlay | None = None
         self._camera_clock = camera_clock
         self._shape = (1, 1)
@@ -46,15 +79,15 @@ class Pipeline:
 
     def process(self, frame: Frame) -> list[TextEvent]:
         """Frames may be skipped, and may change size."""
-        if self._sweep is None or frame.luma.shape != self._shape:
+        if self._detector is None or frame.luma.shape != self._shape:
             (rows, columns), (old_rows, old_columns) = frame.luma.shape, self._shape
             self._sightings.resize(resizing(columns / old_columns, rows / old_rows))
-            self._sweep, self._shape = Sweep(self._nets.detector, frame), frame.luma.shape
+            self._detector, self._shape = self._new_detector(frame), frame.luma.shape
             self._overlay = None if self._camera_clock else Overlay(frame.luma.shape[0])
-            self.lines = Lines(self._nets, self.stats)
+            self.lines = self._new_lines()
         self._now_s = frame.pts_s
         self.lines.follow(frame)
-        detections = self._sweep.detect(frame)
+        detections = self._detector.detect(frame)
         self.lines.admit(detections, frame)
         self.stats.detections += len(detections)
         self.stats.tracks = len(self.lines)
@@ -64,8 +97,18 @@ class Pipeline:
         """Read what is still unread, and end every sighting. The next frame starts afresh."""
         self.lines.finish(self._now_s)
         events = self._sightings.update(self._in_scene(), self._now_s, last=True)
-        self._sweep, self.lines, self.stats.tracks = None, Lines(self._nets, self.stats), 0
+        self._detector, self.lines, self.stats.tracks = None, self._new_lines(), 0
         return events
+
+    def run(self, frames: Iterable[Frame]) -> Iterator[TextEvent]:
+        """All the events of a source that ends. If it breaks off, its sightings are ended first."""
+        try:
+            for frame in frames:
+                yield from self.process(frame)
+        except SourceError:
+            yield from self.finish()
+            raise
+        yield from self.finish()
 
     def _in_scene(self) -> list[Line]:
         return self._overlay.without_clock(list(self.lines)) if self._overlay else list(self.lines)

@@ -4,11 +4,13 @@ import re
 
 _URL = re.compile(r"(?P<scheme>[a-z][a-z0-9+.-]*://)(?P<rest>\S*)", re.IGNORECASE)
 _AUTHORITY = re.compile(r"(?:[^/?#]*@)?(?P<host>[\w.*-]+|\[[0-9a-f:.]+\])(?P<port>:\d+)?(?:[/?#][^@]*)?", re.IGNORECASE)
+_JOINERS = "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
+"""Part of the spelling in Indian scripts and in Persian."""
 
 
 def printable(text: str) -> str:
     """`text` on one line, with control codes and undecodable bytes replaced."""
-    return "".join(character if character.isprintable() else "\N{REPLACEMENT CHARACTER}" for character in text)
+    return "".join(c if c.isprintable() or c in _JOINERS else "\N{REPLACEMENT CHARACTER}" for c in text)
 
 
 def origin(url: str) -> str:

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from tracking import tracked
 
 from streamsr.geometry import apply, inverse, similarity
-from streamsr.reconstruct.camera import blur, blur_taps, estimate_blur
+from streamsr.reconstruct.camera import estimate_blur, gaussian, pillbox_of
 from streamsr.reconstruct.estimate import reconstruct
-from streamsr.reconstruct.priors import find_modes
+from streamsr.reconstruct.priors import bimodal, find_modes, smooth_neighbours, smooth_steps
 from streamsr.reconstruct.solver import Problem, objective, solve
 from streamsr.simulate.camera import Camera
 from streamsr.simulate.clips import sign_scene
@@ -23,19 +23,19 @@ def noise(rng, shape):
     return rng.standard_normal(shape, np.float32)
 
 
-def blurred(image, taps):
+def blurred(image, blur):
     out = np.empty_like(image)
-    blur(image, taps, out)
+    blur(image, out)
     return out
 
 
 @seeded
-@given(seeds, st.integers(11, 40), st.integers(11, 70), st.floats(0.2, 6))
-def test_blur_is_its_own_adjoint_and_keeps_the_mean(seed, rows, columns, blur_cells):
-    rng, taps = np.random.default_rng(seed), blur_taps(blur_cells)
+@given(seeds, st.integers(11, 40), st.integers(11, 70), st.floats(0.2, 6), st.booleans())
+def test_blur_is_its_own_adjoint_and_keeps_the_mean(seed, rows, columns, blur_cells, pillbox):
+    rng, blur = np.random.default_rng(seed), pillbox_of(blur_cells / 2, 3) if pillbox else gaussian(blur_cells)
     x, y = noise(rng, (rows, columns)), noise(rng, (rows, columns))
-    assert np.vdot(blurred(x, taps), y) == pytest.approx(np.vdot(x, blurred(y, taps)), abs=1e-3)
-    assert blurred(x, taps).mean() == pytest.approx(x.mean(), abs=1e-5)
+    assert np.vdot(blurred(x, blur), y) == pytest.approx(np.vdot(x, blurred(y, blur)), abs=1e-3)
+    assert blurred(x, blur).mean() == pytest.approx(x.mean(), abs=1e-5)
 
 
 @seeded
@@ -52,13 +52,12 @@ def test_splat_is_the_adjoint_of_sample(seed, scale, angle, shift):
     assert mass.sum() == pytest.approx(np.count_nonzero(sampled))
 
 
-@pytest.mark.parametrize("mass, smoothness, bimodality", [(1, 0, 0), (0, 1, 0), (0, 0, 1), (1, 0.3, 0.2)])
-def test_gradient_agrees_with_finite_differences(mass, smoothness, bimodality):
+@pytest.mark.parametrize("mass, steps, neighbours, bimodality", [*np.eye(4).tolist(), (1, 0.3, 0.4, 0.2)])
+def test_gradient_agrees_with_finite_differences(mass, steps, neighbours, bimodality):
     rng, shape = np.random.default_rng(1), (13, 17)
     weights = rng.random((2, *shape), np.float32)
-    problem = Problem(
-        noise(rng, shape), mass * weights[0], blur_taps(1.25), smoothness, bimodality * weights[1], -0.6, 1
-    )
+    priors = [smooth_steps(steps), smooth_neighbours(neighbours), bimodal(bimodality * weights[1], lambda _: (-0.6, 1))]
+    problem = Problem(noise(rng, shape), mass * weights[0], gaussian(1.25), priors)
     x, gradient, unused, step = noise(rng, shape), *np.empty((2, *shape), np.float32), 0.01
     objective(problem, x, gradient)
     numeric = np.empty(shape)
@@ -72,10 +71,11 @@ def test_gradient_agrees_with_finite_differences(mass, smoothness, bimodality):
 def test_the_bimodal_prior_recovers_strokes_that_smoothness_alone_leaves_grey():
     truth = np.full((24, 48), -1, np.float32)
     truth[6:18, 6:42] = np.where(np.arange(36) // 3 % 2, -1, 1)
-    taps, ones = blur_taps(1.75), np.ones_like(truth)
-    mean = blurred(truth, taps) + 0.02 * noise(np.random.default_rng(0), truth.shape)
-    smooth, bimodal = (solve(Problem(mean, ones, taps, 0.01, weight * ones, -1, 1), mean)[0] for weight in (0, 0.02))
-    errors = [np.abs(image - truth).mean() for image in (mean, smooth, bimodal)]
+    blur, ones = gaussian(1.75), np.ones_like(truth)
+    mean = blurred(truth, blur) + 0.02 * noise(np.random.default_rng(0), truth.shape)
+    priors = [smooth_steps(0.01), bimodal(0.02 * ones, lambda _: (-1, 1))]
+    smooth, both = (solve(Problem(mean, ones, blur, priors[:count]), mean)[0] for count in (1, 2))
+    errors = [np.abs(image - truth).mean() for image in (mean, smooth, both)]
     assert errors[1] < 0.8 * errors[0]
     assert errors[2] < 0.8 * errors[1]
 

@@ -2,9 +2,11 @@
 
 import io
 import os
+import re
 import sys
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 from typer import Argument, Option
@@ -12,6 +14,7 @@ from typer import Argument, Option
 from streamsr import __version__, defaults
 from streamsr.cli.output import complain
 from streamsr.errors import InputError
+from streamsr.methods import Detector, Estimator, Methods, Reader, Registration
 from streamsr.safe import redact
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -30,6 +33,31 @@ MinConfidence = Annotated[
         help=f"Report readings this sure; 0 gives the best guess at every line.  [default: {defaults.MIN_CONFIDENCE}]",
     ),
 ]
+DetectorFlag = Annotated[Detector | None, Option(help="What finds the lines.  [default: net]")]
+RegistrationFlag = Annotated[Registration | None, Option(help="What aligns a line's frames.  [default: incremental]")]
+EstimatorFlag = Annotated[
+    Estimator | None, Option(metavar="NAME", help=f"What fuses them: {', '.join(get_args(Estimator))}.")
+]
+Binarize = Annotated[bool | None, Option(help="Cut the fused image to black and white.  [default: no]")]
+ReaderFlag = Annotated[Reader | None, Option(help="What reads it.  [default: builtin, or tesseract with a --language]")]
+Language = Annotated[str | None, Option(metavar="CODE", help="Tesseract's language, such as jpn or hin+eng.")]
+
+
+def _pipeline_flags(context: typer.Context) -> dict[str, object]:
+    return {name: context.params[name] for name in ("min_confidence", *(field.name for field in fields(Methods)))}
+
+
+def _seconds(time: str) -> float:
+    if not re.fullmatch(r"([0-9]{1,9}:){0,2}[0-9]{1,9}(\.[0-9]+)?", time):
+        raise typer.BadParameter("expected seconds, MM:SS or HH:MM:SS")
+    return float(sum(float(part) * 60**place for place, part in enumerate(reversed(time.split(":")))))
+
+
+def _box(box: str) -> tuple[int, int, int, int]:
+    if not re.fullmatch(r" *[0-9]{1,9}( *, *[0-9]{1,9}){3} *", box):
+        raise typer.BadParameter("expected X,Y,W,H in whole pixels, such as 120,40,64,16", param_hint="'--box'")
+    left, top, width, height = map(int, box.split(","))
+    return left, top, width, height
 
 
 @app.callback(invoke_without_command=True)
@@ -61,6 +89,7 @@ def demo(
 
 @app.command()
 def run(
+    context: typer.Context,
     sources: Annotated[
         list[str] | None, Argument(metavar="SOURCE", help="RTSP or HTTP URLs, V4L2 devices, or files.")
     ] = None,
@@ -71,23 +100,69 @@ def run(
         Path | None, Option(metavar="DIR", help="Where to keep the journal.  [default: the user's data folder]")
     ] = None,
     min_confidence: MinConfidence = None,
+    detector: DetectorFlag = None,
+    registration: RegistrationFlag = None,
+    estimator: EstimatorFlag = None,
+    binarize: Binarize = None,
+    reader: ReaderFlag = None,
+    language: Language = None,
 ) -> None:
     """Watch cameras, and publish the text in them over ZeroMQ."""
     from streamsr.cli.run import run_daemon
 
-    run_daemon(sources or [], config, publish=publish, http=http, data_dir=data_dir, min_confidence=min_confidence)
+    run_daemon(sources or [], config, publish=publish, http=http, data_dir=data_dir, **_pipeline_flags(context))
 
 
 @app.command()
 def read(
+    context: typer.Context,
     files: Annotated[list[str], Argument(metavar="FILE", help="Video files.")],
     json: Json = False,
     min_confidence: MinConfidence = None,
+    detector: DetectorFlag = None,
+    registration: RegistrationFlag = None,
+    estimator: EstimatorFlag = None,
+    binarize: Binarize = None,
+    reader: ReaderFlag = None,
+    language: Language = None,
 ) -> None:
     """Read the text in video files, as fast as possible."""
     from streamsr.cli.read import read_files
 
-    raise typer.Exit(read_files(files, json, min_confidence))
+    raise typer.Exit(read_files(files, json, **_pipeline_flags(context)))
+
+
+@app.command()
+def enhance(
+    context: typer.Context,
+    files: Annotated[list[str], Argument(metavar="FILE", help="One video, or a burst of photographs, or its folder.")],
+    out: Annotated[Path | None, Option(metavar="DIR", help="Where the pictures go.  [default: NAME-enhanced]")] = None,
+    box: Annotated[
+        str | None, Option(metavar="X,Y,W,H", help="Enhance this place in the first frame, and not each line.")
+    ] = None,
+    scale: Annotated[
+        int | None, Option(min=2, max=5, metavar="N", help="Enlarge the box N times.  [default: 4]")
+    ] = None,
+    start: Annotated[float | None, Option(parser=_seconds, metavar="TIME", help="Seconds, or MM:SS.")] = None,
+    end: Annotated[
+        float | None, Option(parser=_seconds, metavar="TIME", help="[default: the end, or 4 s on with a --box]")
+    ] = None,
+    compare: Annotated[bool, Option("--compare", help="Show every estimator, on one sheet.")] = False,
+    min_confidence: Annotated[
+        float | None, Option(metavar="0..1", help="Show only the lines read this surely.  [default: 0]")
+    ] = None,
+    detector: DetectorFlag = None,
+    registration: RegistrationFlag = None,
+    estimator: EstimatorFlag = None,
+    binarize: Binarize = None,
+    reader: ReaderFlag = None,
+    language: Language = None,
+) -> None:
+    """Write pictures of each line: one frame beside its reconstruction."""
+    place = None if box is None else _box(box)
+    from streamsr.cli.enhance import enhance_files
+
+    enhance_files(files, out, place, scale, start, end, compare, **_pipeline_flags(context))
 
 
 @app.command()

@@ -4,29 +4,26 @@ import itertools
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from datetime import UTC, datetime
-
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from streamsr import hub
 from streamsr.cli.output import complain, show
+from streamsr.cli.progress import progress
 from streamsr.cli.table import SightingTable
 from streamsr.config import CameraConfig, Config, with_flags
 from streamsr.errors import SourceError
 from streamsr.events import TextEvent, envelop
-from streamsr.safe import printable
 from streamsr.video.decode import Video
+from streamsr.video.frame import Frame
 from streamsr.video.source import locate
 
 INTERRUPTED = 130
 
 
-def read_files(files: Sequence[str], as_json: bool, min_confidence: float | None) -> int:
+def read_files(files: Sequence[str], as_json: bool, **flags: object) -> int:
     """Returns the exit status. A bad file gets its line, and the rest are still read."""
-    config = with_flags(Config(), files, min_confidence=min_confidence)
-    reader = _FileReader(config.min_confidence, as_json)
+    config = with_flags(Config(), files, **flags)
+    reader = _FileReader(config, as_json)
     signal.signal(signal.SIGINT, reader.interrupt)
     status = 0
     for name, camera in config.cameras.items():
@@ -41,9 +38,9 @@ def read_files(files: Sequence[str], as_json: bool, min_confidence: float | None
 
 
 class _FileReader:
-    def __init__(self, min_confidence: float, as_json: bool) -> None:
+    def __init__(self, config: Config, as_json: bool) -> None:
         self.interrupted = False
-        self._min_confidence = min_confidence
+        self._config = config
         self._as_json = as_json
         self._seqs = itertools.count(1)
         path = hub.find()
@@ -60,7 +57,7 @@ class _FileReader:
         with Video(source) as video:
             try:
                 # A bar would tear the lines of JSON, if both went to the terminal.
-                with _progress(name, video.duration_s, hidden=self._as_json and sys.stdout.isatty()) as reached:
+                with progress(name, video.duration_s, hidden=self._as_json and sys.stdout.isatty()) as reached:
                     for event in self._events(video, reached):
                         if self._as_json:
                             show(envelop(event, name, datetime.now(UTC), next(self._seqs)), as_json=True)
@@ -75,24 +72,11 @@ class _FileReader:
     def _events(self, video: Video, reached: Callable[[float], None]) -> Iterator[TextEvent]:
         from streamsr.pipeline import Pipeline  # Slow to import, and a bad file needs none of it.
 
-        pipeline = Pipeline(self._min_confidence, self._second_reader)
-        try:
+        def frames() -> Iterator[Frame]:
             for frame in video:
-                yield from pipeline.process(frame)
+                yield frame
                 reached(frame.pts_s)
                 if self.interrupted:
-                    break
-        except SourceError:
-            yield from pipeline.finish()
-            raise
-        yield from pipeline.finish()
+                    return
 
-
-@contextmanager
-def _progress(name: str, duration_s: float | None, hidden: bool) -> Iterator[Callable[[float], None]]:
-    console = Console(stderr=True)
-    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
-    hidden = hidden or not console.is_terminal
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=hidden) as bar:
-        task = bar.add_task(printable(name), total=duration_s)
-        yield lambda pts_s: bar.update(task, completed=pts_s)
+        return Pipeline(self._config.min_confidence, self._second_reader, methods=self._config.methods).run(frames())

@@ -7,6 +7,7 @@ from pathlib import Path
 from streamsr import hub
 from streamsr.config import CameraConfig
 from streamsr.errors import InputError, SourceError
+from streamsr.methods import Methods
 from streamsr.video.decode import Video
 from streamsr.video.source import locate
 
@@ -31,6 +32,16 @@ def find_second_reader(configured: str | None) -> Path | None:
     if path:
         hub.load(path)
     return path
+
+
+def readers(methods: Methods, second_reader: Path | None) -> list[str]:
+    """Their names. Tesseract is tried here, so that a missing language fails the start."""
+    if not methods.tesseract_language:
+        return ["builtin", "ppocr"] if second_reader else ["builtin"]
+    from streamsr.recognize.tesseract import Tesseract
+
+    Tesseract(methods.tesseract_language)
+    return [f"tesseract {methods.tesseract_language}"]
 
 
 def _require_one_video(cameras: Mapping[str, CameraConfig]) -> None:

@@ -11,6 +11,7 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter
 
 from streamsr.events import CameraOffline, CameraOnline, TextEvent
+from streamsr.methods import Methods
 
 # The reasons for a `camera.offline` that are no fault.
 END_OF_FILE = "end of file"
@@ -27,6 +28,7 @@ class Job:
     patterns: list[str]
     min_confidence: float
     second_reader: str | None
+    methods: Methods
 
 
 Total = Literal["frames", "dropped_frames", "processing_seconds", "detections", "solves", "readings"]
@@ -50,7 +52,8 @@ def to_line(item: Job | Report) -> bytes:
 
 
 def read_job(line: bytes) -> Job:
-    return Job(**json.loads(line))
+    job = json.loads(line)
+    return Job(**job | {"methods": Methods(**job["methods"])})
 
 
 def read_report(line: bytes) -> Report:

@@ -34,6 +34,7 @@ class Daemon:
         self._listener = listener
         self._live = preflight.live_cameras(config.cameras)
         self._second_reader = preflight.find_second_reader(config.ppocr)
+        self._readers = preflight.readers(config.methods, self._second_reader)
         self._metrics = metrics.Metrics()
         self._stop = asyncio.Event()
 
@@ -96,6 +97,7 @@ class Daemon:
             camera.patterns,
             self._config.min_confidence,
             _text(self._second_reader),
+            self._config.methods,
         )
 
     def _log_start(self, sockets: Sockets, http: str, seq: int) -> None:
@@ -107,9 +109,11 @@ class Daemon:
             data_dir=str(self._config.data_dir),
             seq=seq,
             cameras=list(self._config.cameras),
-            readers=["builtin", "ppocr"] if self._second_reader else ["builtin"],
+            readers=self._readers,
+            detector=self._config.detector,
+            estimator=self._config.estimator,
         )
-        if hub.setting(self._config.ppocr) is None and not self._second_reader:
+        if hub.setting(self._config.ppocr) is None and self._readers == ["builtin"]:
             log.info("no second reader; to get it, run: streamsr models pull")
         for address in (sockets.publish_endpoint, sockets.replay_endpoint, http):
             if not _LOCAL.match(address):

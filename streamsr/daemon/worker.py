@@ -41,7 +41,7 @@ def main() -> None:
     from streamsr.pipeline import Pipeline
 
     second_reader = hub.load(Path(job.second_reader)) if job.second_reader else None
-    pipeline = Pipeline(job.min_confidence, second_reader, job.camera_clock, job.patterns)
+    pipeline = Pipeline(job.min_confidence, second_reader, job.camera_clock, job.patterns, job.methods)
     camera = CameraConfig.model_construct(url=job.url, ca_file=Path(job.ca_file) if job.ca_file else None)
     Watch(pipeline, send, stop).run(camera)
     os._exit(0)  # An ordinary exit can hang on a thread that is inside FFmpeg.

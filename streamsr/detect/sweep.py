@@ -80,12 +80,12 @@ def _brightened(image: Pixels) -> Pixels:
 
 
 class Sweep:
-    """For frames of one size."""
+    """For frames of one size. A `thorough` one takes in the whole of the first, however large."""
 
-    def __init__(self, net: DetectorNet, first: Frame) -> None:
+    def __init__(self, net: DetectorNet, first: Frame, thorough: bool = False) -> None:
         self._net = net
         self._bands = _bands(*first.luma.shape)
-        self._credit = FIRST_PIXELS
+        self._credit = self._most = max(FIRST_PIXELS, 2 * first.luma.size * thorough)
         self._polled_s = first.pts_s - 2 * POLL_S
         self._looks = 0
 
@@ -94,7 +94,7 @@ class Sweep:
         if elapsed_s < POLL_S:
             return []
         self._polled_s = frame.pts_s
-        self._credit = min(self._credit + PIXELS_PER_S * elapsed_s, FIRST_PIXELS)
+        self._credit = min(self._credit + PIXELS_PER_S * elapsed_s, self._most)
         if self._credit <= 0:
             return []
         self._looks += 1

@@ -1,14 +1,17 @@
 """What must match for two readings to be the same, and for a confidence to come true.
 
-Tiny text cannot show case, spaces, O against 0, or I against 1. Marks count only as a number's point or sign.
+Tiny text cannot show case, spaces, O against 0, or I against 1. Punctuation counts only as a number's point or sign.
 """
 
 import re
 from enum import IntEnum
 from functools import lru_cache
 
+import regex
+
 _LOOKALIKES = str.maketrans("OI", "01")
-_CHARACTER = re.compile(r"([\W_]*)([^\W_])")
+_CHARACTER = regex.compile(r"([^\p{L}\p{M}\p{N}]*)([\p{L}\p{M}\p{N}])")
+"""The vowel signs of Indian scripts are marks to Unicode, and count as letters here."""
 _NUMBER = re.compile(r"(?<![^\W_])(?=[OoI.,]*\d)[\dOoI.,]+")
 
 

@@ -8,7 +8,7 @@ from streamsr.geometry import Box
 from streamsr.nets import MODELS, Net
 from streamsr.recognize.crop import reader_input
 from streamsr.recognize.reading import Reading
-from streamsr.reconstruct.estimate import Reconstruction
+from streamsr.reconstruct.result import Reconstruction
 
 
 class ReaderNet:

@@ -10,7 +10,7 @@ from streamsr.nets import Net
 from streamsr.recognize.alphabet import ALPHABET
 from streamsr.recognize.crop import level
 from streamsr.recognize.reading import Reading
-from streamsr.reconstruct.estimate import Reconstruction
+from streamsr.reconstruct.result import Reconstruction
 
 ROWS, CAP_ROWS, END_CAPS = 48, 25, 0.5
 MEAN_SHARE = 0.35

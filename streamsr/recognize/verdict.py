@@ -42,9 +42,28 @@ class View(NamedTuple):
 
 
 @cache
-def _weights(with_second: bool) -> dict[str, float]:
-    tables = json.loads((MODELS / "calibration.json").read_text())
-    return dict(tables["with_second" if with_second else "alone"])
+def _weights(table: str) -> dict[str, float]:
+    return dict(json.loads((MODELS / "calibration.json").read_text())[table])
+
+
+def calibrated(table: str, evidence: dict[str, float]) -> float:
+    """The chance that a line is right."""
+    weights = _weights(table)
+    return 1 / (1 + math.exp(-sum(weights.get(name, 0.0) * value for name, value in evidence.items())))
+
+
+def circumstances(text: str, view: View) -> dict[str, float]:
+    """The evidence that owes nothing to a reader's own confidence."""
+    symbols = gist(text)
+    return {
+        "constant": 1.0,
+        "size": min(math.log(view.height_px / 4.5), 0.8),
+        "shortness": 1 / len(symbols),
+        "short and small": min(1.0, 6 / view.height_px) ** 2 / len(symbols),
+        "plain shapes": (set(symbols) <= PLAIN_SHAPES) / len(symbols),
+        "found": float(_odds(np.log(view.found))),
+        "offsets": math.log(min(view.offsets, 8) / 8) * min(1.0, 4.5 / view.height_px) ** 2,
+    }
 
 
 def _odds(log_chances: Matrix) -> Matrix:
@@ -71,17 +90,10 @@ def judge(ours: Sequence[Reading], second: Reading | None, view: View, formats: 
     contest = Contest(ours, second, view.height_px, formats)
     leader = contest.leader
     text = _best_spelling(leader.text, [*ours, second] if second else ours)
-    symbols, lead = gist(text), contest.log_share()
+    lead = contest.log_share()
     own, other, favour = contest.by_run()
     own_odds, other_odds = _odds(own), _odds(other)
-    evidence = {
-        "constant": 1.0,
-        "size": min(math.log(view.height_px / 4.5), 0.8),
-        "shortness": 1 / len(symbols),
-        "short and small": min(1.0, 6 / view.height_px) ** 2 / len(symbols),
-        "plain shapes": (set(symbols) <= PLAIN_SHAPES) / len(symbols),
-        "found": float(_odds(np.log(view.found))),
-        "offsets": math.log(min(view.offsets, 8) / 8) * min(1.0, 4.5 / view.height_px) ** 2,
+    evidence = circumstances(text, view) | {
         "read twice": float(len(ours) > 1),
         "lead": float(_odds(np.array(lead))),
         "words": float(np.mean(favour > 0)),
@@ -91,8 +103,6 @@ def judge(ours: Sequence[Reading], second: Reading | None, view: View, formats: 
     if second:
         evidence["second"] = _all_right(other_odds + favour, lead) * contest.trust
         evidence["both"] = _all_right(own_odds + contest.trust * (other_odds - own_odds / 2) + favour, lead)
-    weights = _weights(second is not None)
-    log_odds = sum(weights.get(name, 0.0) * value for name, value in evidence.items())
     # A lost point or sign is the worst mistake, and too rare for the fit to learn.
-    confidence = min(1 / (1 + math.exp(-log_odds)), contest.marks_right())
+    confidence = min(calibrated("with_second" if second else "alone", evidence), contest.marks_right())
     return Verdict(formats.spelling(text) or text, confidence, evidence)

@@ -5,6 +5,7 @@ negative log likelihood of an image x is, up to a constant, sum(w * (B x - m)**2
 """
 
 import math
+from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -20,6 +21,15 @@ BLUR_LAW = (-0.059, 0.465, 0.285, -1.262, 0.066)
 SPLAT_VARIANCE = 1 / 6
 """What bilinear splatting adds, in cells squared."""
 MAX_RADIUS = 10
+FILL = 0.6
+"""The share of a pixel's width, and of its height, that gathers light. In a field it is half of this in height."""
+MAX_PILLBOX_PX = 1.25
+"""A wider pillbox would cancel detail that a soft lens lets through, so any more blur is taken to be Gaussian."""
+INTEGRATION = 5
+"""The paper's blur is integrated on a grid so many times finer than the image."""
+
+Blur = Callable[[Image, Image], object]
+"""Writes B times its first argument into its second. Edges are mirrored, which makes B its own adjoint."""
 
 
 def estimate_blur(mean: Image, pixel_cells: float, noise: float) -> float:
@@ -36,17 +46,47 @@ def estimate_blur(mean: Image, pixel_cells: float, noise: float) -> float:
     return min(max(math.exp(log_blur), BLUR_RANGE_PX[0]), BLUR_RANGE_PX[1])
 
 
-def blur_taps(blur_cells: float) -> Image:
-    """One axis of B."""
+def gaussian(blur_cells: float) -> Blur:
+    """The default's B. `blur_cells` is the deviation of the lens and the pixel's aperture together."""
     sigma = math.sqrt(blur_cells**2 + SPLAT_VARIANCE)
     radius = min(MAX_RADIUS, math.ceil(2.5 * sigma))
-    taps = np.exp(-0.5 * (np.arange(-radius, radius + 1, dtype=np.float32) / sigma) ** 2)
-    return np.asarray(taps / taps.sum(), np.float32)
+    weights = np.exp(-0.5 * (np.arange(-radius, radius + 1, dtype=np.float32) / sigma) ** 2)
+    taps = np.asarray(weights / weights.sum(), np.float32)
+    return lambda image, out: _separable(image, taps, out)
+
+
+def _boxes(*widths: float) -> Image:
+    """The convolution of boxes of these widths, in cells, on the integration grid."""
+    taps = np.ones(1)
+    for half in (INTEGRATION * width / 2 for width in widths):
+        reach = math.ceil(half - 0.5)
+        taps = np.convolve(taps, np.minimum(half + 0.5 - np.abs(np.arange(-reach, reach + 1)), 1))
+    return taps.astype(np.float32)
+
+
+def pillbox(diameter_cells: float, aperture_cells: tuple[float, float], softness_cells: float = 0.0) -> Blur:
+    """Donaldson and Myers' B: a cell's square, through a pillbox lens, onto the part of a pixel that gathers light."""
+    radius = math.ceil((diameter_cells + max(aperture_cells) + 3) / 2 + 2.5 * softness_cells - 1)
+    places = np.arange(-INTEGRATION * radius, INTEGRATION * radius + 1, dtype=np.float32)
+    lens: np.ndarray = np.clip(INTEGRATION * diameter_cells / 2 + 0.5 - np.hypot(places, places[:, None]), 0, 1)
+    if softness_cells:
+        lens = cv2.GaussianBlur(lens, (0, 0), INTEGRATION * softness_cells, borderType=cv2.BORDER_CONSTANT)
+    across, down = (_boxes(1, width, 1, 1) for width in aperture_cells)  # the last two boxes are the splat
+    spread = cv2.sepFilter2D(lens, -1, across, down, borderType=cv2.BORDER_CONSTANT)[::INTEGRATION, ::INTEGRATION]
+    spread = spread / spread.sum()
+    return lambda image, out: cv2.filter2D(image, -1, spread, out, borderType=cv2.BORDER_REFLECT)
+
+
+def pillbox_of(blur_cells: float, pitch_cells: float) -> Blur:
+    """The pillbox camera whose whole blur has that deviation. `pitch_cells` is the side of a sensor's pixel."""
+    aperture = FILL * pitch_cells
+    lens = max(blur_cells**2 - aperture**2 / 12, 0.01)
+    disc = min(lens, (MAX_PILLBOX_PX * pitch_cells / 4) ** 2)  # a disc's deviation is a quarter of its diameter
+    return pillbox(4 * math.sqrt(disc), (aperture, aperture), math.sqrt(lens - disc))
 
 
 @kernel("void(f4[:, ::1], f4[::1], f4[:, ::1])")
-def blur(image: Image, taps: Image, out: Image) -> None:
-    """out = B image. Edges are mirrored, which makes B its own adjoint."""
+def _separable(image: Image, taps: Image, out: Image) -> None:
     rows, columns = image.shape
     radius = len(taps) // 2
     line = np.empty(columns + 2 * radius, np.float32)
@@ -68,16 +108,22 @@ def blur(image: Image, taps: Image, out: Image) -> None:
                 target[column] += taps[k] * shifted[column]
 
 
-@kernel("f8(f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[::1], f4[:, ::1])")
-def data_term(x: Image, mean: Image, mass: Image, taps: Image, gradient: Image) -> float:
+@kernel("f8(f4[:, ::1], f4[:, ::1], f4[:, ::1])")
+def _weigh(blurred: Image, mean: Image, mass: Image) -> float:
+    """Turns B x into the weighted residual, and returns the data term."""
+    value = np.float32(0)
+    for row in range(blurred.shape[0]):
+        for column in range(blurred.shape[1]):
+            difference = blurred[row, column] - mean[row, column]
+            blurred[row, column] = mass[row, column] * difference
+            value += blurred[row, column] * difference
+    return float(value) / 2
+
+
+def data_term(x: Image, mean: Image, mass: Image, blur: Blur, gradient: Image) -> float:
     """Returns the term, and overwrites `gradient` with its gradient."""
     residual = np.empty_like(x)
-    blur(x, taps, residual)
-    value = np.float32(0)
-    for row in range(x.shape[0]):
-        for column in range(x.shape[1]):
-            difference = residual[row, column] - mean[row, column]
-            residual[row, column] = mass[row, column] * difference
-            value += residual[row, column] * difference
-    blur(residual, taps, gradient)
-    return float(value) / 2
+    blur(x, residual)
+    value = _weigh(residual, mean, mass)
+    blur(residual, gradient)
+    return value

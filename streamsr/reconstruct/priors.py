@@ -1,7 +1,10 @@
 """What we expect of an image of text. Each prior is a penalty: it returns its value and adds to a gradient."""
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from streamsr.geometry import Image
@@ -9,14 +12,41 @@ from streamsr.kernel import kernel
 
 EDGE = np.float32(0.2)
 """A step between cells larger than this is an edge, and costs only in proportion. The line's deviation is 1."""
-SMOOTH_CURVATURE, BIMODAL_CURVATURE = 8.0, 4.0
-"""Bounds on the second derivative of each prior at unit weight, which set the solver's step."""
 BINS = 32
+_FROM_NEIGHBOURS = np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0]], np.float32) / 4
+
+
+class Prior(NamedTuple):
+    penalty: Callable[[Image, Image], float]
+    """Takes the image, and the gradient to add to."""
+    curvature: Image | float
+    """A bound on its second derivative, which sets the solver's step."""
+
+
+def smooth_steps(weight: float) -> Prior:
+    """Huber's penalty on the step from each cell to the next, across and down."""
+    return Prior(lambda x, gradient: _step_penalty(x, weight, gradient), 8 * weight)
+
+
+def smooth_neighbours(weight: float) -> Prior:
+    """Donaldson and Myers' smoothness: Huber's penalty on each cell's distance from the mean of its four neighbours."""
+
+    def penalty(x: Image, gradient: Image) -> float:
+        distances = cv2.filter2D(x, -1, _FROM_NEIGHBOURS, borderType=cv2.BORDER_REFLECT)
+        clipped = distances.clip(-EDGE, EDGE)
+        gradient += weight * cv2.filter2D(clipped, -1, _FROM_NEIGHBOURS, borderType=cv2.BORDER_REFLECT)
+        return weight * float(np.vdot(clipped, distances - clipped / 2))
+
+    return Prior(penalty, 4 * weight)
+
+
+def bimodal(weight: Image, modes: Callable[[Image], tuple[float, float]]) -> Prior:
+    """`modes` is asked for the two greys before each step."""
+    return Prior(lambda x, gradient: _double_well(x, weight, *modes(x), gradient), 4 * weight)
 
 
 @kernel("f8(f4[:, ::1], f4, f4[:, ::1])")
-def smooth_prior(x: Image, weight: float, gradient: Image) -> float:
-    """Huber's penalty on the step from each cell to the next, across and down."""
+def _step_penalty(x: Image, weight: float, gradient: Image) -> float:
     rows, columns = x.shape
     pull = np.zeros(columns + 1, np.float32)
     value, half = np.float32(0), np.float32(0.5)
@@ -41,7 +71,7 @@ def smooth_prior(x: Image, weight: float, gradient: Image) -> float:
 
 
 @kernel("f8(f4[:, ::1], f4[:, ::1], f4, f4, f4[:, ::1])")
-def bimodal_prior(x: Image, weight: Image, low: float, high: float, gradient: Image) -> float:
+def _double_well(x: Image, weight: Image, low: float, high: float, gradient: Image) -> float:
     """Donaldson and Myers' double well: weight * (x - low)**2 * (x - high)**2 / (high - low)**2.
 
     Further than a fifth of the gap outside the modes it goes on in a straight line, so that a glint or a

@@ -1,18 +1,19 @@
 """Finds the most probable image: the x that minimises
 
-    sum(mass * (B x - mean)**2) / 2  +  smooth_prior(x)  +  bimodal_prior(x)
+    sum(mass * (B x - mean)**2) / 2  +  the priors' penalties
 
 by Nesterov's accelerated descent, with a step for each cell and a restart whenever momentum points uphill.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from streamsr.geometry import Image
 from streamsr.kernel import kernel
-from streamsr.reconstruct.camera import blur, data_term
-from streamsr.reconstruct.priors import BIMODAL_CURVATURE, SMOOTH_CURVATURE, bimodal_prior, smooth_prior
+from streamsr.reconstruct.camera import Blur, data_term
+from streamsr.reconstruct.priors import Prior
 
 MAX_ITERATIONS = 40
 TOLERANCE = 0.003
@@ -24,20 +25,14 @@ class Problem(NamedTuple):
 
     mean: Image
     mass: Image
-    taps: Image
-    smoothness: float
-    bimodality: Image
-    low: float
-    high: float
+    blur: Blur
+    priors: Sequence[Prior]
 
 
 def objective(problem: Problem, x: Image, gradient: Image) -> float:
     """Returns the objective, and overwrites `gradient` with its gradient."""
-    return (
-        data_term(x, problem.mean, problem.mass, problem.taps, gradient)
-        + smooth_prior(x, problem.smoothness, gradient)
-        + bimodal_prior(x, problem.bimodality, problem.low, problem.high, gradient)
-    )
+    value = data_term(x, problem.mean, problem.mass, problem.blur, gradient)
+    return value + sum(prior.penalty(x, gradient) for prior in problem.priors)
 
 
 @kernel("UniTuple(f8, 2)(f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4)")
@@ -55,18 +50,20 @@ def _advance(x: Image, ahead: Image, gradient: Image, step: Image, momentum: flo
     return float(squares) / x.size, float(slope)
 
 
-def solve(problem: Problem, start: Image, max_iterations: int = MAX_ITERATIONS) -> tuple[Image, int]:
+def solve(
+    problem: Problem, start: Image, max_iterations: int = MAX_ITERATIONS, tolerance: float = TOLERANCE
+) -> tuple[Image, int]:
     """The minimum nearest to `start`, and the number of iterations that it took."""
     curvature = np.empty_like(start)
-    blur(problem.mass, problem.taps, curvature)
-    curvature += SMOOTH_CURVATURE * problem.smoothness + BIMODAL_CURVATURE * problem.bimodality
+    problem.blur(problem.mass, curvature)
+    curvature += sum(prior.curvature for prior in problem.priors)
     step = np.reciprocal(curvature)
     x, ahead, gradient = start.copy(), start.copy(), np.empty_like(start)
     run = 0
     for iteration in range(1, max_iterations + 1):
         objective(problem, ahead, gradient)
         squares, slope = _advance(x, ahead, gradient, step, run / (run + 3))
-        if squares < TOLERANCE**2:
+        if squares < tolerance**2:
             return x, iteration
         run = 0 if slope > 0 else run + 1
     return x, max_iterations

@@ -6,6 +6,7 @@ from dataclasses import replace
 from streamsr.recognize.verdict import NO_TEXT, Verdict
 from streamsr.sight.examine import Examiner
 from streamsr.track.track import SETTLING_HITS
+from streamsr.track.window import CAPACITY
 from streamsr.video.frame import Frame
 
 SURE = 0.97
@@ -29,8 +30,9 @@ WHOLE_AT_EDGE = 0.3
 
 
 class Line:
-    def __init__(self, examiner: Examiner) -> None:
-        self.examiner, self.track = examiner, examiner.track
+    def __init__(self, examiner: Examiner, thorough: bool) -> None:
+        """A `thorough` line fills its window even when it has been read, for the sake of its picture."""
+        self.examiner, self.track, self._thorough = examiner, examiner.track, thorough
         self.verdict: Verdict = NO_TEXT
         self.confirmed = False
         """Whether the verdict rests on enough to be told."""
@@ -105,6 +107,8 @@ class Line:
 
     def _is_gathering(self) -> bool:
         """A small line goes on fusing for a while once it is settled, since a poor image would hide a change."""
+        if self._thorough:
+            return self.track.hits < CAPACITY
         return self.track.hits < SETTLING_HITS and self.track.box.height < ALIASED_PX
 
     def _doubt_its_ends(self, last: bool) -> None:

@@ -6,15 +6,13 @@ from collections.abc import Iterator
 from streamsr.detect.net import MIN_SCORE, Detection
 from streamsr.geometry import Box
 from streamsr.recognize.gist import gist
-from streamsr.sight.examine import Examiner, Nets, Stats
+from streamsr.sight.examine import Reader, Shared
 from streamsr.sight.line import LOST_MISSES, Line
 from streamsr.sight.places import Places
 from streamsr.track.track import Track
 from streamsr.video.frame import Frame
 
 MAX_LINES = 256
-MAX_LOOKS = 16
-"""In one frame. The rest wait for the next."""
 CLEAR_SCORE = 0.78
 RIVAL_EVERY_S = 1.0
 LONGER_CAPS = 0.35
@@ -62,8 +60,9 @@ def _may_rival(found: Detection, line: Line, box: Box, now_s: float) -> bool:
 
 
 class Lines:
-    def __init__(self, nets: Nets, stats: Stats) -> None:
-        self._nets, self._stats = nets, stats
+    def __init__(self, reader: Reader, shared: Shared, thorough: bool) -> None:
+        self._reader, self._shared, self._thorough = reader, shared, thorough
+        self._looked_s = -math.inf
         self._lines: list[Line] = []
         self._allowance, self._allowed_s = 1.0, 0.0
 
@@ -81,15 +80,21 @@ class Lines:
             if line.track.misses == LOST_MISSES and line.confirmed and line.verdict.confidence > UNSURE:
                 # Its text may have changed, and the detector may not come by for a while.
                 self._start(line.track.box_at(frame.pts_s), line.examiner.dark, frame)
+        if frame.pts_s - self._looked_s < self._reader.looks_every_s:
+            return
         urgency = {line: line.urgency(frame.pts_s) for line in self._lines}
         due = sorted((line for line in urgency if urgency[line] >= 1), key=urgency.__getitem__, reverse=True)
-        self._look(due[:MAX_LOOKS], frame.pts_s)
+        self._look(due[: self._reader.max_looks], frame.pts_s)
 
     def finish(self, now_s: float) -> None:
         self._look([line for line in self._lines if line.unread and not line.lost], now_s, last=True)
 
     def _look(self, due: list[Line], now_s: float, last: bool = False) -> None:
-        places = Places(self._lines if due else [], now_s)
+        if not due:
+            return
+        places, self._looked_s = Places(self._lines, now_s), now_s
+        for line in due:
+            line.examiner.prepare()
         for line in due:
             if line in self._lines:
                 line.look(now_s, last)
@@ -121,7 +126,7 @@ class Lines:
     def _start(self, box: Box, dark: bool, frame: Frame) -> bool:
         if not self._make_room() or not (track := Track(box, frame)).window:
             return False
-        self._lines.append(Line(Examiner(track, dark, self._nets, self._stats)))
+        self._lines.append(Line(self._reader.examiner(track, dark, self._shared), self._thorough))
         return True
 
     def _make_room(self) -> bool:

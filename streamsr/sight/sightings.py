@@ -2,7 +2,7 @@
 
 import math
 import secrets
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from streamsr.events import TextEvent, TextEventType
@@ -22,6 +22,9 @@ SURE, GUESS_AFTER_S = 0.9, 1.0
 """A reading that is not sure waits this long for a better one."""
 IN_ORDER_WITHIN_S = 0.5
 MAX_SIGHTINGS = 2048
+
+OnReading = Callable[[str, Line], None]
+"""Told a sighting's id, and the line that has just given it its text."""
 
 
 def _new_id() -> str:
@@ -91,8 +94,8 @@ def _awaits_line_above(line: Line, untold: Iterable[Line]) -> bool:
 
 
 class Sightings:
-    def __init__(self, min_confidence: float) -> None:
-        self._min_confidence = min_confidence
+    def __init__(self, min_confidence: float, on_reading: OnReading | None = None) -> None:
+        self._min_confidence, self._on_reading = min_confidence, on_reading or (lambda *_: None)
         self._open: list[_Sighting] = []
         self._now_s = 0.0
         self._told: set[Line] = set()
@@ -156,6 +159,7 @@ class Sightings:
             return []
         sighting.verdict = replace(new, text=old.text) if same else new
         sighting.frames, sighting.inherited = len(line.track.window), False
+        self._on_reading(sighting.id, line)
         return [] if same else [sighting.event("text.update")]
 
     def _introduce(self, line: Line, now_s: float, last: bool) -> list[TextEvent]:
@@ -199,4 +203,5 @@ class Sightings:
         sighting.frames = len(line.track.window)
         sighting.keep_up(line)
         self._open.append(sighting)
+        self._on_reading(sighting.id, line)
         return [*events, sighting.event("text.new")]

@@ -8,7 +8,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from streamsr.geometry import Image, Matrix, Pixels, apply, magnification, resizing, similarity
+from streamsr.geometry import Image, Matrix, Pixels, apply, magnification, resizing, similarity, to_pixels
 from streamsr.simulate.scene import Placed, Scene
 
 SUPERSAMPLE = 3.5
@@ -102,4 +102,4 @@ def film(scene: Scene, camera: Camera, frames: int, rng: np.random.Generator) ->
             picture[:] = cv2.bilateralFilter(picture, 3, camera.denoise * camera.noise, 1.5)
         if camera.sharpen:
             picture += camera.sharpen * (picture - cv2.GaussianBlur(picture, (0, 0), 1.0))
-        yield np.clip(picture + 0.5, 0, 255).astype(np.uint8)
+        yield to_pixels(picture)

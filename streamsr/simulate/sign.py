@@ -15,6 +15,8 @@ from streamsr.simulate.segments import segment_glyph
 
 CAP = 24
 """The height of a sign's capitals, in its own texels."""
+CAP_EMS = 0.714
+"""The height of capitals as a share of the type's size, in Noto Sans. It sizes the scripts that have none."""
 SEGMENTS = "seven segments"
 
 
@@ -37,6 +39,8 @@ class Style:
     weight: float = 0.0
     """Thickens the strokes, or thins them if negative."""
     trim: Literal["none", "border", "rule", "outline", "dots", "round"] = "none"
+    shaped: bool = False
+    """Lay each line out whole, as scripts whose letters join or change places need. Pillow needs FriBiDi for it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,20 +59,23 @@ class Sign:
 
 
 @lru_cache(maxsize=2048)
-def _font(path: str | None) -> ImageFont.FreeTypeFont:
+def _font(path: str | None, shaped: bool) -> ImageFont.FreeTypeFont:
     """The font at the size that makes its capitals CAP high."""
-    font = ImageFont.truetype(path, 200, layout_engine=ImageFont.Layout.BASIC) if path else ImageFont.load_default(200)
+    engine = ImageFont.Layout.RAQM if shaped else ImageFont.Layout.BASIC
+    font = ImageFont.truetype(path, 200, layout_engine=engine) if path else ImageFont.load_default(200)
     assert isinstance(font, ImageFont.FreeTypeFont)
+    if shaped:  # such a font may have no capitals to measure
+        return font.font_variant(size=CAP / CAP_EMS)
     _, top, _, bottom = font.getbbox("HE", anchor="ls")
     return font.font_variant(size=200 * CAP / (bottom - top))
 
 
 @lru_cache(maxsize=100_000)
-def _glyph(path: str | None, character: str) -> tuple[np.ndarray, float]:
+def _glyph(path: str | None, character: str, shaped: bool) -> tuple[np.ndarray, float]:
     """A character's coverage, with its origin CAP from the left and 1.5 CAP from the top, and its advance."""
     if path == SEGMENTS:
         return segment_glyph(character, CAP)
-    font = _font(path)
+    font = _font(path, shaped)
     advance = font.getlength(character)
     canvas = PIL.Image.new("L", (int(advance) + 2 * CAP, 2 * CAP))
     ImageDraw.Draw(canvas).text((CAP, CAP * 3 // 2), character, fill=255, font=font, anchor="ls")
@@ -77,7 +84,7 @@ def _glyph(path: str | None, character: str) -> tuple[np.ndarray, float]:
 
 def _letter(text: str, style: Style) -> Image:
     """One line's coverage, 2 CAP high with the capitals in the middle, cut to its ink at both ends."""
-    glyphs = [_glyph(style.font, character) for character in text]
+    glyphs = [_glyph(style.font, piece, style.shaped) for piece in ([text] if style.shaped else text)]
     starts = np.cumsum([0.0] + [max(0.0, advance + style.spacing * CAP) for _, advance in glyphs]).round().astype(int)
     row = np.zeros((2 * CAP, starts[-1] + 5 * CAP), np.uint8)
     for (coverage, _), start in zip(glyphs, starts, strict=False):

@@ -30,28 +30,38 @@ def moved_bend(bend: Bend, to_new: Matrix) -> Bend:
 
 @dataclass(frozen=True)
 class Grid:
+    """A box and its margins. A line's box is CAP_CELLS high, and one that the user chose may have any shape."""
+
     columns: int
+    rows: int = ROWS
 
     @property
     def shape(self) -> tuple[int, int]:
-        return ROWS, self.columns
+        return self.rows, self.columns
 
     @cached_property
     def box(self) -> Box:
         """Where the line is expected."""
-        return Box((self.columns - 1) / 2, (ROWS - 1) / 2, self.columns - 2 * END_CELLS, CAP_CELLS)
+        length, height = self.columns - 2 * END_CELLS, self.rows - 2 * CAP_CELLS
+        return Box((self.columns - 1) / 2, (self.rows - 1) / 2, length, height)
 
     @property
     def core(self) -> tuple[slice, slice]:
         """The cells of that box."""
-        return slice(CAP_CELLS, 2 * CAP_CELLS), slice(END_CELLS, -END_CELLS)
+        return self.rimmed(0)
+
+    def rimmed(self, rim_cells: int) -> tuple[slice, slice]:
+        """The same, and so many more on each side."""
+        top, left = CAP_CELLS - rim_cells, END_CELLS - rim_cells
+        return slice(top, self.rows - top), slice(left, self.columns - left)
 
     @staticmethod
-    def around(box: Box) -> tuple["Grid", Matrix]:
+    def around(box: Box, height_cells: int = CAP_CELLS) -> tuple["Grid", Matrix]:
         """A grid for the box, and the transform from its cells to the box's coordinates."""
-        length_caps = min(max(box.length / box.height, 0.5), MAX_LENGTH_CAPS)
-        grid = Grid(round(length_caps * CAP_CELLS) + 2 * END_CELLS)
-        return grid, similarity(box.x, box.y, box.height / CAP_CELLS, box.angle) @ similarity(-grid.box.x, -grid.box.y)
+        length = min(max(box.length / box.height * height_cells, CAP_CELLS / 2), MAX_LENGTH_CAPS * CAP_CELLS)
+        grid = Grid(round(length) + 2 * END_CELLS, height_cells + 2 * CAP_CELLS)
+        to_box = similarity(box.x, box.y, box.height / height_cells, box.angle)
+        return grid, to_box @ similarity(-grid.box.x, -grid.box.y)
 
 
 @kernel("f4(f4[:, ::1], f8, f8)")
@@ -64,11 +74,11 @@ def sample(image: Image, x: float, y: float) -> float:
     return float(top + fy * (bottom - top))
 
 
-@kernel("UniTuple(f8, 2)(i8, i8, f8[:, ::1], UniTuple(f8, 2), i8)")
-def project(column: int, row: int, to_grid: Matrix, bend: Bend, columns: int) -> tuple[float, float]:
+@kernel("UniTuple(f8, 2)(i8, i8, f8[:, ::1], UniTuple(f8, 2), i8, i8)")
+def project(column: int, row: int, to_grid: Matrix, bend: Bend, rows: int, columns: int) -> tuple[float, float]:
     """Where a pixel falls on the grid, in cells from its centre."""
     u = to_grid[0, 0] * column + to_grid[0, 1] * row + to_grid[0, 2] - (columns - 1) / 2
-    v = to_grid[1, 0] * column + to_grid[1, 1] * row + to_grid[1, 2] - (ROWS - 1) / 2
+    v = to_grid[1, 0] * column + to_grid[1, 1] * row + to_grid[1, 2] - (rows - 1) / 2
     nearness = 1 / (1 + bend[0] * u)
     return u * nearness, v * nearness + bend[1] * u * u
 
@@ -81,8 +91,8 @@ def splat(
     rows, columns = total.shape
     for i in range(pixels.shape[0]):
         for j in range(pixels.shape[1]):
-            u, v = project(j, i, to_grid, bend, columns)
-            x, y = u + (columns - 1) / 2, v + (ROWS - 1) / 2
+            u, v = project(j, i, to_grid, bend, rows, columns)
+            x, y = u + (columns - 1) / 2, v + (rows - 1) / 2
             if 0 <= x < columns - 1 and 0 <= y < rows - 1:
                 column, row = math.floor(x), math.floor(y)
                 value = (pixels[i, j] - offset) / gain

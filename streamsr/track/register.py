@@ -10,8 +10,8 @@ from streamsr.track.grid import CAP_CELLS, END_CELLS, STRAIGHT, Bend, project, s
 
 MAX_STEPS = 10
 MIN_PIXELS = 12
-HALF_BAND = 0.85 * CAP_CELLS
-"""Pixels this near the line's axis are aligned. Those further out may belong to something that moves otherwise."""
+RIM = 0.35 * CAP_CELLS
+"""Pixels this near the line's box are aligned. Those further out may belong to something that moves otherwise."""
 PATCH_CELLS = CAP_CELLS // 3
 OVERHANG = 0.4 * CAP_CELLS
 STIFFNESS = np.array([np.inf, np.inf, 0.012, 0.012, 0.004, 0.004, 0.3, np.inf, 1e-5, 4e-6]) ** -2
@@ -53,14 +53,14 @@ def _solve(system: Matrix) -> None:
         system[row, size] /= system[row, row]
 
 
-@kernel("i8(u1[:, ::1], f8[:, ::1], UniTuple(f8, 2), i8, f8[:, ::1])")
-def _gather(pixels: Pixels, to_grid: Matrix, bend: Bend, columns: int, points: Matrix) -> int:
+@kernel("i8(u1[:, ::1], f8[:, ::1], UniTuple(f8, 2), i8, i8, f8[:, ::1])")
+def _gather(pixels: Pixels, to_grid: Matrix, bend: Bend, rows: int, columns: int, points: Matrix) -> int:
     """List the pixels on the line as (u, v, grey), in cells from the grid's centre."""
     count = 0
     for i in range(pixels.shape[0]):
         for j in range(pixels.shape[1]):
-            u, v = project(j, i, to_grid, bend, columns)
-            if abs(v) < HALF_BAND and abs(u) < columns / 2 - END_CELLS + OVERHANG:
+            u, v = project(j, i, to_grid, bend, rows, columns)
+            if abs(v) < rows / 2 - CAP_CELLS + RIM and abs(u) < columns / 2 - END_CELLS + OVERHANG:
                 points[count, 0], points[count, 1], points[count, 2] = u, v, pixels[i, j]
                 count += 1
     return count
@@ -148,7 +148,7 @@ def register(
     """
     rows, columns = template.shape
     points = np.empty((pixels.size, 4))
-    points = points[: _gather(pixels, to_grid, bend, columns, points)]
+    points = points[: _gather(pixels, to_grid, bend, rows, columns, points)]
     if len(points) < MIN_PIXELS:
         return None
     parameters = np.array([0, 0, 0, 0, 0, 0, gain, offset, 0, 0], np.float64)
@@ -160,6 +160,6 @@ def register(
         [turn, 1 + scale + stretch, y - turn * cx - (scale + stretch) * cy],
         [0.0, 0.0, 1.0],
     ]
-    patches = np.zeros((CAP_CELLS // PATCH_CELLS + 1, (columns - 2 * END_CELLS) // PATCH_CELLS + 1))
+    patches = np.zeros(((rows - 2 * CAP_CELLS) // PATCH_CELLS + 1, (columns - 2 * END_CELLS) // PATCH_CELLS + 1))
     bend = bend[0] + perspective, bend[1] + bow
     return Fit(np.array(change) @ to_grid, bend, gain, offset, *_judge(points, patches), patches)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from streamsr.geometry import Box, Matrix, Pixels, apply, inverse, magnification, resizing, similarity
-from streamsr.track.grid import CAP_CELLS, END_CELLS, ROWS, STRAIGHT, Grid, moved_bend
+from streamsr.track.grid import CAP_CELLS, END_CELLS, STRAIGHT, Grid, moved_bend
 from streamsr.track.register import Fit, register
 from streamsr.track.window import Window
 from streamsr.video.frame import Frame
@@ -28,16 +28,14 @@ CLARITY, USUAL_CONTRAST = 4, 0.92
 def _cut(frame: Frame, pose: Matrix, box: Box) -> tuple[Pixels, Matrix] | None:
     """A copy of the frame's samples around a grid, averaged down if they are finer than it, and their place."""
     seen = box.mapped(pose)
-    along, across = (
-        seen.length / 2 + seen.height * (END_CELLS / CAP_CELLS + 1),
-        seen.height * (ROWS / CAP_CELLS / 2 + 0.2),
-    )
+    cell_px = seen.height / box.height
+    along, across = seen.length / 2 + cell_px * (END_CELLS + CAP_CELLS), seen.height / 2 + cell_px * 1.2 * CAP_CELLS
     cos, sin = abs(math.cos(seen.angle)), abs(math.sin(seen.angle))
     reach = along * cos + across * sin, along * sin + across * cos
     spans, shrinks, place = [], [], np.eye(3)
     for axis, centre in enumerate((seen.x, seen.y)):
         step, origin = frame.step[axis], frame.origin[axis]
-        shrink = max(1, int(seen.height / step / CAP_CELLS + 0.25))
+        shrink = max(1, int(cell_px / step + 0.25))
         stride = step * shrink
         first = origin + max(0, math.floor((centre - reach[axis] - origin) / stride)) * stride
         count = (min(frame.luma.shape[1 - axis] + step - 1, math.ceil(centre + reach[axis]) + stride) - first) // stride
@@ -54,9 +52,9 @@ def _cut(frame: Frame, pose: Matrix, box: Box) -> tuple[Pixels, Matrix] | None:
 
 
 class Track:
-    def __init__(self, box: Box, frame: Frame) -> None:
+    def __init__(self, box: Box, frame: Frame, height_cells: int = CAP_CELLS) -> None:
         """Start at a box whose centre is in the frame."""
-        grid, self.pose = Grid.around(box)
+        grid, self.pose = Grid.around(box, height_cells)
         """From the grid to the last frame that the line was seen in."""
         self.window = Window(grid)
         self.line = grid.box

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import cv2
@@ -24,6 +25,16 @@ class Observation:
     weight: float
     phase: tuple[int, int]
 
+    def moved(self, to_new: Matrix) -> "Observation":
+        """On another grid."""
+        fit = replace(self.fit, to_grid=to_new @ self.fit.to_grid, bend=moved_bend(self.fit.bend, to_new))
+        return replace(self, fit=fit)
+
+    def enlarged(self, grid: Grid, interpolation: int = cv2.INTER_CUBIC) -> Image:
+        greys = (self.pixels.astype(np.float32) - self.fit.offset) / self.fit.gain
+        to_grid, size = self.fit.to_grid[:2], grid.shape[::-1]
+        return np.asarray(cv2.warpAffine(greys, to_grid, size, None, interpolation, cv2.BORDER_REPLICATE), np.float32)
+
 
 class Window:
     """Adding or evicting an observation costs its own pixels, and a solve costs the same however many there are."""
@@ -42,6 +53,18 @@ class Window:
         self._mean: Image | None = None
         self._mean_at = 0
 
+    @staticmethod
+    def of(grid: Grid, observations: Iterable[Observation]) -> "Window":
+        window = Window(grid)
+        window.observations = list(observations)
+        window._phases.update(seen.phase for seen in window.observations)
+        window._rebuild()
+        return window
+
+    def copied(self, grid: Grid, to_new: Matrix) -> "Window":
+        """The same observations on another grid."""
+        return Window.of(grid, (seen.moved(to_new) for seen in self.observations))
+
     def __len__(self) -> int:
         return len(self.observations)
 
@@ -50,10 +73,22 @@ class Window:
         return len(self._phases)
 
     @property
+    def best(self) -> Observation:
+        """The newest of those that weigh about the most."""
+        most = max(seen.weight for seen in self.observations)
+        return next(seen for seen in reversed(self.observations) if seen.weight >= 0.9 * most)
+
+    @property
     def pixel_cells(self) -> float:
         """The width on the grid of a typical pixel."""
         sizes = np.array([magnification(seen.fit.to_grid) for seen in self.observations])
         return float(np.average(sizes, weights=[seen.weight for seen in self.observations] / sizes**2))
+
+    @property
+    def pitch_cells(self) -> float:
+        """The same for a pixel of the sensor. A field's pixels stand for two of those each."""
+        sides = np.linalg.norm(self.observations[-1].fit.to_grid[:2, :2], axis=0)
+        return self.pixel_cells * math.sqrt(sides.min() / sides.max())
 
     @property
     def noise(self) -> float:
@@ -101,9 +136,7 @@ class Window:
         return replace(box, x=float(first + last) / 2, length=float(last - first)) if last - first > 1 else box
 
     def move(self, grid: Grid, to_new: Matrix) -> None:
-        self.grid = grid
-        for seen in self.observations:
-            seen.fit = replace(seen.fit, to_grid=to_new @ seen.fit.to_grid, bend=moved_bend(seen.fit.bend, to_new))
+        self.grid, self.observations = grid, [seen.moved(to_new) for seen in self.observations]
         self._rebuild()
         if any(seen.fit.bend != STRAIGHT for seen in self.observations):  # they bent about the old centre
             self._realign()
@@ -130,10 +163,7 @@ class Window:
     def _interpolate(self) -> Image:
         """Enlarge the newest observation, then correct it wherever there are samples, so that no cell is empty."""
         newest = self.observations[-1]
-        greys = (newest.pixels.astype(np.float32) - newest.fit.offset) / newest.fit.gain
-        size = self.grid.shape[::-1]
-        base = cv2.warpAffine(greys, newest.fit.to_grid[:2], size, None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
-        mass = self.mass.astype(np.float32)
+        base, mass = newest.enlarged(self.grid), self.mass.astype(np.float32)
         spread = max(0.5, 0.6 * magnification(newest.fit.to_grid) / math.sqrt(min(self.offsets, 9)))
         correction = cv2.GaussianBlur(self.total.astype(np.float32) - mass * base, (0, 0), spread)
         return np.asarray(base + correction / (cv2.GaussianBlur(mass, (0, 0), spread) + 0.02 * mass.mean() + 1e-9))

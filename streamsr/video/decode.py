@@ -4,7 +4,7 @@ import errno
 import math
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Self, cast
 
 import av
@@ -38,7 +38,9 @@ _ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__
 class Video:
     """One opening of a source. Iterate over it once, then close it. Every failure is a `SourceError`."""
 
-    def __init__(self, source: Source, timeline: Timeline | None = None) -> None:
+    def __init__(self, source: Source, timeline: Timeline | None = None, start_s: float = 0.0) -> None:
+        """Where it can, it leaps from the first picture to a little before `start_s`. `Frame.index` does not leap."""
+        self._start_s = start_s
         self.pictures = 0
         """How many have been decoded."""
         self._damaged_packets = 0
@@ -88,6 +90,8 @@ class Video:
             for picture in self._decode():
                 self.pictures += 1
                 yield from self._observations(picture, time.monotonic() if by_arrival else picture.time)
+                if self.pictures == 1 and self._start_s and not leaps:
+                    self._leap(picture)
         if not self.pictures:
             raise self._error("no picture in it could be decoded")
 
@@ -136,6 +140,11 @@ class Video:
                 self._damaged_packets += 1
             else:
                 yield from pictures
+
+    def _leap(self, first: av.VideoFrame) -> None:
+        if first.pts is not None and self._stream.time_base:
+            with suppress(av.FFmpegError, OverflowError):  # What cannot seek is decoded from its start.
+                self._container.seek(first.pts + int(self._start_s / self._stream.time_base), stream=self._stream)
 
     def _observations(self, picture: av.VideoFrame, stamp_s: float | None) -> Iterator[Frame]:
         timeline = self._timeline

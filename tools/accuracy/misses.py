@@ -20,7 +20,7 @@ from streamsr.recognize.crop import level
 from streamsr.recognize.gist import gist
 from streamsr.recognize.ppocr import PPOCR
 from streamsr.recognize.verdict import NO_TEXT, Verdict
-from streamsr.reconstruct.estimate import Reconstruction
+from streamsr.reconstruct.result import Reconstruction
 from streamsr.sight.line import Line
 from streamsr.video.frame import Frame
 from tools.accuracy.scenes import SCENES

@@ -32,7 +32,7 @@ def _words_or_code(rng: random.Random) -> str:
     return rng.choice((str.upper, str.capitalize))(" ".join(rng.sample(common, 2)))
 
 
-def _clip(
+def grid_clip(
     seed: int,
     height_px: float,
     write: Writer = _words_or_code,
@@ -57,15 +57,17 @@ def _clip(
 
 
 SCENES: dict[str, Callable[[], Clip]] = {
-    "3-px": partial(_clip, 1, 3),
-    "4-px": partial(_clip, 2, 4),
-    "soft-lens": partial(_clip, 3, 4.5, camera=Camera(blur_px=0.85)),
-    "smeared": partial(_clip, 4, 5, camera=Camera(smear_px=(2, 0), sharpen=1, denoise=2)),
-    "still": partial(_clip, 5, 6, sway_px=0),
-    "night": partial(_clip, 6, 5.5, camera=Camera(noise=8), style=Style(ink=70, paper=20)),
+    "3-px": partial(grid_clip, 1, 3),
+    "4-px": partial(grid_clip, 2, 4),
+    "soft-lens": partial(grid_clip, 3, 4.5, camera=Camera(blur_px=0.85)),
+    "smeared": partial(grid_clip, 4, 5, camera=Camera(smear_px=(2, 0), sharpen=1, denoise=2)),
+    "still": partial(grid_clip, 5, 6, sway_px=0),
+    "night": partial(grid_clip, 6, 5.5, camera=Camera(noise=8), style=Style(ink=70, paper=20)),
     "labels": partial(
-        _clip, 7, 4.5, partial(_filled, ("A99", "A999", "999")), style=Style(opacity=0, ink=240, paper=0)
+        grid_clip, 7, 4.5, partial(_filled, ("A99", "A999", "999")), style=Style(opacity=0, ink=240, paper=0)
     ),
-    "lone": partial(_clip, 8, 10, partial(_filled, ("A", "2"))),
-    "meters": partial(_clip, 9, 12, partial(_filled, ("29.99", "-2.9", "299.9", "2999")), style=Style(font=SEGMENTS)),
+    "lone": partial(grid_clip, 8, 10, partial(_filled, ("A", "2"))),
+    "meters": partial(
+        grid_clip, 9, 12, partial(_filled, ("29.99", "-2.9", "299.9", "2999")), style=Style(font=SEGMENTS)
+    ),
 }

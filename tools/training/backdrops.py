@@ -10,7 +10,6 @@ import numpy as np
 from streamsr.geometry import Box, Image, Matrix, Pixels, apply, resizing, similarity
 from streamsr.simulate.scene import Placed
 from streamsr.simulate.sign import CAP, Sign
-from tools.training.material import photographs
 
 SHEET_TEXELS = 3
 """To a pixel, so that a sheet's graphics are as sharp and as aliased as its text."""
@@ -80,15 +79,15 @@ def _code(rng: random.Random, canvas: Pixels, size: float, ink: float, paper: fl
     place[:] = code[: place.shape[0], : place.shape[1]]
 
 
-def _photograph(rng: random.Random, width: int, height: int) -> Pixels:
-    photo = np.rot90(rng.choice(photographs()), rng.choice((0, 0, 0, 1, 2)))[:, :: rng.choice((1, -1))]
+def _photograph(rng: random.Random, photos: Sequence[Pixels], width: int, height: int) -> Pixels:
+    photo = np.rot90(rng.choice(photos), rng.choice((0, 0, 0, 1, 2)))[:, :: rng.choice((1, -1))]
     photo = np.pad(photo, ((0, max(0, height - photo.shape[0])), (0, max(0, width - photo.shape[1]))), "reflect")
     top, left = rng.randint(0, photo.shape[0] - height), rng.randint(0, photo.shape[1] - width)
     return np.ascontiguousarray(photo[top : top + height, left : left + width])
 
 
-def outdoors(rng: random.Random, width: int, height: int) -> Image:
-    canvas = cv2.resize(_photograph(rng, width, height), None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
+def outdoors(rng: random.Random, photos: Sequence[Pixels], width: int, height: int) -> Image:
+    canvas = cv2.resize(_photograph(rng, photos, width, height), None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
     for _ in range(rng.choice((0, 1, 2, 4, 8))):
         ground = rng.uniform(0, 255) if rng.random() < 0.6 else None
         _rows_of_shapes(rng, canvas, log_uniform(rng, 5, 40), rng.uniform(0, 255), ground)
@@ -115,10 +114,12 @@ def _decorate(rng: random.Random, canvas: Pixels, line: Box, ink: float) -> None
         _rule(rng, canvas, leader.mapped(to_canvas), ink)
 
 
-def sheet(rng: random.Random, size: tuple[int, int], lines: Sequence[Box], ink: float, paper: float) -> Placed:
+def sheet(
+    rng: random.Random, photos: Sequence[Pixels], size: tuple[int, int], lines: Sequence[Box], ink: float, paper: float
+) -> Placed:
     """A label, form, dial or panel that fills the picture. Its graphics come near the lines, but not under them."""
     width, height = size
-    grain = _photograph(rng, width, height).astype(np.float32)
+    grain = _photograph(rng, photos, width, height).astype(np.float32)
     blank = np.clip(paper + (grain - grain.mean()) * rng.uniform(0, 0.002) * abs(ink - paper), 0, 255)
     blank = cv2.resize(blank.astype(np.uint8), None, fx=SHEET_TEXELS, fy=SHEET_TEXELS)
     canvas = blank.copy()

@@ -1,27 +1,33 @@
-"""Fits the confidence: python -m tools.training.calibrate PPOCR_MODEL [--clips N]
+"""Fits the confidence: python -m tools.training.calibrate (PPOCR_MODEL | tesseract) [--clips N]
 
 It runs the whole pipeline, with the nets in streamsr/models, on simulated clips in held-out fonts, and
-fits a logistic curve to whether each verdict was right. It writes streamsr/models/calibration.json.
+fits a logistic curve to whether each verdict was right. It rewrites that reader's part of calibration.json.
 """
 
 import argparse
 import json
 import random
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from itertools import combinations
+from itertools import chain, combinations
 from pathlib import Path
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from streamsr.geometry import Pixels
+from streamsr.methods import Methods
 from streamsr.nets import MODELS
 from streamsr.pipeline import Pipeline
 from streamsr.recognize.gist import gist
 from streamsr.recognize.ppocr import PPOCR
+from streamsr.simulate.scene import Scene
 from streamsr.video.frame import Frame
-from tools.training.scenes import Recipe, random_clip
+from tools.methods import signs
+from tools.training.backdrops import log_uniform
+from tools.training.scenes import Recipe, random_camera, random_clip
 
 SEED = 1_000_000
 EITHER_SIGN = ("constant", "size", "shortness", "short and small", "plain shapes")
@@ -35,12 +41,30 @@ def _phrases(text: str) -> set[str]:
     return {gist(" ".join(words[first:last])) for first, last in combinations(range(len(words) + 1), 2)}
 
 
-def trials(second_reader: Path, seed: int) -> list[Trial]:
+def _held_out_clip(rng: random.Random, *heights_px: tuple[float, float]) -> tuple[Scene, list[Pixels]]:
+    heights = rng.choice(heights_px)
+    recipe = Recipe((320, 224), rng.choice((12, 20, 32)), 10, heights, 0.05, True, 5.0, 1.0, (12, 28, 18), 0.25)
+    return random_clip(rng, recipe)
+
+
+def builtin_trials(second_reader: Path, seed: int) -> list[Trial]:
+    pipeline = Pipeline(second_reader=PPOCR(second_reader) if seed % 3 else None)
+    return trials(pipeline, *_held_out_clip(random.Random(seed), (2.5, 5), (3, 7), (4, 9), (5, 20)))
+
+
+def tesseract_trials(seed: int) -> list[Trial]:
+    """Two clips in three are in English, and the rest in other languages."""
+    rng = random.Random(seed)
+    if seed % 3:
+        return trials(Pipeline(methods=Methods(language="eng")), *_held_out_clip(rng, (3, 7), (4, 9), (5, 20)))
+    language = rng.choice(list(signs.LANGUAGES))
+    texts, font = rng.sample(signs.phrases(language, "practice"), 10), rng.choice(signs.fonts(language))
+    clip = signs.sign_clip(texts, font, log_uniform(rng, 4, 14), seed, random_camera(rng), 24)
+    return trials(Pipeline(methods=Methods(language=language)), *clip)
+
+
+def trials(pipeline: Pipeline, scene: Scene, pictures: list[Pixels]) -> list[Trial]:
     """The evidence for each verdict that could be published, and whether it was right."""
-    rng, pipeline = random.Random(seed), Pipeline(second_reader=PPOCR(second_reader) if seed % 3 else None)
-    heights_px = rng.choice(((2.5, 5), (3, 7), (4, 9), (5, 20)))
-    recipe = Recipe((320, 224), rng.choice((12, 20, 32)), 10, heights_px, 0.05, True, 5.0, 1.0, (12, 28, 18), 0.25)
-    scene, pictures = random_clip(rng, recipe)
     counted, made = {}, []
     for index, picture in enumerate(pictures):
         pipeline.process(Frame(picture, index, index / 25))
@@ -75,17 +99,18 @@ def fit(made: list[Trial]) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("second_reader", type=Path)
+    parser.add_argument("reader")
     parser.add_argument("--clips", type=int, default=210)
     args = parser.parse_args()
+    run = tesseract_trials if args.reader == "tesseract" else partial(builtin_trials, Path(args.reader))
+    tables = defaultdict(list)
     with ProcessPoolExecutor(2) as pool:
-        clips = pool.map(partial(trials, args.second_reader), range(SEED, SEED + args.clips))
-        made = [trial for clip in clips for trial in clip]
-    weights = {
-        name: fit([trial for trial in made if ("second" in trial[0]) == with_second])
-        for name, with_second in (("alone", False), ("with_second", True))
-    }
-    (MODELS / "calibration.json").write_text(json.dumps(weights, indent=2) + "\n")
+        for trial in chain.from_iterable(pool.map(run, range(SEED, SEED + args.clips))):
+            name = "tesseract" if run is tesseract_trials else "with_second" if "second" in trial[0] else "alone"
+            tables[name].append(trial)
+    path = MODELS / "calibration.json"
+    weights = json.loads(path.read_text()) | {name: fit(made) for name, made in tables.items()}
+    path.write_text(json.dumps(weights, indent=2) + "\n")
 
 
 if __name__ == "__main__":

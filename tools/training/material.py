@@ -73,14 +73,18 @@ def fonts(held_out: bool) -> list[Font]:
 
 
 @cache
-def photographs() -> list[Pixels]:
-    """Each photograph at several sizes. Buildings and streets, which look most like text, count three times."""
+def photographs(held_out: bool | None) -> list[Pixels]:
+    """Each photograph at several sizes. Buildings and streets, which look most like text, count three times.
+
+    One photograph in four is held out. None asks for them all.
+    """
     paths = [path for package in PACKAGES if not package.startswith("fonts-") for path in _installed(package)]
     chosen = [path for path in paths if WALLPAPERS.search(str(path))]
     chosen += 3 * [path for path in paths if TOWN_PHOTOS.search(str(path))]
     chosen += [Path(str(files("skimage") / "data" / name)) for name in SKIMAGE_PHOTOS]
+    apart = sorted(set(chosen), key=lambda path: path.parts[::-1])[::4]
     sizes = []
-    for path in chosen:
+    for path in (path for path in chosen if held_out in (None, path in apart)):
         photo = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
         for width in (1100, 640, 360):
             shrink = min(1.0, width / photo.shape[1])

@@ -13,7 +13,7 @@ from streamsr.simulate.codec import compressed
 from streamsr.simulate.scene import Placed, Scene, sway
 from streamsr.simulate.sign import CAP, Sign, Style, draw_sign
 from tools.training.backdrops import log_uniform, outdoors, sheet
-from tools.training.material import Font, fonts
+from tools.training.material import Font, fonts, photographs
 from tools.training.texts import label, paragraph_line, random_text, readout
 
 
@@ -36,6 +36,8 @@ class Recipe:
     """The share of scenes that are one printed sheet. In the rest, signs stand before a photograph."""
     faces: str = ""
     """Only the fonts with this in their path."""
+    photos_held_out: bool | None = None
+    """None draws on all the photographs."""
 
 
 def _greys(rng: random.Random) -> tuple[float, float]:
@@ -146,7 +148,8 @@ def random_scene(rng: random.Random, recipe: Recipe, camera: Camera) -> Scene:
     width, height = recipe.size
     moving, printed = rng.random() < 0.9, rng.random() < recipe.printed
     greys, labels = _greys(rng), rng.choice((0.2, 0.7, 0.95))
-    scene = Scene(np.full((height, width), greys[1], np.float32) if printed else outdoors(rng, width, height))
+    photos = photographs(recipe.photos_held_out)
+    scene = Scene(np.full((height, width), greys[1], np.float32) if printed else outdoors(rng, photos, width, height))
     if moving:
         scene.motion = sway(np.random.default_rng(rng.getrandbits(32)), log_uniform(rng, 0.4, 3))
     blur_px = math.hypot(camera.blur_px, math.hypot(*camera.smear_px) / 4)
@@ -174,7 +177,7 @@ def random_scene(rng: random.Random, recipe: Recipe, camera: Camera) -> Scene:
             misses += 1
     if printed:
         lines = [line.box.mapped(placed.pose(0)) for placed in scene.signs for line in placed.sign.lines]
-        scene.signs.insert(0, sheet(rng, recipe.size, lines, *greys))
+        scene.signs.insert(0, sheet(rng, photos, recipe.size, lines, *greys))
     return scene
 
 

@@ -1,0 +1,87 @@
+"""streamsr as a library. docs/python.md has examples."""
+
+import itertools
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from streamsr import defaults, hub
+from streamsr.config import CameraConfig, Config, checked
+from streamsr.errors import InputError
+from streamsr.events import TextEvent
+from streamsr.geometry import to_pixels
+from streamsr.methods import DEFAULT_METHODS, Methods
+from streamsr.pipeline import Pipeline
+from streamsr.show.box import fuse_box, scale_for, tune_by_a_line
+from streamsr.show.sheet import sharp_image
+from streamsr.video.decode import MAX_PIXELS, Video
+from streamsr.video.frame import Frame
+from streamsr.video.source import locate
+
+Picture = NDArray[np.uint8]
+"""[row, column] in grey, or [row, column, channel] in RGB or RGBA."""
+
+
+class Enhanced(NamedTuple):
+    image: Picture
+    """Grey, and `scale` times the size of the first crop."""
+    frames: int
+    """How many of the crops were fused. Those that could not be aligned are left out."""
+
+
+def read(
+    source: str | os.PathLike[str] | Iterable[Picture],
+    *,
+    fps: float = 25.0,
+    min_confidence: float = defaults.MIN_CONFIDENCE,
+    patterns: Sequence[str] = (),
+    camera_clock: bool = False,
+    methods: Methods = DEFAULT_METHODS,
+) -> Iterator[TextEvent]:
+    """The events of a video file, or of pictures that come `fps` a second, each as soon as it is known.
+
+    The other arguments are those of the config. Bad input raises InputError.
+    """
+    if not 0 < fps < float("inf"):
+        raise InputError("fps: expected a number above 0")
+    checked(Config, min_confidence=min_confidence)
+    checked(CameraConfig, url="-", patterns=patterns if isinstance(patterns, str) else list(patterns))
+    frames = _decoded(os.fspath(source)) if isinstance(source, str | os.PathLike) else _frames(source, 1 / fps)
+    model = hub.find()
+    return Pipeline(min_confidence, hub.load(model) if model else None, camera_clock, patterns, methods).run(frames)
+
+
+def enhance(crops: Iterable[Picture], *, scale: int = 4, methods: Methods = DEFAULT_METHODS) -> Enhanced:
+    """One sharp image from crops that show the same text, at about one size and within about 10 pixels of one place.
+
+    They need not be aligned, and must not have been resized. `scale` is from 2 to 5. Bad input raises InputError.
+    """
+    frames = _frames(crops, 0.0)  # with no time between them, no motion is expected
+    if not (first := next(frames, None)):
+        raise InputError("there is no crop to enhance")
+    height, width = first.luma.shape
+    window = fuse_box(itertools.chain([first], frames), 0, 0, width, height, scale_for(width, height, scale))
+    image = sharp_image(window, methods, tune_by_a_line)[window.grid.core]
+    return Enhanced(to_pixels(image), len(window))
+
+
+def _decoded(path: str) -> Iterator[Frame]:
+    with Video(locate(CameraConfig.model_construct(url=path))) as video:
+        yield from video
+
+
+def _frames(pictures: Iterable[Picture], interval_s: float) -> Iterator[Frame]:
+    """Each is copied, since the caller may fill one buffer again and again."""
+    for index, picture in enumerate(map(np.asarray, pictures)):
+        colour = picture.ndim == 3 and picture.shape[2] in (3, 4)
+        if picture.dtype != np.uint8 or not (colour or picture.ndim == 2) or not picture.size:
+            kind = f"{picture.dtype} of shape {picture.shape}"
+            raise InputError(f"picture {index} is {kind}; expected uint8 of (rows, columns) or (rows, columns, 3)")
+        if picture.shape[0] * picture.shape[1] > MAX_PIXELS:
+            raise InputError(f"picture {index} is {picture.shape[1]}x{picture.shape[0]}, and the limit is 8K")
+        luma = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) if colour else picture.copy()
+        yield Frame(np.asarray(luma, np.uint8), index, index * interval_s)

@@ -1,0 +1,1 @@
+"""Image maths that both the detectors and the estimators use."""

@@ -1,0 +1,92 @@
+"""Runs the Tesseract program, which reads the scripts that our own reader lacks."""
+
+import os
+import tempfile
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import PIL.Image
+import pytesseract
+import regex
+
+from streamsr.errors import InputError
+from streamsr.geometry import Pixels
+from streamsr.methods import LANGUAGE_HINT
+
+ONE_LINE = "--psm 7 -c tessedit_do_invert=0"
+TIMEOUT_S = 60
+_UNSPACED = r"[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}]"
+_CHILLUS = dict(zip("ണനരലളക", "ൺൻർൽൾൿ", strict=True))
+_OLD_CHILLU = regex.compile("([ണനരലളക])\N{MALAYALAM SIGN VIRAMA}\N{ZERO WIDTH JOINER}")
+
+
+class Transcript(NamedTuple):
+    """What Tesseract makes of one image."""
+
+    text: str
+    score: float
+    """Its own confidence in the worst word, from 0 to 1."""
+
+
+NOTHING = Transcript("", 0.0)
+
+
+def as_typed(text: str) -> str:
+    """Tesseract spaces out Japanese and Chinese, and spells with joiners that Unicode no longer needs."""
+    text = regex.sub(rf"(?<={_UNSPACED}) (?={_UNSPACED})", "", text)
+    text = _OLD_CHILLU.sub(lambda letter: _CHILLUS[letter[1]], text)
+    return unicodedata.normalize("NFC", regex.sub(r"\p{Cf}+(?=\s|$)", "", text))
+
+
+def _advice(codes: Sequence[str], *more_packages: str) -> str:
+    if not all(regex.fullmatch(r"[a-z]{3}(_[a-z]+)*", code) for code in codes) and not more_packages:
+        return LANGUAGE_HINT
+    packages = [*more_packages, *("tesseract-ocr-" + code.replace("_", "-") for code in codes)]
+    return f"on Debian or Ubuntu, install {' '.join(packages)}"
+
+
+class Tesseract:
+    def __init__(self, language: str) -> None:
+        """Raises InputError, naming what to install, unless it can read the language."""
+        os.environ.setdefault("OMP_THREAD_LIMIT", "1")
+        self._language, codes = language, language.split("+")
+        try:
+            installed = pytesseract.get_languages()
+        except pytesseract.TesseractNotFoundError:
+            raise InputError(f"the tesseract program is missing; {_advice(codes, 'tesseract-ocr')}") from None
+        if missing := [code for code in codes if code not in installed]:
+            raise InputError(f"Tesseract has no language {', '.join(missing)}; {_advice(missing)}")
+        self.read([np.full((32, 32), 255, np.uint8)])  # a damaged language fails only when it is loaded
+
+    def read(self, pages: Sequence[Pixels]) -> list[Transcript]:
+        """One line on each page. Starting the program costs as much as ten lines, so they all go in one call."""
+        words: list[list[tuple[str, float]]] = [[] for _ in pages]
+        for row in self._table(pages).split("\n")[1:]:
+            _, page, *_, score, word = row.split("\t") if row else 4 * [""]
+            if word.strip():
+                words[int(page) - 1].append((word.strip(), float(score) / 100))
+        texts = (as_typed(" ".join(word for word, _ in line)) for line in words)
+        return [
+            Transcript(text, min(score for _, score in line)) if any(map(str.isalnum, text)) else NOTHING
+            for text, line in zip(texts, words, strict=True)
+        ]
+
+    def _table(self, pages: Sequence[Pixels]) -> str:
+        """Nothing if the program hangs, crashes or is interrupted. The lines' next look tries again."""
+        first, *rest = map(PIL.Image.fromarray, pages)
+        try:
+            with tempfile.TemporaryDirectory(prefix="streamsr-") as folder:
+                path = str(Path(folder, "lines.tif"))
+                first.save(path, save_all=True, append_images=rest, dpi=(300, 300))
+                return str(pytesseract.image_to_data(path, self._language, ONE_LINE, timeout=TIMEOUT_S))
+        except pytesseract.TesseractError as error:
+            if error.status > 0:
+                raise InputError(f"tesseract failed: {error.message}") from None
+        except RuntimeError:  # how pytesseract says that time ran out
+            pass
+        except OSError as error:
+            raise InputError(f"cannot run tesseract: {error.strerror or error}") from None
+        return ""

@@ -1,0 +1,1 @@
+"""Reconstructions for people to look at."""

@@ -1,0 +1,25 @@
+"""Gathers the frames of each sighting in a source."""
+
+from collections.abc import Iterable, Iterator
+
+from streamsr.events import TextEvent
+from streamsr.geometry import inverse
+from streamsr.methods import Methods
+from streamsr.pipeline import Pipeline
+from streamsr.recognize.ppocr import PPOCR
+from streamsr.sight.line import Line
+from streamsr.track.grid import Grid
+from streamsr.track.window import Window
+from streamsr.video.frame import Frame
+
+
+def sightings(
+    frames: Iterable[Frame], min_confidence: float, second_reader: PPOCR | None, methods: Methods
+) -> Iterator[tuple[TextEvent, Window]]:
+    """As each sighting ends: its last event, and the window that it was read from, laid level around the line."""
+    lines: dict[str, Line] = {}
+    for event in Pipeline(min_confidence, second_reader, methods=methods, on_reading=lines.__setitem__).run(frames):
+        if event.type == "text.end":
+            track = lines.pop(event.id).track
+            grid, to_old = Grid.around(track.line)
+            yield event, track.window.copied(grid, inverse(to_old))
