@@ -29,8 +29,11 @@ def tracked(scene, count, camera=PLAIN, make_frames=as_frames):
 
 
 def read_frames(frames, **settings):
-    pipeline = Pipeline(**settings)
-    return [event for frame in frames for event in pipeline.process(frame)] + pipeline.finish()
+    return list(Pipeline(**settings).run(frames))
+
+
+def final_texts(events):
+    return sorted(event.text for event in events if event.type == "text.end")
 
 
 def read_scene(scene, count, camera=PLAIN, **settings):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +15,7 @@ MAX_GAP, MAX_STEP, MAX_HEIGHT_RATIO = 1.1, 0.35, 2.0
 BLUR_PX = 0.8
 """A region is this much taller than the letter in it."""
 HIDDEN_SHARE = 0.6
-"""A line is dropped if a stronger one covers this much of it, as when it is the holes in that one's letters."""
+"""A line is dropped if this much of it lies on a stronger one, as the holes in that one's letters do."""
 
 
 def _groups(regions: Sequence[Region]) -> Iterator[list[int]]:
@@ -47,6 +48,10 @@ def _box(regions: Sequence[Region]) -> Box:
     return Box(float(middle), float(y + slope * (middle - x)), float(length), max(float(height) - BLUR_PX, 2.5), angle)
 
 
+def _hides(line: Box, other: Box) -> bool:
+    return line.cover(replace(other, height=max(other.height, line.height))) >= HIDDEN_SHARE
+
+
 def into_lines(regions: Sequence[Region], chances: Matrix) -> list[Detection]:
     """`chances` says how likely each region is to be text."""
     candidates = []
@@ -57,6 +62,6 @@ def into_lines(regions: Sequence[Region], chances: Matrix) -> list[Detection]:
         candidates.append((weight * box.height, Detection(box, weight / (len(group) + 0.4), members[0].dark)))
     lines: list[Detection] = []
     for _, found in sorted(candidates, key=lambda candidate: -candidate[0]):
-        if all(line.box.cover(found.box) < HIDDEN_SHARE for line in lines):
+        if not any(_hides(line.box, found.box) for line in lines):
             lines.append(found)
     return lines

@@ -43,19 +43,23 @@ def shifts_from_first(pictures: Sequence[Pixels]) -> Matrix:
     return np.asarray(places - places[0])
 
 
+def enlarged(picture: Pixels) -> Image:
+    """At twice its size, by bicubic interpolation. Its pixel (x, y) goes to (2x, 2y)."""
+    greys, size = picture.astype(np.float32), (2 * picture.shape[1], 2 * picture.shape[0])
+    large = cv2.warpAffine(greys, similarity(scale=2)[:2], size, None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
+    return np.asarray(large, np.float32)
+
+
 def doubled(pictures: Sequence[Pixels], shifts: Matrix) -> Pixels:
-    """The first picture at twice its size, in which its pixel (x, y) is at (2x, 2y).
+    """The first picture enlarged, with the detail that the others add.
 
     The others' pixels go to the nearest cells that are still free, and Papoulis-Gerchberg finds the rest.
     """
-    rows, columns = pictures[0].shape
-    size, border = (2 * columns, 2 * rows), cv2.BORDER_REPLICATE
-    greys = pictures[0].astype(np.float32)
-    image = np.asarray(cv2.warpAffine(greys, similarity(scale=2)[:2], size, None, cv2.INTER_CUBIC, border), np.float32)
+    image, size, border = enlarged(pictures[0]), pictures[0].shape[::-1], cv2.BORDER_REPLICATE
     known = np.zeros(image.shape, bool)
     for picture, (x, y) in zip(pictures, np.round(-2 * shifts).astype(int).tolist(), strict=True):
         cells = np.s_[y % 2 :: 2, x % 2 :: 2]
         if not known[cells][0, 0]:
-            image[cells] = cv2.warpAffine(picture, similarity(x // 2, y // 2)[:2], (columns, rows), borderMode=border)
+            image[cells] = cv2.warpAffine(picture, similarity(x // 2, y // 2)[:2], size, borderMode=border)
             known[cells] = True
     return to_pixels(papoulis_gerchberg(image, known, CUTOFF))

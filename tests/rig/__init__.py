@@ -1,11 +1,20 @@
 """Real servers, clips and processes for the tests, all on loopback."""
 
+import os
 import socket
 import time
 from collections.abc import Callable
 
+import pytest
+
 PATIENCE_S = 180.0
 """Only a failing test waits this long. It allows for a loaded machine and a first compilation."""
+
+
+def require(present: object, what: str) -> None:
+    """A test that lacks a program skips, except in CI."""
+    if not present:
+        (pytest.fail if os.environ.get("STREAMSR_REQUIRE_PROGRAMS") else pytest.skip)(f"{what} is not installed")
 
 
 def free_port() -> int:

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 import shutil
 import socket
 import subprocess
@@ -12,11 +11,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import pytest
 import trustme
 
 from streamsr.simulate.codec import write_clip
-from tests.rig import free_port, wait_for
+from tests.rig import free_port, require, wait_for
 
 PASSWORD = "s3cr@t#pw"
 ENCODED_PASSWORD = "s3cr%40t%23pw"
@@ -27,8 +25,7 @@ class RtspCamera:
 
     def __init__(self, folder: Path, certificate: trustme.LeafCert | None = None) -> None:
         self._program = shutil.which("mediamtx")
-        if self._program is None:
-            (pytest.fail if os.environ.get("STREAMSR_REQUIRE_PROGRAMS") else pytest.skip)("mediamtx is not installed")
+        require(self._program, "mediamtx")
         self.port, self.tls_port = free_port(), free_port()
         self._settings = folder / "mediamtx.yml"
         settings = {

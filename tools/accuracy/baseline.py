@@ -15,9 +15,7 @@ BASELINE = Path(__file__).with_name("baseline.json")
 
 def score(clip: Clip, second_reader: PPOCR | None, min_confidence: float) -> dict[str, int]:
     """The lines whose last text has the right gist, and all else that was said: misread, repeated or stray."""
-    pipeline = Pipeline(min_confidence, second_reader)
-    events = [event for frame in clip.frames for event in pipeline.process(frame)] + pipeline.finish()
-    published = assign(events, clip.lines)
+    published = assign(list(Pipeline(min_confidence, second_reader).run(clip.frames)), clip.lines)
     right = sum(gist(line.text) in map(gist, published[line][-1:]) for line in clip.lines)
     return {"right": right, "wrong": sum(map(len, published.values())) - right}
 

@@ -4,7 +4,7 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -24,6 +24,11 @@ class TrueLine:
     text: str
     frames: range
     box: Callable[[int], Box]
+    height_px: float
+    """Of its capitals. A label's box may be taller."""
+
+    def capitals(self, frame: int) -> Box:
+        return replace(self.box(frame), height=self.height_px)
 
     def holds(self, box: Box, frame: int) -> bool:
         """Whether something found at that box, in that frame, is on this line."""
@@ -45,7 +50,12 @@ def simulated(scene: Scene, pictures: list[Pixels]) -> Clip:
         return on_sign.mapped(scene.motion(frame) @ placed.pose(frame))
 
     lines = [
-        TrueLine(line.text, placed.frames[: len(pictures) - placed.frames.start], partial(box, placed, line.box))
+        TrueLine(
+            line.text,
+            placed.frames[: len(pictures) - placed.frames.start],
+            partial(box, placed, line.box),
+            placed.height_px,
+        )
         for placed in scene.signs
         for line in placed.sign.lines
     ]
@@ -62,16 +72,22 @@ def _along_path(path: np.ndarray, frame: int) -> Box:
 
 
 def labelled(labels: Path) -> Clip:
-    """From {"clip": FILE, "lines": [{"text": TEXT, "path": [[FRAME, X0, Y0, ... X3, Y3], ...]}, ...]}."""
+    """From {"clip": FILE, "lines": [{"text": TEXT, "path": [[FRAME, X0, Y0, ... X3, Y3], ...]}, ...]}.
+
+    A line may also give the "height" of its capitals.
+    """
     table = json.loads(labels.read_text(encoding="utf-8-sig"))
 
     def frames() -> Iterator[Frame]:
         with Video(locate(CameraConfig(url=str(labels.parent / table["clip"])))) as video:
             yield from video
 
-    paths = [(line["text"], np.array(line["path"])) for line in table["lines"] if not line.get("ignore")]
-    lines = [TrueLine(text, range(int(p[0, 0]), int(p[-1, 0]) + 1), partial(_along_path, p)) for text, p in paths]
-    return Clip(frames(), lines)
+    def true(line: dict) -> TrueLine:
+        path = np.array(line["path"])
+        seen, box = range(int(path[0, 0]), int(path[-1, 0]) + 1), partial(_along_path, path)
+        return TrueLine(line["text"], seen, box, line.get("height", box(seen.start).height))
+
+    return Clip(frames(), [true(line) for line in table["lines"] if not line.get("ignore")])
 
 
 def assign(events: list[TextEvent], lines: list[TrueLine]) -> dict[TrueLine | None, list[str]]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.metrics import f1_score, precision_score, recall_score
 
 from streamsr.detect.keyframes import doubled, shifts_from_first
 from streamsr.detect.regions import Region, find_regions, patch
@@ -15,16 +16,32 @@ from streamsr.simulate.scene import Scene
 from tools.methods import signs
 from tools.training.scenes import Recipe, random_camera, random_clip
 
-PARTS = {"training": (0, 280_000), "validation": (1, 10_000), "test": (2, 20_000)}
+PARTS = {"training": (0, 1_000_000), "validation": (1, 10_000), "test": (2, 20_000)}
 """Each part's seed and size. The last two have only fonts and photographs that the first lacks."""
 PER_CLIP = 150
 SCRIPTS = 0.06
 """The share of training clips that are in other scripts."""
+THESIS_TEXT_SHARE = 190 / 245
+"""Of its test patches. An F-score rises with this share."""
 
 
 class Patches(NamedTuple):
     images: np.ndarray
     is_text: np.ndarray
+
+
+def scores(is_text: np.ndarray, taken: np.ndarray) -> dict[str, float]:
+    """In %. `taken` says which were taken for text."""
+    share = is_text.mean()
+    weights = np.where(is_text, THESIS_TEXT_SHARE / share, (1 - THESIS_TEXT_SHARE) / (1 - share))
+    shares = {
+        "Text": share,
+        "Precision": precision_score(is_text, taken),
+        "Recall": recall_score(is_text, taken),
+        "F": f1_score(is_text, taken),
+        "F at the thesis's share of text": f1_score(is_text, taken, sample_weight=weights),
+    }
+    return {name: round(100 * float(value), 2) for name, value in shares.items()}
 
 
 def is_on(line: Box, region: Region) -> bool:

@@ -1,0 +1,58 @@
+"""The estimated blur and weights against fixed ones, on the same windows."""
+
+from concurrent.futures import Executor
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from streamsr.methods import Methods
+from streamsr.pipeline import Pipeline
+from streamsr.recognize.net import ReaderNet
+from streamsr.recognize.page import printed
+from streamsr.recognize.tesseract import Tesseract
+from streamsr.reconstruct.estimate import reconstruct
+from streamsr.reconstruct.tuning import Tuning, estimate_tuning
+from streamsr.sight.line import Line
+from tools.accuracy.truth import labelled
+from tools.methods.bench import ladders, scorer, table
+
+FIXED = [Tuning(*pair) for pair in product((0.3, 0.4, 0.5, 0.6, 0.75, 0.9), (0.003, 0.01, 0.03))]
+HEIGHTS_PX = (2.8, 5.6)
+WAYS = ("`map-b`, read by Tesseract", "The default, read by our net")
+
+
+def _lines(labels: Path) -> list[tuple[str, Line]]:
+    """Each true text of those heights that was found, and the longest line on it."""
+    clip, found = labelled(labels), {}
+    list(Pipeline(0, on_reading=found.__setitem__).run(clip.frames))
+    pairs = []
+    for true in clip.lines:
+        there = [line for line in found.values() if true.holds(line.track.box, line.track.seen_index)]
+        if there and HEIGHTS_PX[0] < true.height_px < HEIGHTS_PX[1]:
+            pairs.append((true.text, max(there, key=lambda line: line.track.box.length)))
+    return pairs
+
+
+def _accuracies(labels: Path) -> np.ndarray:
+    """[way, tuning]: the share of characters right. The first tuning is the estimated one."""
+    (truths, lines), tesseract, net = zip(*_lines(labels), strict=True), Tesseract("eng"), ReaderNet()
+    shares = []
+    for tune in (estimate_tuning, *(lambda _, fixed=fixed: fixed for fixed in FIXED)):
+        pages, ours = [], []
+        for line in lines:
+            window, box, dark = line.track.window, line.track.line, line.examiner.dark
+            pages.append(printed(reconstruct(window, None, Methods(estimator="map-b"), tune).sharp, box, dark, 24))
+            ours.append(net.read(reconstruct(window, tune=tune), box, dark).text)
+        ways = [transcript.text for transcript in tesseract.read(pages)], ours
+        shares.append([np.mean(list(map(scorer(labels).accuracy, texts, truths))) for texts in ways])
+    return np.transpose(shares)
+
+
+def estimated_and_fixed(pool: Executor, bench: Path) -> str:
+    by_way = 100 * np.stack(list(pool.map(_accuracies, ladders(bench))), axis=1)
+    rows = [
+        [way, shares[:, 0].mean(), shares[:, 1:].mean(axis=0).max(), shares[:, 1:].max(axis=1).mean()]
+        for way, shares in zip(WAYS, by_way, strict=True)
+    ]
+    return table(["", "Estimated", "The best fixed pair", "The best fixed pair for each clip"], rows)
