@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint install lock models
+.PHONY: run test lint install lock trainer models scripts-model classifier
 
 run: install  ## Set up, then start the demo. Flags go in ARGS.
 	@$(BIN)/streamsr models pull || echo "Going on without the second reader."
@@ -36,16 +36,31 @@ WORK ?= build/training
 TRAIN := $(BIN)/python -m tools.training
 PPOCR := $(VENV)/lib/*/site-packages/rapidocr/models/PP-OCRv6_rec_small.onnx
 
-models: install $(VENV)/.dev  ## Train the nets again, from what is in WORK. See docs/models.md.
+trainer: install $(VENV)/.dev
 	$(PIP) --editable '.[train]'
 	mkdir -p $(WORK)
+
+models: trainer  ## Train the nets again, from what is in WORK. See docs/models.md.
 	$(TRAIN).train_detector $(WORK) --minutes 15
 	$(TRAIN).make_lines $(WORK)
 	$(TRAIN).train_detector $(WORK) --minutes 45 --seed 1
 	$(TRAIN).train_reader $(WORK) --minutes 200
-	cp $(WORK)/*.onnx streamsr/models/
+	cp $(WORK)/detector.onnx $(WORK)/reader.onnx streamsr/models/
 	$(TRAIN).calibrate $(PPOCR)
 	$(BIN)/python -m tools.accuracy.baseline $(PPOCR)
+
+scripts-model: trainer  ## After `models`: teach a copy of the detector other scripts.
+	mkdir -p $(WORK)/scripts
+	cp $(WORK)/detector.pt $(WORK)/detector.onnx $(WORK)/scripts/
+	$(TRAIN).make_lines $(WORK)/scripts --shards 4 --scripts 0.65
+	$(TRAIN).train_detector $(WORK)/scripts --minutes 14 --rate 2e-3 --seed 2 --scripts 0.65
+	cp $(WORK)/scripts/detector.onnx streamsr/models/detector-scripts.onnx
+	$(TRAIN).calibrate tesseract --clips 150
+
+classifier: trainer  ## Train and compare the classifiers for --detector mser.
+	$(TRAIN).train_classifier $(WORK)
+	cp $(WORK)/classifier.onnx streamsr/models/
+	cp $(WORK)/classifiers.json tools/training/
 
 COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock"
 

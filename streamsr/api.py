@@ -1,8 +1,8 @@
 """streamsr as a library. docs/python.md has examples."""
 
-import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
@@ -16,6 +16,7 @@ from streamsr.events import TextEvent
 from streamsr.geometry import to_pixels
 from streamsr.methods import DEFAULT_METHODS, Methods
 from streamsr.pipeline import Pipeline
+from streamsr.reconstruct.estimate import registered
 from streamsr.show.box import fuse_box, scale_for, tune_by_a_line
 from streamsr.show.sheet import sharp_image
 from streamsr.video.decode import MAX_PIXELS, Video
@@ -60,12 +61,12 @@ def enhance(crops: Iterable[Picture], *, scale: int = 4, methods: Methods = DEFA
 
     They need not be aligned, and must not have been resized. `scale` is from 2 to 5. Bad input raises InputError.
     """
-    frames = _frames(crops, 0.0)  # with no time between them, no motion is expected
+    frames = (replace(frame, jolted=True) for frame in _frames(crops, 0.0))
     if not (first := next(frames, None)):
         raise InputError("there is no crop to enhance")
     height, width = first.luma.shape
-    window = fuse_box(itertools.chain([first], frames), 0, 0, width, height, scale_for(width, height, scale))
-    image = sharp_image(window, methods, tune_by_a_line)[window.grid.core]
+    window = registered(fuse_box(first, frames, 0, 0, width, height, scale_for(width, height, scale)), methods)
+    image = sharp_image(window, methods.estimator, methods.binarize, tune_by_a_line(window))[window.grid.core]
     return Enhanced(to_pixels(image), len(window))
 
 
@@ -76,7 +77,11 @@ def _decoded(path: str) -> Iterator[Frame]:
 
 def _frames(pictures: Iterable[Picture], interval_s: float) -> Iterator[Frame]:
     """Each is copied, since the caller may fill one buffer again and again."""
-    for index, picture in enumerate(map(np.asarray, pictures)):
+    if isinstance(pictures, np.ndarray) and (pictures.ndim < 3 or (pictures.ndim == 3 and pictures.shape[2] <= 4)):
+        raise InputError(f"an array of shape {pictures.shape} is one picture; expected a sequence of them")
+    for index, picture in enumerate(pictures):
+        if not isinstance(picture, np.ndarray):
+            raise InputError(f"picture {index} is a {type(picture).__name__}; expected a numpy array")
         colour = picture.ndim == 3 and picture.shape[2] in (3, 4)
         if picture.dtype != np.uint8 or not (colour or picture.ndim == 2) or not picture.size:
             kind = f"{picture.dtype} of shape {picture.shape}"

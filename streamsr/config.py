@@ -16,7 +16,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from streamsr import defaults
 from streamsr.errors import InputError
-from streamsr.methods import Detector, Estimator, Methods, Reader, Registration
+from streamsr.methods import DEFAULT_METHODS, DetectorName, EstimatorName, Methods, ReaderName, RegistrationName
 from streamsr.safe import printable
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -117,11 +117,11 @@ class Config(_Table):
     data_dir: ConfigPath = Field(default_factory=lambda: platformdirs.user_data_path("streamsr"))
     min_confidence: float = Field(default=defaults.MIN_CONFIDENCE, ge=0, le=1)
     ppocr: str | None = None
-    detector: Detector = "net"
-    registration: Registration = "incremental"
-    estimator: Estimator = "default"
-    binarize: bool = False
-    reader: Reader | None = None
+    detector: DetectorName = DEFAULT_METHODS.detector
+    registration: RegistrationName = DEFAULT_METHODS.registration
+    estimator: EstimatorName = DEFAULT_METHODS.estimator
+    binarize: bool = DEFAULT_METHODS.binarize
+    reader: ReaderName | None = None
     language: str | None = None
     journal: JournalConfig = JournalConfig()
     cameras: dict[Annotated[str, AfterValidator(_check_name)], CameraConfig] = {}
@@ -156,6 +156,11 @@ def load(path: Path) -> Config:
 def with_flags(config: Config, sources: Sequence[str], **flags: object) -> Config:
     """`config` with the command line's sources added, and the flags that were given in place of its own values."""
     given = {key: value for key, value in flags.items() if value is not None}
+    # Each of these two flags also overrules a value of the other key that would contradict it.
+    if given.get("reader") == "builtin":
+        given.setdefault("language", None)
+    if "language" in given:
+        given.setdefault("reader", None)
     try:
         return Config.model_validate(
             {**dict(config), **given, "cameras": config.cameras | name_sources(sources, taken=config.cameras)}

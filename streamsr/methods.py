@@ -6,9 +6,9 @@ from typing import Literal, get_args
 
 from streamsr.errors import InputError
 
-Detector = Literal["net", "mser"]
-Registration = Literal["incremental", "all-pairs"]
-Estimator = Literal[
+DetectorName = Literal["net", "mser"]
+RegistrationName = Literal["incremental", "all-pairs"]
+EstimatorName = Literal[
     "default",
     "bicubic",
     "mean",
@@ -20,24 +20,29 @@ Estimator = Literal[
     "map-b",
     "map-bs",
 ]
-Reader = Literal["builtin", "tesseract"]
+ReaderName = Literal["builtin", "tesseract"]
 LANGUAGE_HINT = "expected Tesseract's three-letter codes, such as jpn or hin+eng"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Methods:
-    detector: Detector = "net"
-    registration: Registration = "incremental"
-    estimator: Estimator = "default"
+    detector: DetectorName = "net"
+    registration: RegistrationName = "incremental"
+    estimator: EstimatorName = "default"
     binarize: bool = False
     """Cut the image at the midpoint of its two modes before it is read."""
-    reader: Reader | None = None
+    reader: ReaderName | None = None
     """None is Tesseract if a language is given, and else the built-in reader."""
     language: str | None = None
     """Tesseract's codes, such as `jpn` or `hin+eng`. None is English."""
 
     def __post_init__(self) -> None:
-        kinds = {"detector": Detector, "registration": Registration, "estimator": Estimator, "reader": Reader}
+        kinds = {
+            "detector": DetectorName,
+            "registration": RegistrationName,
+            "estimator": EstimatorName,
+            "reader": ReaderName,
+        }
         for name, kind in kinds.items():
             if (value := getattr(self, name)) not in get_args(kind) and (name, value) != ("reader", None):
                 raise InputError(f"unknown {name} {value!r}; known: {', '.join(get_args(kind))}")

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import cv2
 
-from streamsr.detect.net import Detection, DetectorNet
+from streamsr.detect.net import SCRIPTS_MODEL, Detection, DetectorNet
 from streamsr.detect.sweep import Sweep
 from streamsr.errors import SourceError
 from streamsr.events import TextEvent
@@ -66,7 +66,8 @@ class Pipeline:
     ) -> None:
         cv2.setNumThreads(1)
         self.stats = Stats()
-        shared, thorough = Shared(DetectorNet(), methods, Formats(patterns), self.stats), on_reading is not None
+        net = DetectorNet() if methods.tesseract_language in (None, "eng") else DetectorNet(SCRIPTS_MODEL)
+        shared, thorough = Shared(net, methods, Formats(patterns), self.stats), on_reading is not None
         self._new_detector = _detectors(methods, shared.locator, thorough)
         self._new_lines = partial(Lines, _reader(methods, second_reader), shared, thorough)
         self._sightings = Sightings(min_confidence, on_reading)

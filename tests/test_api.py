@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -22,7 +23,7 @@ LEFT, TOP, WIDTH, HEIGHT = 135, 106, 60, 28
 @pytest.fixture(scope="module")
 def scene():
     scene = sign_scene(["KX42 PRT\nBay 7"], 4)
-    scene.signs[0] = type(scene.signs[0])(scene.signs[0].sign, 165, 120, 4)
+    scene.signs[0] = replace(scene.signs[0], x=165, y=120)
     return scene
 
 
@@ -64,6 +65,14 @@ def test_a_crop_of_something_else_is_left_out(crops):
     assert streamsr.enhance([*crops[:8], other, *crops[8:12]]).frames == 12
 
 
+def test_crops_that_all_pairs_cannot_fit_are_not_counted():
+    scene = sign_scene(["KX42 PRT"], 5)
+    scene.signs[0] = replace(scene.signs[0], x=165, y=120, growth=0.006)
+    crops = [picture[TOP : TOP + HEIGHT, LEFT : LEFT + WIDTH] for picture in filmed(scene, 20)]
+    assert streamsr.enhance(crops, methods=streamsr.Methods(registration="all-pairs")).frames < 10
+    assert streamsr.enhance(crops).frames == 20
+
+
 def test_an_endless_source_that_reuses_its_buffer_gives_events_as_they_come():
     def pictures(buffer):
         for picture in itertools.cycle(sign_pictures(["HARBOUR"], 4)):
@@ -86,8 +95,10 @@ GREY = np.zeros((20, 30), np.uint8)
     [
         (lambda: list(streamsr.read("missing.mp4")), "No such file"),
         (lambda: list(streamsr.read([GREY / 255])), r"picture 0 is float64"),
-        (lambda: list(streamsr.read(GREY)), r"shape \(30,\)"),
-        (lambda: list(streamsr.read([GREY, None])), "picture 1 is object"),
+        (lambda: list(streamsr.read(GREY)), "is one picture"),
+        (lambda: list(streamsr.read([GREY, None])), "picture 1 is a NoneType"),
+        (lambda: streamsr.enhance(np.dstack(3 * [GREY])), "is one picture"),
+        (lambda: streamsr.enhance([GREY], scale=4.0), "whole number"),
         (lambda: streamsr.read([], fps=0), "fps"),
         (lambda: streamsr.read([], min_confidence=90), "min_confidence"),
         (lambda: streamsr.read([], patterns=["("]), "not a valid regular expression"),

@@ -106,3 +106,9 @@ def test_no_part_of_a_password_is_shown(before, after):
 
 def test_control_codes_are_not_printable():
     assert printable("é \x1b[2J\n\u202e") == "é \ufffd[2J\ufffd\ufffd"
+
+
+def test_a_flag_overrules_a_reader_or_language_that_contradicts_it():
+    assert with_flags(Config(language="jpn"), [], reader="builtin").methods.tesseract_language is None
+    assert with_flags(Config(reader="builtin"), [], language="jpn").methods.tesseract_language == "jpn"
+    assert with_flags(Config(language="jpn"), [], reader="tesseract").methods.tesseract_language == "jpn"

@@ -6,10 +6,11 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from tracking import filmed
+from tracking import as_frames, filmed
 
 from streamsr.geometry import similarity
 from streamsr.reconstruct.estimate import ESTIMATORS
+from streamsr.show.box import fuse_box
 from streamsr.show.sheet import GAP_PX, LABEL_PX
 from streamsr.simulate.clips import sign_pictures, sign_scene
 from streamsr.simulate.codec import write_clip
@@ -67,7 +68,7 @@ def test_a_box_shows_a_frame_beside_a_truer_picture(clip, tmp_path):
 def test_a_late_start_skips_the_decoding_before_it(clip):
     with Video(source(clip), start_s=3.1) as video:
         times = [frame.pts_s for frame in video]
-    assert times == pytest.approx([0, *np.arange(75, 100) / 25])
+    assert times == pytest.approx([0, *np.arange(50, 100) / 25])
 
 
 @pytest.fixture
@@ -93,6 +94,35 @@ def test_a_burst_of_photographs_is_fused(photographs, tmp_path):
         assert (text, float(confidence) > 0.9) == (TEXTS[0], True)
 
 
+def test_one_jolt_is_not_taken_for_a_speed():
+    scene = sign_scene(TEXTS[:1], 4)
+    places = [(0, 0), (14, 9), (1.3, 0.4), (-9.6, 7.2), (2.7, -5.5), (0.5, 0.8)]
+    moving = Scene(scene.background, scene.signs, lambda frame: similarity(*places[frame]))
+    first, *later = (replace(frame, jolted=True) for frame in as_frames(filmed(moving, len(places))))
+    box = moving.lines(0)[0].box
+    assert len(fuse_box(first, iter(later), round(box.x) - 25, round(box.y) - 5, 50, 10, 4)) == len(places)
+
+
+@pytest.mark.parametrize("mode, name", [("CMYK", "a.jpg"), ("P", "a.png"), ("I;16", "a.tif"), ("LA", "a.png")])
+def test_photographs_as_people_save_them(tmp_path, mode, name):
+    (picture,) = sign_pictures(TEXTS, frames=1)
+    special = {"I;16": 257 * picture.astype(np.uint16), "LA": np.dstack([0 * picture, ~picture])}
+    (Image.fromarray(special[mode]) if mode in special else Image.fromarray(picture).convert(mode)).save(
+        tmp_path / name
+    )
+    (frame,) = burst([tmp_path / name])
+    assert np.corrcoef(frame.luma.ravel(), picture.ravel())[0, 1] > 0.99
+
+
+def test_a_photograph_that_is_cut_off_or_too_large_is_refused(photographs):
+    cut, large = photographs / "IMG 1.JPG", photographs / "large.png"
+    cut.write_bytes(cut.read_bytes()[:3000])
+    Image.new("1", (10_000, 9_000)).save(large)
+    assert "IMG 1.JPG: image file is truncated" in complaint(streamsr("enhance", photographs))
+    assert "80 megapixels" in complaint(streamsr("enhance", large))
+    assert "too long" in complaint(streamsr("enhance", 300 * "a"))
+
+
 def test_a_clip_without_text_says_so_and_writes_nothing(tmp_path):
     write_clip(tmp_path / "empty.mp4", filmed(replace(sign_scene(["A"]), signs=[]), 5))
     result = streamsr("enhance", tmp_path / "empty.mp4", "--out", tmp_path / "out")
@@ -108,6 +138,7 @@ def test_a_clip_without_text_says_so_and_writes_nothing(tmp_path):
         (["--box", "300,200,40,20"], "not inside the 320x240 picture"),
         (["--box", "0,0,2,20"], "each side must be 4 to 480"),
         (["--box", "0,0,9000,20"], "each side must be 4 to 960"),
+        (["--box", "0,0,0,0"], "each side must be"),
         (["--start", "soon"], "expected seconds"),
         (["--start", "3", "--end", "2"], "--end must come after --start"),
         (["--start", "1:00"], "ends before --start"),

@@ -15,7 +15,7 @@ from tracking import as_frames, final_texts, read_scene, tracked
 from streamsr.errors import InputError
 from streamsr.imaging.bandlimit import low_pass, papoulis_gerchberg
 from streamsr.imaging.shifts import all_pairs
-from streamsr.methods import Estimator, Methods
+from streamsr.methods import EstimatorName, Methods
 from streamsr.reconstruct.estimate import ESTIMATORS, reconstruct
 from streamsr.reconstruct.greys import binarized, illumination
 from streamsr.simulate.clips import sign_scene
@@ -45,7 +45,7 @@ def test_frames_beat_one_frame_and_undoing_the_blur_beats_leaving_it(small_line)
     window, truth = small_line
     core = window.grid.core
     match = {name: np.corrcoef(image_by(name, window)[core].ravel(), truth[core].ravel())[0, 1] for name in ESTIMATORS}
-    assert set(match) == set(get_args(Estimator))
+    assert set(match) == set(get_args(EstimatorName))
     one, unsharpened = match.pop("bicubic"), [match.pop("mean"), match.pop("papoulis-gerchberg")]
     assert one + 0.02 < min(unsharpened)
     assert max(unsharpened) + 0.02 < min(match.values())

@@ -10,10 +10,11 @@ import pytest
 from PIL import features
 from tracking import as_frames, final_texts, read_frames, read_scene
 
+from streamsr.errors import InputError
 from streamsr.methods import Methods
 from streamsr.recognize.gist import gist
 from streamsr.recognize.page import printed
-from streamsr.recognize.tesseract import NOTHING, Tesseract, as_typed
+from streamsr.recognize.tesseract import MAX_FAILURES, NOTHING, Tesseract, as_typed
 from streamsr.safe import printable
 from streamsr.simulate.clips import sign_pictures, sign_scene
 from streamsr.simulate.codec import write_clip
@@ -47,6 +48,12 @@ def test_nine_characters_in_ten_are_read_at_12_px(program, language):
     read = final_texts(events)
     assert len(read) == len(texts)
     assert np.mean([max(accuracy(one, text) for one in read) for text in texts]) >= 0.9
+
+
+def test_katakana_is_not_split_at_its_long_vowels(program):
+    texts = ["コーヒー", "ニュース", "センター", "一番ホーム"]
+    events = read_frames(as_frames(clip_in("jpn", texts)), min_confidence=0, methods=Methods(language="jpn"))
+    assert final_texts(events) == sorted(texts)
 
 
 def test_the_command_publishes_hindi_by_default(program, tmp_path):
@@ -95,12 +102,15 @@ def test_a_damaged_language_is_one_line(program, tmp_path):
     assert "tesseract failed" in complaint(result)
 
 
-def test_a_crash_of_the_program_loses_only_that_look(program, tmp_path, monkeypatch):
+def test_a_crash_of_the_program_loses_only_that_look_until_it_goes_on_crashing(program, tmp_path, monkeypatch):
     tesseract = Tesseract("eng")
     (tmp_path / "tesseract").write_text("#!/bin/sh\nkill -KILL $$\n")
     (tmp_path / "tesseract").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert tesseract.read(2 * [np.zeros((30, 30), np.uint8)]) == [NOTHING, NOTHING]
+    pages = 2 * [np.zeros((30, 30), np.uint8)]
+    assert [tesseract.read(pages) for _ in range(MAX_FAILURES)] == MAX_FAILURES * [[NOTHING, NOTHING]]
+    with pytest.raises(InputError, match="tesseract failed: Killed"):
+        tesseract.read(pages)
 
 
 def test_text_comes_out_as_people_type_it():

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -19,7 +20,7 @@ from streamsr.safe import printable
 from streamsr.show.box import fuse_box, scale_for, tune_by_a_line
 from streamsr.show.lines import sightings
 from streamsr.show.sheet import LINE_RIM_CELLS, draw
-from streamsr.video.burst import burst, photographs_in
+from streamsr.video.burst import burst, is_photograph, photographs_in
 from streamsr.video.decode import Video
 from streamsr.video.frame import Frame
 from streamsr.video.source import locate
@@ -44,10 +45,13 @@ def enhance_files(
         raise InputError("--scale is for a --box; each line has the scale that suits its height")
     if end_s is not None and end_s <= (start_s or 0):
         raise InputError("--end must come after --start")
-    if len(files) > 1 or Path(files[0]).is_dir():
+    paths = [Path(file) for file in files]
+    if len(files) == 1 and os.path.isdir(files[0]):
+        name, paths = printable(paths[0].resolve().name) or name, photographs_in(paths[0])
+    if len(paths) > 1 or is_photograph(paths[0]):
         if (start_s, end_s) != (None, None):
             raise InputError("--start and --end are for a video, and photographs have no times")
-        frames = burst([Path(file) for file in files] if len(files) > 1 else photographs_in(Path(files[0])))
+        frames = burst(paths)
     else:
         start_s = start_s or 0.0
         frames = _video(name, config.cameras[name], start_s, end_s or (start_s + BOX_S if box else math.inf))
@@ -55,7 +59,8 @@ def enhance_files(
     save = _saver(out or Path(f"{name}-enhanced"), name)
 
     if box:
-        window = fuse_box(frames, *box, scale_for(*box[2:], scale))
+        scale = scale_for(*box[2:], scale)
+        window = fuse_box(next(frames), frames, *box, scale)
         print(save(draw(window, 0, estimators, methods, tune_by_a_line)), flush=True)
         return
     model, count = hub.find(), 0

@@ -14,7 +14,7 @@ from typer import Argument, Option
 from streamsr import __version__, defaults
 from streamsr.cli.output import complain
 from streamsr.errors import InputError
-from streamsr.methods import Detector, Estimator, Methods, Reader, Registration
+from streamsr.methods import DetectorName, EstimatorName, Methods, ReaderName, RegistrationName
 from streamsr.safe import redact
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -33,13 +33,17 @@ MinConfidence = Annotated[
         help=f"Report readings this sure; 0 gives the best guess at every line.  [default: {defaults.MIN_CONFIDENCE}]",
     ),
 ]
-DetectorFlag = Annotated[Detector | None, Option(help="What finds the lines.  [default: net]")]
-RegistrationFlag = Annotated[Registration | None, Option(help="What aligns a line's frames.  [default: incremental]")]
+DetectorFlag = Annotated[DetectorName | None, Option(help="What finds the lines.  [default: net]")]
+RegistrationFlag = Annotated[
+    RegistrationName | None, Option(help="What aligns a line's frames.  [default: incremental]")
+]
 EstimatorFlag = Annotated[
-    Estimator | None, Option(metavar="NAME", help=f"What fuses them: {', '.join(get_args(Estimator))}.")
+    EstimatorName | None, Option(metavar="NAME", help=f"What fuses them: {', '.join(get_args(EstimatorName))}.")
 ]
 Binarize = Annotated[bool | None, Option(help="Cut the fused image to black and white.  [default: no]")]
-ReaderFlag = Annotated[Reader | None, Option(help="What reads it.  [default: builtin, or tesseract with a --language]")]
+ReaderFlag = Annotated[
+    ReaderName | None, Option(help="What reads it.  [default: builtin, or tesseract with a --language]")
+]
 Language = Annotated[str | None, Option(metavar="CODE", help="Tesseract's language, such as jpn or hin+eng.")]
 
 

@@ -53,6 +53,10 @@ def _describe(xs: Matrix, ys: Matrix, chances: Image, shapes: Image) -> Detectio
     return Detection(box, float(chances.mean()), darkness > 0, sag)
 
 
+SCRIPTS_MODEL = MODELS / "detector-scripts.onnx"
+"""A copy that has also been trained on scripts other than Latin."""
+
+
 class DetectorNet:
     def __init__(self, model: Path = MODELS / "detector.onnx") -> None:
         self._net = Net(model)

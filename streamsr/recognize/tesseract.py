@@ -1,6 +1,7 @@
 """Runs the Tesseract program, which reads the scripts that our own reader lacks."""
 
 import os
+import signal
 import tempfile
 import unicodedata
 from collections.abc import Sequence
@@ -18,6 +19,8 @@ from streamsr.methods import LANGUAGE_HINT
 
 ONE_LINE = "--psm 7 -c tessedit_do_invert=0"
 TIMEOUT_S = 60
+MAX_FAILURES = 3
+"""A call that hangs, crashes or is interrupted reads nothing, and the next look tries again, so many times."""
 _UNSPACED = r"[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}]"
 _CHILLUS = dict(zip("ണനരലളക", "ൺൻർൽൾൿ", strict=True))
 _OLD_CHILLU = regex.compile("([ണനരലളക])\N{MALAYALAM SIGN VIRAMA}\N{ZERO WIDTH JOINER}")
@@ -53,12 +56,14 @@ class Tesseract:
         """Raises InputError, naming what to install, unless it can read the language."""
         os.environ.setdefault("OMP_THREAD_LIMIT", "1")
         self._language, codes = language, language.split("+")
+        self._failures = MAX_FAILURES  # the first call must work
         try:
-            installed = pytesseract.get_languages()
+            installed = [code for code in pytesseract.get_languages() if code != "osd"]
         except pytesseract.TesseractNotFoundError:
             raise InputError(f"the tesseract program is missing; {_advice(codes, 'tesseract-ocr')}") from None
         if missing := [code for code in codes if code not in installed]:
-            raise InputError(f"Tesseract has no language {', '.join(missing)}; {_advice(missing)}")
+            known = ", ".join(installed) or "none"
+            raise InputError(f"Tesseract has no language {', '.join(missing)} (it has {known}); {_advice(missing)}")
         self.read([np.full((32, 32), 255, np.uint8)])  # a damaged language fails only when it is loaded
 
     def read(self, pages: Sequence[Pixels]) -> list[Transcript]:
@@ -75,18 +80,19 @@ class Tesseract:
         ]
 
     def _table(self, pages: Sequence[Pixels]) -> str:
-        """Nothing if the program hangs, crashes or is interrupted. The lines' next look tries again."""
         first, *rest = map(PIL.Image.fromarray, pages)
         try:
             with tempfile.TemporaryDirectory(prefix="streamsr-") as folder:
                 path = str(Path(folder, "lines.tif"))
                 first.save(path, save_all=True, append_images=rest, dpi=(300, 300))
-                return str(pytesseract.image_to_data(path, self._language, ONE_LINE, timeout=TIMEOUT_S))
+                table: str = pytesseract.image_to_data(path, self._language, ONE_LINE, timeout=TIMEOUT_S)
+            self._failures = 0
+            return table
         except pytesseract.TesseractError as error:
-            if error.status > 0:
-                raise InputError(f"tesseract failed: {error.message}") from None
-        except RuntimeError:  # how pytesseract says that time ran out
-            pass
-        except OSError as error:
-            raise InputError(f"cannot run tesseract: {error.strerror or error}") from None
+            cause = error.message if error.status > 0 else signal.strsignal(-error.status)
+        except (RuntimeError, OSError) as error:
+            cause = str(error)
+        self._failures += 1
+        if self._failures > MAX_FAILURES:
+            raise InputError(f"tesseract failed: {cause}")
         return ""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from streamsr.geometry import Image
-from streamsr.methods import DEFAULT_METHODS, Estimator, Methods
+from streamsr.methods import DEFAULT_METHODS, EstimatorName, Methods
 from streamsr.reconstruct import bayesian, classic
 from streamsr.reconstruct.result import Reconstruction
 from streamsr.reconstruct.tuning import Tuning, estimate_tuning
@@ -22,7 +22,7 @@ def _donaldson_myers(smoothness: float, bimodality: float) -> Estimate:
     return lambda window, tuning, _: bayesian.donaldson_myers(window, tuning, smoothness, bimodality)
 
 
-ESTIMATORS: dict[Estimator, Estimate] = {
+ESTIMATORS: dict[EstimatorName, Estimate] = {
     "bicubic": _classic(classic.bicubic),
     "mean": _classic(classic.mean),
     "papoulis-gerchberg": _classic(classic.papoulis_gerchberg),
@@ -36,12 +36,15 @@ ESTIMATORS: dict[Estimator, Estimate] = {
 }
 
 
+def registered(window: Window, methods: Methods) -> Window:
+    return by_all_pairs(window) if methods.registration == "all-pairs" else window
+
+
 def reconstruct(
     window: Window,
     start: Image | None = None,
     methods: Methods = DEFAULT_METHODS,
     tune: Callable[[Window], Tuning] = estimate_tuning,
 ) -> Reconstruction:
-    if methods.registration == "all-pairs":
-        window = by_all_pairs(window)
+    window = registered(window, methods)
     return ESTIMATORS[methods.estimator](window, tune(window), start)

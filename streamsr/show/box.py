@@ -1,7 +1,8 @@
 """Fuses what lies in a chosen box, which may hold several lines, or no text at all."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterator
+from numbers import Integral
 
 import cv2
 import numpy as np
@@ -25,10 +26,10 @@ SEARCH_ZOOM = 1.5
 
 def scale_for(width: int, height: int, scale: int | None) -> int:
     """The scale that was asked for, or else the usual one, or the largest that a box of this size allows."""
-    side = max(width, height)
+    side = max(width, height, 1)
     if scale is None:
         scale = max(min(USUAL_SCALE, MAX_SIDE_CELLS // side), SCALES[0])
-    if scale not in SCALES:
+    if not isinstance(scale, Integral) or scale not in SCALES:
         raise InputError(f"the scale must be a whole number from {SCALES[0]} to {SCALES[-1]}")
     if min(width, height) < MIN_SIDE_PX or side * scale > MAX_SIDE_CELLS:
         limits = f"{MIN_SIDE_PX} to {MAX_SIDE_CELLS // scale}"
@@ -36,11 +37,8 @@ def scale_for(width: int, height: int, scale: int | None) -> int:
     return scale
 
 
-def fuse_box(frames: Iterable[Frame], left: int, top: int, width: int, height: int, scale: int) -> Window:
+def fuse_box(first: Frame, later: Iterator[Frame], left: int, top: int, width: int, height: int, scale: int) -> Window:
     """Follow what the box holds in the first frame. The core of the window's grid is that box, enlarged."""
-    later = iter(frames)
-    if not (first := next(later, None)):
-        raise InputError("there is no picture to enhance")
     rows, columns = first.luma.shape
     if min(left, top) < 0 or left + width > columns or top + height > rows:
         raise InputError(f"the box {left},{top},{width},{height} is not inside the {columns}x{rows} picture")

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -10,8 +9,8 @@ import PIL.Image
 from PIL import ImageDraw, ImageFont
 
 from streamsr.geometry import Image, to_pixels
-from streamsr.methods import Estimator, Methods
-from streamsr.reconstruct.estimate import reconstruct
+from streamsr.methods import EstimatorName, Methods
+from streamsr.reconstruct.estimate import ESTIMATORS, registered
 from streamsr.reconstruct.greys import binarized
 from streamsr.reconstruct.tuning import Tuning
 from streamsr.track.window import Window
@@ -23,22 +22,27 @@ MAX_ZOOM, PANEL_PX = 4, 640
 GAP_PX, LABEL_PX, LEAST_PANEL_PX = 12, 22, 230
 
 
-def sharp_image(window: Window, methods: Methods, tune: Callable[[Window], Tuning]) -> Image:
-    image = reconstruct(window, None, methods, tune).sharp
-    return binarized(image, window.grid.core) if methods.binarize else image
+def sharp_image(window: Window, estimator: EstimatorName, binarize: bool, tuning: Tuning) -> Image:
+    image = ESTIMATORS[estimator](window, tuning, None).sharp
+    return binarized(image, window.grid.core) if binarize else image
 
 
 def draw(
-    window: Window, rim_cells: int, estimators: Sequence[Estimator], methods: Methods, tune: Callable[[Window], Tuning]
+    window: Window,
+    rim_cells: int,
+    estimators: Sequence[EstimatorName],
+    methods: Methods,
+    tune: Callable[[Window], Tuning],
 ) -> PIL.Image.Image:
     """Labelled panels in two columns. All have the same stretch of their greys, so that they can be compared."""
+    window = registered(window, methods)
     shown, tuning = window.grid.rimmed(rim_cells), tune(window)
     rows, columns = window.mean()[shown].shape
     zoom = min(max(PANEL_PX // columns, 1), MAX_ZOOM)
     panels = {"one frame": window.best.enlarged(window.grid, cv2.INTER_NEAREST)}
     for estimator in estimators:
         frames = "1 frame" if estimator == "bicubic" or len(window) == 1 else f"{len(window)} frames"
-        panels[f"{estimator}, {frames}"] = sharp_image(window, replace(methods, estimator=estimator), lambda _: tuning)
+        panels[f"{estimator}, {frames}"] = sharp_image(window, estimator, methods.binarize, tuning)
     low, high = np.percentile(window.mean()[shown], (0.5, 99.5)).tolist()
     low, high = max(low - 0.25 * (high - low) - 2, 0), min(high + 0.25 * (high - low) + 2, 255)
 

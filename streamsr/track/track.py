@@ -114,7 +114,7 @@ class Track:
 
     def follow(self, frame: Frame) -> bool:
         """Find the line in the next frame, and add it to the window unless `fusing` is off."""
-        elapsed_s = frame.pts_s - self.seen_s
+        elapsed_s = 0 if frame.jolted else frame.pts_s - self.seen_s
         guess = similarity(*self._shift(elapsed_s)) @ self.pose
         found = self._align(frame, guess)
         if not (found and self.hits and self._fits(found[1]) and found[1].misfit < 3 * self._usual_misfit + 0.05):
@@ -198,7 +198,8 @@ class Track:
         size = inner.shape[1] // SEARCH_SHRINK, inner.shape[0] // SEARCH_SHRINK
         template = cv2.resize(inner, size, interpolation=cv2.INTER_AREA)
         to_frame = guess @ similarity(left, top) @ resizing(inner.shape[1] / size[0], inner.shape[0] / size[1])
-        reach = max(8, min(40, round((SEARCH_PX if self.hits else FIRST_SEARCH_PX) / magnification(to_frame))))
+        reach_px = SEARCH_PX if self.hits and not frame.jolted else FIRST_SEARCH_PX
+        reach = max(8, min(40, round(reach_px / magnification(to_frame))))
         area = cv2.warpAffine(
             frame.luma,
             (to_frame @ similarity(-reach, -reach))[:2],

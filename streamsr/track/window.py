@@ -74,9 +74,9 @@ class Window:
 
     @property
     def best(self) -> Observation:
-        """The newest of those that weigh about the most."""
+        """The oldest of those that weigh about the most."""
         most = max(seen.weight for seen in self.observations)
-        return next(seen for seen in reversed(self.observations) if seen.weight >= 0.9 * most)
+        return next(seen for seen in self.observations if seen.weight >= 0.9 * most)
 
     @property
     def pixel_cells(self) -> float:

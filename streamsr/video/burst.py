@@ -1,31 +1,35 @@
 """A burst of photographs as Frames."""
 
 import re
+import warnings
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 
 import cv2
 import numpy as np
+import PIL.Image
+from PIL import ImageOps
 
-from streamsr.config import CameraConfig
 from streamsr.errors import SourceError
 from streamsr.geometry import Image, Pixels, similarity
-from streamsr.video.decode import Video
 from streamsr.video.frame import Frame
-from streamsr.video.source import locate
 from streamsr.video.timeline import DEFAULT_INTERVAL_S
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp", ".pgm", ".ppm")
-MAX_PHOTOGRAPHS = 1000
+FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "PPM")
+MAX_PHOTOGRAPHS, MAX_MEGAPIXELS = 1000, 80
 STEADYING_PX = 1024
 """Photographs are compared at no more than this size."""
+
+
+def is_photograph(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES
 
 
 def photographs_in(folder: Path) -> list[Path]:
     """In the order of their numbers."""
     try:
-        paths = [path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and path.name[0] != "."]
+        paths = [path for path in folder.iterdir() if is_photograph(path) and path.name[0] != "."]
     except OSError as error:
         raise SourceError(f"{folder}: {error.strerror}") from None
     if not paths:
@@ -49,15 +53,30 @@ def burst(paths: Sequence[Path]) -> Iterator[Frame]:
         (x, y), _ = cv2.phaseCorrelate(_small(photo, shrink), reference)
         back = similarity(round(x * shrink), round(y * shrink))[:2]
         steadied = cv2.warpAffine(photo, back, (columns, rows), None, cv2.INTER_NEAREST, cv2.BORDER_REPLICATE)
-        yield Frame(np.asarray(steadied, np.uint8), index, index * DEFAULT_INTERVAL_S)
+        yield Frame(np.asarray(steadied, np.uint8), index, index * DEFAULT_INTERVAL_S, jolted=True)
 
 
 def _photograph(path: Path) -> Pixels:
-    with Video(locate(CameraConfig.model_construct(url=str(path)))) as video:
-        first, *others = islice(video, 3)
-    if any(frame.index > 1 for frame in others) or (others and path.suffix.lower() not in SUFFIXES):
-        raise SourceError(f"{path}: a video; give one video, or several photographs")
-    return first.luma
+    too_large = SourceError(f"{path}: a photograph may have {MAX_MEGAPIXELS} megapixels")
+    try:
+        with warnings.catch_warnings(action="ignore"), PIL.Image.open(path, formats=FORMATS) as photo:
+            if photo.width * photo.height > MAX_MEGAPIXELS * 1e6:
+                raise too_large
+            return _greys(ImageOps.exif_transpose(photo))
+    except PIL.Image.DecompressionBombError:
+        raise too_large from None
+    except PIL.UnidentifiedImageError:
+        raise SourceError(f"{path}: not {', '.join(FORMATS)}; give one video, or several photographs") from None
+    except (OSError, ValueError, SyntaxError) as error:  # Pillow's ways to say that a file is damaged
+        raise SourceError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _greys(photo: PIL.Image.Image) -> Pixels:
+    if photo.mode.startswith("I"):  # 16 bits, which Pillow would clip
+        return np.asarray(np.asarray(photo) >> 8, np.uint8)
+    if photo.has_transparency_data:  # on grey, which shows both dark ink and light
+        photo = PIL.Image.alpha_composite(PIL.Image.new("RGBA", photo.size, "grey"), photo.convert("RGBA"))
+    return np.array(photo.convert("L"))
 
 
 def _small(photo: Pixels, shrink: float) -> Image:

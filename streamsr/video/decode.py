@@ -25,6 +25,8 @@ READ_TIMEOUT_S = 4.0
 PLAYLIST_TIMEOUT_S = 20.0
 """HLS is silent while it waits for the next segment."""
 MAX_GAP_S = 10.0
+LEAP_SHORT_S = 1.0
+"""Some containers land a picture or two after the time that is sought."""
 MAX_PIXELS = 8192 * 4352
 
 _TEXT_ART = {"tty", "bin", "xbin", "adf", "idf"}
@@ -40,7 +42,7 @@ class Video:
 
     def __init__(self, source: Source, timeline: Timeline | None = None, start_s: float = 0.0) -> None:
         """Where it can, it leaps from the first picture to a little before `start_s`. `Frame.index` does not leap."""
-        self._start_s = start_s
+        self._leap_s = start_s - LEAP_SHORT_S
         self.pictures = 0
         """How many have been decoded."""
         self._damaged_packets = 0
@@ -90,7 +92,7 @@ class Video:
             for picture in self._decode():
                 self.pictures += 1
                 yield from self._observations(picture, time.monotonic() if by_arrival else picture.time)
-                if self.pictures == 1 and self._start_s and not leaps:
+                if self.pictures == 1 and self._leap_s > 0 and not leaps:
                     self._leap(picture)
         if not self.pictures:
             raise self._error("no picture in it could be decoded")
@@ -144,7 +146,7 @@ class Video:
     def _leap(self, first: av.VideoFrame) -> None:
         if first.pts is not None and self._stream.time_base:
             with suppress(av.FFmpegError, OverflowError):  # What cannot seek is decoded from its start.
-                self._container.seek(first.pts + int(self._start_s / self._stream.time_base), stream=self._stream)
+                self._container.seek(first.pts + int(self._leap_s / self._stream.time_base), stream=self._stream)
 
     def _observations(self, picture: av.VideoFrame, stamp_s: float | None) -> Iterator[Frame]:
         timeline = self._timeline

@@ -22,3 +22,5 @@ class Frame:
     step: tuple[int, int] = (1, 1)
     """(x, y): (1, 2) for a field, or (2, 1) for a field of a picture turned on its side."""
     origin: tuple[int, int] = (0, 0)
+    jolted: bool = False
+    """Whether the motion so far says nothing of the motion to this frame, as between photographs."""

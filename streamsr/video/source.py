@@ -1,5 +1,6 @@
 """Where pictures come from, and how FFmpeg is told to open it."""
 
+import os
 import re
 import ssl
 from dataclasses import dataclass, field
@@ -39,7 +40,7 @@ def locate(camera: CameraConfig) -> Source:
     if is_url(url):
         return _network(url, camera.ca_file)
     # A device that is unplugged now may come back.
-    if re.match(r"/dev/(video\d|v4l/)", url) or Path(url).is_char_device():
+    if re.match(r"/dev/(video\d|v4l/)", url) or (os.path.exists(url) and Path(url).is_char_device()):
         return Source("device", url, url, {})
     return _file(Path(url))
 

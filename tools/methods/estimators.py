@@ -7,11 +7,26 @@ from matplotlib.figure import Figure
 
 from streamsr.methods import Methods
 from streamsr.reconstruct.estimate import ESTIMATORS
+from streamsr.reconstruct.tuning import estimate_tuning
+from streamsr.show.lines import sightings
+from streamsr.show.sheet import LINE_RIM_CELLS, draw
+from streamsr.simulate.clips import sign_pictures
+from streamsr.simulate.codec import compressed
+from streamsr.video.frame import Frame
 from tools.methods.bench import HEIGHTS_PX, Run, characters, ladders, scored, table
 
 SMALL_PX = (3.75, 4.5, 5.25)
 FRAMES = (1, 2, 4, 8, 16, 32)
 PLOT = Path(__file__).parents[2] / "docs" / "frames.png"
+SHEET = PLOT.with_name("estimators.png")
+
+
+def sheet(pool: Executor, bench: Path) -> str:
+    """The paper's figure 7."""
+    pictures = compressed(sign_pictures(["LM27 VZA"], 3.5, frames=32), quality=16)
+    ((_, window),) = sightings((Frame(p, k, k / 25) for k, p in enumerate(pictures)), 0.5, None, Methods())
+    draw(window, LINE_RIM_CELLS, list(ESTIMATORS), Methods(), estimate_tuning).save(SHEET, optimize=True)
+    return f"![A simulated line 3.5 pixels high, by each estimator]({SHEET.name})"
 
 
 def default_on_dv(pool: Executor, bench: Path) -> str:

@@ -16,7 +16,7 @@ from tools.methods.bench import table
 SEED, FRAMES = 500, 32
 WAYS = {
     "12 px": (12, FRAMES, 0.0),
-    "12 px, as published": (12, FRAMES, 0.9),
+    "12 px, as published (wrong events)": (12, FRAMES, 0.9),
     "7 px": (7, FRAMES, 0.0),
     "7 px, one frame": (7, 1, 0.0),
     "5 px": (5, FRAMES, 0.0),
@@ -31,15 +31,16 @@ def accuracy(read: str, truth: str) -> float:
     return max(0.0, 1 - Levenshtein.distance(read, truth) / len(truth))
 
 
-def _characters(language: str, way: tuple[float, int, float]) -> float:
-    """A line counts by the last text published on it."""
+def _characters(language: str, way: tuple[float, int, float]) -> str:
+    """A line counts by the last text published on it. With a least confidence, wrong texts are counted too."""
     (height_px, frames, min_confidence), shares = way, []
-    methods = Methods(language=language, estimator="default" if frames > 1 else "bicubic")
+    methods, wrong = Methods(language=language), 0
     for seed, font in enumerate(signs.fonts(language), SEED):
         clip = simulated(*signs.sign_clip(signs.phrases(language, "measured"), font, height_px, seed, frames=frames))
         published = assign(list(Pipeline(min_confidence, methods=methods).run(clip.frames)), clip.lines)
         shares += [accuracy("".join(published[line][-1:]), line.text) for line in clip.lines]
-    return 100 * float(np.mean(shares))
+        wrong += sum(not line or accuracy(text, line.text) < 1 for line, texts in published.items() for text in texts)
+    return f"{100 * np.mean(shares):.1f}" + f" ({wrong})" * bool(min_confidence)
 
 
 def six_languages(pool: Executor, bench: Path) -> str:

@@ -15,6 +15,7 @@ from tools.methods import detectors, estimators, languages, registration, tuning
 
 PAGE = Path(__file__).parents[2] / "docs" / "methods.md"
 RESULTS = {
+    "sheet": estimators.sheet,
     "default": estimators.default_on_dv,
     "tesseract": estimators.by_tesseract,
     "builtin": estimators.by_builtin,

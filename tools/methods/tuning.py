@@ -51,8 +51,9 @@ def _accuracies(labels: Path) -> np.ndarray:
 
 def estimated_and_fixed(pool: Executor, bench: Path) -> str:
     by_way = 100 * np.stack(list(pool.map(_accuracies, ladders(bench))), axis=1)
-    rows = [
-        [way, shares[:, 0].mean(), shares[:, 1:].mean(axis=0).max(), shares[:, 1:].max(axis=1).mean()]
-        for way, shares in zip(WAYS, by_way, strict=True)
-    ]
-    return table(["", "Estimated", "The best fixed pair", "The best fixed pair for each clip"], rows)
+    rows = []
+    for way, shares in zip(WAYS, by_way, strict=True):
+        fixed = shares[:, 1:].mean(axis=0)
+        best = "{:.1f} ({} px, {})".format(fixed.max(), *FIXED[fixed.argmax()])
+        rows.append([way, shares[:, 0].mean(), best, shares[:, 1:].max(axis=1).mean()])
+    return table(["", "Estimated", "The best fixed pair (blur, variance)", "The best fixed pair for each clip"], rows)

@@ -1,4 +1,4 @@
-"""Makes the reader's examples: python -m tools.training.make_lines WORK_FOLDER [--shards N]
+"""Makes the reader's examples: python -m tools.training.make_lines WORK_FOLDER [--shards N] [--scripts SHARE]
 
 Each is a simulated line that the product itself has tracked and reconstructed. What the detector in the
 work folder finds where there is no text becomes an example of "no text".
@@ -67,13 +67,14 @@ def _false_lines(rng: random.Random, detector: DetectorNet, picture: Pixels, tru
     return rng.sample(false, min(len(false), 2 + len(truth) // 8))
 
 
-def examples(rng: random.Random, detector: DetectorNet, held_out: bool) -> Iterator[Example]:
+def examples(rng: random.Random, detector: DetectorNet, held_out: bool, scripts: float) -> Iterator[Example]:
     while True:
         displays = not held_out and rng.random() < DISPLAYS
         heights_px, counts = ((7, 18), (2, 3, 5)) if displays else rng.choice(SIZES)
         frame_count, signs = rng.choice(counts), 40
         # Gentler than the detector's scenes: a line that nothing could read teaches a reader little.
         recipe = Recipe((WIDTH, HEIGHT), frame_count, signs, heights_px, 0.04, held_out, 5.0, 1.0, (10, 27, 17), 0.4)
+        recipe = replace(recipe, scripts=scripts)
         scene, pictures = random_clip(
             rng, replace(recipe, faces=rng.choice(("DSEG", SEGMENTS))) if displays else recipe
         )
@@ -104,12 +105,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
     parser.add_argument("--shards", type=int, default=65, help=f"of {SHARD_LINES} lines; the first has held-out fonts")
+    parser.add_argument("--scripts", type=float, default=0, help="the share of lines that are not Latin")
     args = parser.parse_args()
     cv2.setNumThreads(1)
     for shard in range(args.shards):
         path = args.work / f"lines-{shard:03}.pickle"
         if not path.exists():
-            made = examples(random.Random(shard), DetectorNet(args.work / "detector.onnx"), shard == 0)
+            made = examples(random.Random(shard), DetectorNet(args.work / "detector.onnx"), shard == 0, args.scripts)
             path.with_suffix(".part").write_bytes(pickle.dumps(list(islice(made, SHARD_LINES))))
             path.with_suffix(".part").replace(path)
 

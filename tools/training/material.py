@@ -38,9 +38,11 @@ class Font:
     path: str
     characters: frozenset[str]
     share: float
+    script: str = ""
+    """Empty for Latin."""
 
 
-def _installed(package: str) -> list[Path]:
+def installed(package: str) -> list[Path]:
     listing = subprocess.run(["dpkg", "-L", package], capture_output=True, text=True, check=True).stdout
     return [path for path in map(Path, listing.splitlines()) if path.is_file() and not path.is_symlink()]
 
@@ -54,7 +56,7 @@ def fonts(held_out: bool) -> list[Font]:
             not PLAIN.search(package) and package != "fonts-dseg" and zlib.crc32(package.encode()) % 6 == 0
         ):
             continue
-        faces = [p for p in _installed(package) if p.suffix in (".ttf", ".otf") and not NOT_FOR_SIGNS.search(p.name)]
+        faces = [p for p in installed(package) if p.suffix in (".ttf", ".otf") and not NOT_FOR_SIGNS.search(p.name)]
         for path in faces:
             known = set(ALPHABET) & set(map(chr, TTFont(path, lazy=True).getBestCmap() or ()))
             if package == "fonts-dseg":
@@ -78,7 +80,7 @@ def photographs(held_out: bool | None) -> list[Pixels]:
 
     One photograph in four is held out. None asks for them all.
     """
-    paths = [path for package in PACKAGES if not package.startswith("fonts-") for path in _installed(package)]
+    paths = [path for package in PACKAGES if not package.startswith("fonts-") for path in installed(package)]
     chosen = [path for path in paths if WALLPAPERS.search(str(path))]
     chosen += 3 * [path for path in paths if TOWN_PHOTOS.search(str(path))]
     chosen += [Path(str(files("skimage") / "data" / name)) for name in SKIMAGE_PHOTOS]

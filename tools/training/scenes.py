@@ -12,6 +12,7 @@ from streamsr.simulate.camera import Camera, film
 from streamsr.simulate.codec import compressed
 from streamsr.simulate.scene import Placed, Scene, sway
 from streamsr.simulate.sign import CAP, Sign, Style, draw_sign
+from tools.training import scripts
 from tools.training.backdrops import log_uniform, outdoors, sheet
 from tools.training.material import Font, fonts, photographs
 from tools.training.texts import label, paragraph_line, random_text, readout
@@ -38,6 +39,8 @@ class Recipe:
     """Only the fonts with this in their path."""
     photos_held_out: bool | None = None
     """None draws on all the photographs."""
+    scripts: float = 0.0
+    """The share of signs that are not in Latin letters."""
 
 
 def _greys(rng: random.Random) -> tuple[float, float]:
@@ -49,6 +52,8 @@ def _greys(rng: random.Random) -> tuple[float, float]:
 
 def _lettering(rng: random.Random, recipe: Recipe) -> tuple[Font, Style]:
     choices = [font for font in fonts(recipe.held_out) if recipe.faces in font.path]
+    if recipe.scripts and rng.random() < recipe.scripts:
+        choices = scripts.fonts()
     (font,) = rng.choices(choices, [font.share for font in choices])
     return font, Style(
         font=font.path,
@@ -57,10 +62,13 @@ def _lettering(rng: random.Random, recipe: Recipe) -> tuple[Font, Style]:
         spacing=rng.choice((0, 0, 0, rng.uniform(-0.05, 0.1), rng.uniform(0, 0.3))),
         stretch=rng.choice((1, 1, rng.uniform(0.62, 0.9), rng.uniform(0.8, 1.25))),
         weight=rng.choice((0, 0, 0.04, rng.uniform(-0.012, 0.04))),
+        shaped=font.script not in ("", *scripts.UNSHAPED),
     )
 
 
 def _writable(rng: random.Random, font: Font, text: str) -> str:
+    if font.script:
+        return scripts.random_text(rng, font)
     text = text if "A" in font.characters else readout(rng)
     text = text if "a" in font.characters else text.upper()
     text = " ".join("".join(c for c in text if c in font.characters).split())

@@ -55,10 +55,12 @@ class Detector(nn.Module):
         return functional.pixel_shuffle(self.core(fine), 4), self.shape(fine)
 
 
-def make_example(rng: random.Random) -> Example:
+def make_example(rng: random.Random, scripts: float) -> Example:
     heights_px = rng.choice(((2.3, 5), (2.3, 7), (3, 6), (3, 11), (4, 10), (5, 17), (2.3, 17), (4, 45)))
     signs, turned = rng.choice((0, 4, 10, 20, 30, 30)), rng.choice((0.05, 0.1, 0.4))
-    recipe = Recipe((SIDE, SIDE), rng.choice((1, 1, 2)), signs, heights_px, turned, blurs_high=3.7, printed=0.5)
+    recipe = Recipe(
+        (SIDE, SIDE), rng.choice((1, 1, 2)), signs, heights_px, turned, blurs_high=3.7, printed=0.5, scripts=scripts
+    )
     scene, pictures = random_clip(rng, recipe)
     return pictures[-1], scene.lines(recipe.frames - 1)
 
@@ -167,17 +169,18 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=45)
     parser.add_argument("--rate", type=float, default=5e-3)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--scripts", type=float, default=0, help="the share of lines that are not Latin")
     args = parser.parse_args()
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     torch.manual_seed(args.seed)
     rng, net = random.Random(args.seed), Detector()
-    examples, fused = [make_example(rng) for _ in range(800)], _newest_lines(args.work)
+    examples, fused = [make_example(rng, args.scripts) for _ in range(800)], _newest_lines(args.work)
     loss = partial(batch_loss, net, rng, examples, fused)
     for report in fit(net, loss, args.minutes, args.rate, args.work / "detector.pt"):
         export(net, torch.zeros(1, 1, 64, 64), ["core", "shape"], (2, 3), args.work / "detector.onnx")
         print(report, flush=True)
-        examples[:] = examples[-12_000:] + [make_example(rng) for _ in range(250)]
+        examples[:] = examples[-12_000:] + [make_example(rng, args.scripts) for _ in range(250)]
         fused[:] = _newest_lines(args.work)
 
 
