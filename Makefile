@@ -49,9 +49,9 @@ models: trainer  ## Train the nets again, from what is in WORK. See docs/models.
 	$(TRAIN).calibrate $(PPOCR)
 	$(BIN)/python -m tools.accuracy.baseline $(PPOCR)
 
-scripts-model: trainer  ## After `models`: teach a copy of the detector other scripts.
+scripts-model: trainer  ## Teach a copy of the shipped detector other scripts.
 	mkdir -p $(WORK)/scripts
-	cp $(WORK)/detector.pt $(WORK)/detector.onnx $(WORK)/scripts/
+	cp streamsr/models/detector.onnx $(WORK)/scripts/
 	$(TRAIN).make_lines $(WORK)/scripts --shards 4 --scripts 0.65
 	$(TRAIN).train_detector $(WORK)/scripts --minutes 14 --rate 2e-3 --seed 2 --scripts 0.65
 	cp $(WORK)/scripts/detector.onnx streamsr/models/detector-scripts.onnx

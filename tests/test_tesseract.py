@@ -51,7 +51,7 @@ def test_nine_characters_in_ten_are_read_at_12_px(program, language):
 
 
 def test_katakana_is_not_split_at_its_long_vowels(program):
-    texts = ["コーヒー", "ニュース", "センター", "一番ホーム"]
+    texts = ["コーヒー", "ニュース", "センター", "エレベーター"]
     events = read_frames(as_frames(clip_in("jpn", texts)), min_confidence=0, methods=Methods(language="jpn"))
     assert final_texts(events) == sorted(texts)
 
@@ -115,6 +115,7 @@ def test_a_crash_of_the_program_loses_only_that_look_until_it_goes_on_crashing(p
 
 def test_text_comes_out_as_people_type_it():
     assert as_typed("東京 駅 ホー ム No 7") == "東京駅ホーム No 7"
+    assert [as_typed(text) for text in ("センタ -", "ゲート-3")] == ["センター", "ゲート-3"]
     assert as_typed("മീന്\u200d ഓഫീസ്\u200c") == "മീൻ ഓഫീസ്"
     assert printable("ക്\u200cക\u202e") == "ക്\u200cക\ufffd"
 

@@ -38,7 +38,8 @@ NOTHING = Transcript("", 0.0)
 
 
 def as_typed(text: str) -> str:
-    """Tesseract spaces out Japanese and Chinese, and spells with joiners that Unicode no longer needs."""
+    """Tesseract spaces out Japanese and Chinese, takes a long vowel for a dash, and spells with outdated joiners."""
+    text = regex.sub(r"(?<=\p{Katakana}) ?-(?= ?\p{Katakana}|$)", "ー", text)
     text = regex.sub(rf"(?<={_UNSPACED}) (?={_UNSPACED})", "", text)
     text = _OLD_CHILLU.sub(lambda letter: _CHILLUS[letter[1]], text)
     return unicodedata.normalize("NFC", regex.sub(r"\p{Cf}+(?=\s|$)", "", text))

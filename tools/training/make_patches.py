@@ -16,7 +16,7 @@ from streamsr.simulate.scene import Scene
 from tools.methods import signs
 from tools.training.scenes import Recipe, random_camera, random_clip
 
-PARTS = {"training": (0, 1_000_000), "validation": (1, 10_000), "test": (2, 20_000)}
+PARTS = {"training": (0, 600_000), "validation": (1, 10_000), "test": (2, 20_000)}
 """Each part's seed and size. The last two have only fonts and photographs that the first lacks."""
 PER_CLIP = 150
 SCRIPTS = 0.06

@@ -77,7 +77,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
     parser.add_argument("--minutes", type=float, default=3, help="for each CNN")
-    parser.add_argument("--more-minutes", type=float, default=50, help="for the best")
+    parser.add_argument("--more-minutes", type=float, default=30, help="for the best")
     args = parser.parse_args()
     cv2.setNumThreads(1)
     torch.set_num_threads(1)

@@ -1,6 +1,7 @@
 """Trains the detector: python -m tools.training.train_detector WORK_FOLDER [--minutes N]
 
-It goes on from the folder's checkpoint, and learns from make_lines' fused lines too once they are there.
+It goes on from the folder's checkpoint, or else from its detector.onnx, and learns from make_lines' fused lines too
+once they are there.
 """
 
 import argparse
@@ -23,6 +24,7 @@ from streamsr.simulate.sign import Line
 from tools.training.fit import conv, export, fit
 from tools.training.make_lines import Example as FusedExample
 from tools.training.scenes import Recipe, random_clip
+from tools.training.unfold import unfold
 
 SIDE, CROP, BATCH, MOSAICS = 256, 128, 12, 3
 FOUND_UP_TO_PX, IGNORED_UP_TO_PX = 17, 24
@@ -176,6 +178,9 @@ def main() -> None:
     torch.manual_seed(args.seed)
     rng, net = random.Random(args.seed), Detector()
     examples, fused = [make_example(rng, args.scripts) for _ in range(800)], _newest_lines(args.work)
+    if (args.work / "detector.onnx").exists():
+        crops = np.stack([_crop(rng, example)[0] for example in examples[:128]])
+        unfold(net, args.work / "detector.onnx", torch.from_numpy(crops))
     loss = partial(batch_loss, net, rng, examples, fused)
     for report in fit(net, loss, args.minutes, args.rate, args.work / "detector.pt"):
         export(net, torch.zeros(1, 1, 64, 64), ["core", "shape"], (2, 3), args.work / "detector.onnx")
