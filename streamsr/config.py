@@ -6,6 +6,7 @@ import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -77,12 +78,27 @@ def _check_pattern(pattern: str) -> str:
     return pattern
 
 
+def _check_polygon(corners: list[list[float]]) -> list[list[float]]:
+    (x, y), *others = corners
+    if not any((x1 - x) * (y2 - y) != (x2 - x) * (y1 - y) for (x1, y1), (x2, y2) in pairwise(others)):
+        raise ValueError("a polygon's corners cannot all lie on one line")
+    return corners
+
+
+def _check_hwaccel(setting: str) -> str:
+    if not re.fullmatch(r"[a-z0-9]+(:[\w./-]+)?", setting):
+        raise ValueError("expected KIND or KIND:DEVICE, such as cuda or cuda:1")
+    return setting
+
+
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
     return Path(info.context["folder"] if info.context else "", os.path.expanduser(path))
 
 
 Endpoint = Annotated[str, AfterValidator(check_endpoint)]
 Pattern = Annotated[str, Field(min_length=1, max_length=500), AfterValidator(_check_pattern)]
+Corner = Annotated[list[Annotated[float, Field(ge=0, le=100_000)]], Field(min_length=2, max_length=2)]
+Polygon = Annotated[list[Corner], Field(min_length=3, max_length=200), AfterValidator(_check_polygon)]
 ConfigPath = Annotated[Path, Field(strict=False), AfterValidator(_beside_config)]
 
 
@@ -95,6 +111,9 @@ class CameraConfig(_Table):
     ca_file: ConfigPath | None = None
     camera_clock: bool = False
     patterns: list[Pattern] = Field(default=[], max_length=100)
+    zones: dict[str, Polygon] = Field(default={}, max_length=50)
+    masks: list[Polygon] = Field(default=[], max_length=50)
+    hwaccel: Annotated[str, AfterValidator(_check_hwaccel)] | None = None
 
     @field_validator("url")
     @classmethod
@@ -213,6 +232,9 @@ def _explain(problem: Mapping[str, Any]) -> str:
     key = ".".join(parts)
     if problem["type"] == "missing":
         return f"missing key {key}"
+    if parts[2:3] in (["zones"], ["masks"]) and problem["type"] in ("list_type", "dict_type", "too_short", "too_long"):
+        form = "{ NAME = [[X, Y], [X, Y], [X, Y]] }" if parts[2] == "zones" else "[[[X, Y], [X, Y], [X, Y]]]"
+        return f"{key}: expected up to 50 polygons of 3 to 200 corners, as in {parts[2]} = {form}"
     if problem["type"] != "extra_forbidden":
         return f"{key}: {_cause(problem)}"
     table = Config if len(parts) == 1 else CameraConfig if parts[0] == "cameras" else JournalConfig

@@ -1,5 +1,6 @@
 """Runs ONNX nets: on one thread, and with no telemetry."""
 
+import ctypes
 import os
 from importlib.resources import files
 from pathlib import Path
@@ -14,6 +15,12 @@ from streamsr.geometry import Image
 MODELS = Path(str(files("streamsr") / "models"))
 
 
+def _release_free_memory() -> None:
+    """Loading a net takes twice its size for a moment, and glibc would keep that."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+
+
 class Net:
     """A net with one input."""
 
@@ -22,7 +29,8 @@ class Net:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.enable_mem_pattern = False  # it keeps a plan for every input shape, without bound
         options.log_severity_level = 4
-        self._session = onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        _release_free_memory()
         self._input = self._session.get_inputs()[0].name
 
     @property

@@ -10,33 +10,41 @@ from streamsr.detect.net import SCRIPTS_MODEL, Detection, DetectorNet
 from streamsr.detect.sweep import Sweep
 from streamsr.errors import SourceError
 from streamsr.events import TextEvent
-from streamsr.geometry import resizing
+from streamsr.geometry import Box, resizing
+from streamsr.load import Shed, Stats
 from streamsr.methods import DEFAULT_METHODS, Methods
 from streamsr.recognize.formats import Formats
 from streamsr.recognize.ppocr import PPOCR
 from streamsr.sight.builtin import builtin_reader
-from streamsr.sight.examine import Reader, Shared, Stats
+from streamsr.sight.examine import Reader, Shared
 from streamsr.sight.line import Line
 from streamsr.sight.lines import Lines
 from streamsr.sight.overlay import Overlay
 from streamsr.sight.sightings import OnReading, Sightings
 from streamsr.video.frame import Frame
+from streamsr.zones import EVERYWHERE, Area, Zones
+
+SEEK_S = 0.5
+"""A hidden sign is looked for this often."""
+REVIEW_S = 0.25
+"""While every line sleeps, the sightings are reviewed this often."""
 
 
 class Detector(Protocol):
     """For frames of one size. It is shown each, and chooses which to look at."""
 
-    def detect(self, frame: Frame) -> list[Detection]: ...
+    def detect(self, frame: Frame, again: Iterable[Box], shed: Shed) -> list[Detection]:
+        """`again` are places that are worth another look soon."""
 
 
-def _detectors(methods: Methods, net: DetectorNet, thorough: bool) -> Callable[[Frame], Detector]:
+def _detectors(shared: Shared, thorough: bool) -> Callable[[Frame, Area], Detector]:
     """What makes a detector for frames like a first one. The default imports nothing of the other methods."""
-    if methods.detector == "net":
-        return partial(Sweep, net, thorough=thorough)
+    if shared.methods.detector == "net":
+        return partial(Sweep, shared.locator, shared.stats, thorough=thorough)
     from streamsr.detect.mser import Classifier, MserDetector
 
     classifier = Classifier()
-    return lambda _: MserDetector(classifier)
+    return lambda _, area: MserDetector(classifier, area)
 
 
 def _reader(methods: Methods, second_reader: PPOCR | None) -> Reader:
@@ -63,42 +71,57 @@ class Pipeline:
         patterns: Sequence[str] = (),
         methods: Methods = DEFAULT_METHODS,
         on_reading: OnReading | None = None,
+        zones: Zones = EVERYWHERE,
     ) -> None:
         cv2.setNumThreads(1)
         self.stats = Stats()
         net = DetectorNet() if methods.tesseract_language in (None, "eng") else DetectorNet(SCRIPTS_MODEL)
         shared, thorough = Shared(net, methods, Formats(patterns), self.stats), on_reading is not None
-        self._new_detector = _detectors(methods, shared.locator, thorough)
+        self._new_detector = _detectors(shared, thorough)
         self._new_lines = partial(Lines, _reader(methods, second_reader), shared, thorough)
         self._sightings = Sightings(min_confidence, on_reading)
-        self.lines = self._new_lines()
+        self._zones, self._shape = zones, (1, 1)
+        self.area = Area(zones, self._shape)
+        self.lines = self._new_lines(self.area)
         self._detector: Detector | None = None
         self._overlay: Overlay | None = None
         self._camera_clock = camera_clock
-        self._shape = (1, 1)
-        self._now_s = 0.0
+        self._now_s = self._reviewed_s = self._sought_s = 0.0
 
-    def process(self, frame: Frame) -> list[TextEvent]:
+    def process(self, frame: Frame, shed: Shed = Shed.NOTHING) -> list[TextEvent]:
         """Frames may be skipped, and may change size."""
         if self._detector is None or frame.luma.shape != self._shape:
             (rows, columns), (old_rows, old_columns) = frame.luma.shape, self._shape
             self._sightings.resize(resizing(columns / old_columns, rows / old_rows))
-            self._detector, self._shape = self._new_detector(frame), frame.luma.shape
+            self.area, self._shape = Area(self._zones, frame.luma.shape), frame.luma.shape
+            self._detector = self._new_detector(frame, self.area)
             self._overlay = None if self._camera_clock else Overlay(frame.luma.shape[0])
-            self.lines = self._new_lines()
-        self._now_s = frame.pts_s
-        self.lines.follow(frame)
-        detections = self._detector.detect(frame)
-        self.lines.admit(detections, frame)
-        self.stats.detections += len(detections)
-        self.stats.tracks = len(self.lines)
-        return self._sightings.update(self._in_scene(), frame.pts_s)
+            self.lines = self._new_lines(self.area)
+        stats, lines = self.stats, self.lines
+        interval_s, self._now_s = frame.pts_s - self._now_s, frame.pts_s
+        stats.start()
+        busy = lines.follow(frame)
+        stats.lap("track")
+        lines.look(frame.pts_s, shed)
+        stats.start()
+        again = lines.take_wanted(frame.pts_s)
+        if frame.pts_s - self._sought_s >= SEEK_S:
+            again, self._sought_s = again + self._sightings.hidden(), frame.pts_s
+        detections = self._detector.detect(frame, again, shed)
+        lines.admit(detections, frame)
+        stats.lap("detect")
+        stats.detections, stats.tracks = stats.detections + len(detections), len(lines)
+        if not busy and frame.pts_s - self._reviewed_s < REVIEW_S:
+            return []
+        self._reviewed_s = frame.pts_s
+        return self._sightings.update(self._in_scene(), frame.pts_s, interval_s)
 
     def finish(self) -> list[TextEvent]:
         """Read what is still unread, and end every sighting. The next frame starts afresh."""
+        self.stats.start()
         self.lines.finish(self._now_s)
-        events = self._sightings.update(self._in_scene(), self._now_s, last=True)
-        self._detector, self.lines, self.stats.tracks = None, self._new_lines(), 0
+        events = self._sightings.update(self._in_scene(), self._now_s, 0.0, last=True)
+        self._detector, self.lines, self.stats.tracks = None, self._new_lines(self.area), 0
         return events
 
     def run(self, frames: Iterable[Frame]) -> Iterator[TextEvent]:

@@ -1,20 +1,22 @@
 import json
 import os
 import pty
+import signal
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
 import pytest
 
+from streamsr.cli.file_pool import cores
 from streamsr.cli.output import show
 from streamsr.cli.table import SightingTable
 from streamsr.events import TextEvent, envelop
 from streamsr.simulate.clips import sign_pictures
 from streamsr.simulate.codec import write_clip
-from tests.rig import PATIENCE_S
-from tests.rig.commands import COMMAND, complaint, streamsr
+from tests.rig import PATIENCE_S, wait_for
+from tests.rig.commands import COMMAND, children, complaint, streamsr
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +34,52 @@ def test_read_prints_events_and_goes_on_past_a_bad_file(clip, tmp_path):
     assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
     assert (events[0]["type"], events[-1]["type"]) == ("text.new", "text.end")
     assert (events[-1]["camera"], events[-1]["text"]) == ("[bold]dock", "DOCK 7")
+
+
+def test_several_files_come_out_in_their_order_whichever_ends_first(clip, tmp_path):
+    write_clip(tmp_path / "long.mp4", 6 * sign_pictures(["NORTH EXIT"]))
+    result = streamsr("read", tmp_path / "long.mp4", *4 * [clip], "--json")
+    events = [json.loads(line) for line in result.stdout.splitlines()]
+    assert [event["seq"] for event in events] == list(range(1, 11))
+    assert [(event["camera"], event["text"]) for event in events[::2]] == [
+        ("long", "NORTH EXIT"),
+        *((f"[bold]dock{number}", "DOCK 7") for number in ("", "-2", "-3", "-4")),
+    ]
+
+
+@contextmanager
+def reading_pipes(folder, count, *more):
+    """Each worker waits at a named pipe that nothing writes to."""
+    pipes = [folder / f"pipe{number}" for number in range(count)]
+    for pipe in pipes:
+        os.mkfifo(pipe)
+    command = [*COMMAND, "read", "--json", *pipes, *more]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        wait_for(lambda: len(children(process.pid)) >= count, "a process for each file")
+        yield process
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds processes through /proc")
+def test_files_are_read_at_once_and_a_crash_loses_only_its_own(clip, tmp_path):
+    with reading_pipes(tmp_path, cores(), clip) as process:
+        for child in children(process.pid):
+            os.kill(child, signal.SIGKILL)
+        events, complaints = process.communicate(timeout=PATIENCE_S)
+    assert process.returncode == 1
+    assert complaints.count("the process that was reading it died: Killed\n") == cores()
+    assert json.loads(events.splitlines()[-1])["text"] == "DOCK 7"
+
+
+def test_ctrl_c_stops_a_long_read_and_ends_its_sightings(tmp_path):
+    write_clip(tmp_path / "long.ts", sign_pictures(["DOCK 7"]))
+    (tmp_path / "long.ts").write_bytes(2000 * (tmp_path / "long.ts").read_bytes())
+    with subprocess.Popen([*COMMAND, "read", "--json", *3 * [tmp_path / "long.ts"]], stdout=subprocess.PIPE) as process:
+        first = json.loads(process.stdout.readline())
+        process.send_signal(signal.SIGINT)
+        last = json.loads(process.stdout.readlines()[-1])
+    assert process.returncode == 130
+    assert (last["type"], last["id"]) == ("text.end", first["id"])
+    assert last["frame"] < 1999 * 40
 
 
 def test_read_shows_progress_on_a_terminal_and_a_table_on_stdout(clip):

@@ -56,6 +56,11 @@ def test_a_password_from_the_environment_is_encoded(loaded, monkeypatch):
     [
         ('[cameras.gate]\nulr = "rtsp://me:SECRET@a/"', "unknown key cameras.gate.ulr; did you mean url?"),
         ('[camera.gate]\nurl = "rtsp://me:SECRET@a/"', "unknown key camera; did you mean cameras?"),
+        ("[cameras.a]\nurl = 'a'\nzones.b = [[0, 0], [9, 9]]", "cameras.a.zones.b: expected up to 50 polygons of 3 to"),
+        ("[cameras.a]\nurl = 'a'\nzones = [[0, 0], [9, 0], [9, 9]]", "as in zones = { NAME = [[X, Y],"),
+        ("[cameras.a]\nurl = 'a'\nmasks = [[0, 0], [9, 0], [9, 9]]", "as in masks = [[[X, Y],"),
+        ("[cameras.a]\nurl = 'a'\nzones.b = [[0, 0], [4, 4], [9, 9]]", "cannot all lie on one line"),
+        ("[cameras.a]\nurl = 'a'\nhwaccel = 'my GPU'", "cameras.a.hwaccel: expected KIND or KIND:DEVICE"),
         ("[journal]\nzzz = 1", "unknown key journal.zzz; known: max_age_days, max_size_mb"),
         ("[cameras.a]\nurl = 'a'\npatterns = ['[A-Z']", "cameras.a.patterns.0: not a valid regular expression"),
         ("[cameras.a]\nurl = 'a'\npatterns = '[A-Z]+'", "cameras.a.patterns: input should be a valid list"),

@@ -9,6 +9,7 @@ from streamsr.daemon import process
 from streamsr.daemon.backoff import STEADY_S, Backoff
 from streamsr.daemon.process import CameraProcess
 from streamsr.daemon.protocol import Job
+from streamsr.methods import Methods
 from tests.rig import free_port
 from tests.rig.commands import children
 
@@ -27,12 +28,12 @@ def test_a_process_that_hangs_is_killed(monkeypatch):
         (child,) = set(children(os.getpid())) - others
         os.kill(child, signal.SIGSTOP)
 
-    camera = CameraProcess(Job(f"rtsp://127.0.0.1:{free_port()}/", None, False, [], 0.9, None), freeze)
+    camera = CameraProcess(Job(f"rtsp://127.0.0.1:{free_port()}/", None, False, [], 0.9, None, Methods()), freeze)
     assert asyncio.run(camera.run(asyncio.Event())) == "hung"
     assert set(children(os.getpid())) == others
 
 
 def test_a_process_that_fails_leaves_its_last_words(tmp_path):
-    camera = CameraProcess(Job("clip.mp4", None, False, [], 0.9, str(tmp_path / "gone.onnx")), pytest.fail)
+    camera = CameraProcess(Job("clip.mp4", None, False, [], 0.9, str(tmp_path / "gone.onnx"), Methods()), pytest.fail)
     assert asyncio.run(camera.run(asyncio.Event())) == "failed with status 1"
     assert "gone.onnx: no such file" in camera.output

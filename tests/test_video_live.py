@@ -4,10 +4,13 @@ import time
 import traceback
 from contextlib import closing, suppress
 
+import numpy as np
 import pytest
 import trustme
 
 from streamsr.errors import SourceError
+from streamsr.load import Stats
+from streamsr.simulate.codec import write_clip
 from streamsr.video import decode, feed
 from streamsr.video.decode import Video
 from streamsr.video.feed import Feed
@@ -107,7 +110,7 @@ def test_hls_segments_are_played_at_their_own_speed(tmp_path):
     playlist(tmp_path)
     with web.serve(web.folder(tmp_path)) as site:
         started_s = time.monotonic()
-        with closing(Feed(source(f"{site}/live.m3u8"), Timeline())) as playing:
+        with closing(Feed(source(f"{site}/live.m3u8"), Timeline(), Stats())) as playing:
             frames = drain(playing)
     assert [frame.index for frame in frames] == list(range(20))
     assert time.monotonic() - started_s >= 19 / 25
@@ -151,23 +154,53 @@ def test_a_wrong_url_is_explained_without_its_secrets(url, cause):
     assert "SECRET" not in "".join(traceback.format_exception(caught.value))
 
 
+def read_late(site, path, drop_from_s=PATIENCE_S):
+    """Takes no frame until the source has sent them all."""
+    stats = Stats()
+    with pytest.MonkeyPatch.context() as patch, web.serve(site) as address:
+        patch.setattr(feed, "MAX_LAG_S", PATIENCE_S)
+        patch.setattr(feed, "DROP_FROM_S", drop_from_s)
+        with closing(Feed(source(address + path), Timeline(), stats)) as playing:
+            wait_for(lambda: playing._end, "the source to end")
+            return drain(playing), stats
+
+
 def test_a_slow_reader_of_a_camera_gets_the_newest_frames(monkeypatch):
-    monkeypatch.setattr(feed, "MAX_FRAMES", 8)
-    monkeypatch.setattr(feed, "MAX_LAG_S", PATIENCE_S)
-    with web.serve(web.mjpeg(cornered(60), 0)) as site, closing(Feed(source(site), Timeline())) as playing:
-        wait_for(lambda: playing.dropped == 52, "frames to be dropped")
-        assert [frame.index for frame in drain(playing)] == list(range(52, 60))
+    monkeypatch.setattr(feed, "MAX_PACKETS", 8)
+    frames, stats = read_late(web.mjpeg(cornered(60), 0), "/")
+    assert [frame.index for frame in frames] == list(range(52, 60))
+    assert stats.dropped_frames == 52
+
+
+def test_after_packets_are_lost_decoding_starts_again_at_a_key_frame(tmp_path, monkeypatch):
+    monkeypatch.setattr(feed, "MAX_PACKETS", 9)
+    monkeypatch.setattr(Video, "paces_itself", True)
+    write_clip(tmp_path / "clip.ts", (np.full((64, 96), 3 * k, np.uint8) for k in range(60)), fps=5)
+    frames, stats = read_late(web.folder(tmp_path), "/clip.ts")
+    assert [frame.index for frame in frames] == list(range(55, 60))
+    assert [frame.luma.mean() for frame in frames] == pytest.approx(
+        [f.luma.mean() for f in frames_of(tmp_path / "clip.ts")[55:]]
+    )
+    assert stats.dropped_frames == 55
+
+
+def test_frames_that_have_waited_long_are_thinned_and_never_all_dropped(tmp_path, monkeypatch):
+    monkeypatch.setattr(Video, "paces_itself", True)
+    write_clip(tmp_path / "clip.ts", cornered(60))
+    frames, stats = read_late(web.folder(tmp_path), "/clip.ts", drop_from_s=0)
+    assert [frame.index for frame in frames] == [0, 13, 26, 39, 52]
+    assert stats.dropped_frames == 55
 
 
 def test_a_slow_reader_of_a_file_gets_every_frame(tmp_path, monkeypatch):
-    monkeypatch.setattr(feed, "MAX_FRAMES", 2)
-    with closing(Feed(source(encode(tmp_path / "clip.mp4", cornered(10))), Timeline())) as playing:
+    monkeypatch.setattr(feed, "MAX_PACKETS", 2)
+    with closing(Feed(source(encode(tmp_path / "clip.mp4", cornered(10))), Timeline(), Stats())) as playing:
         time.sleep(1)
         assert [frame.index for frame in drain(playing)] == list(range(10))
 
 
 def test_closing_a_feed_ends_its_thread(tmp_path):
-    playing = Feed(source(encode(tmp_path / "clip.mp4", cornered(500), fps=1)), Timeline())
+    playing = Feed(source(encode(tmp_path / "clip.mp4", cornered(500), fps=1)), Timeline(), Stats())
     assert playing.get(PATIENCE_S).index == 0
     playing.close(PATIENCE_S)
-    assert "decode" not in {thread.name for thread in threading.enumerate()}
+    assert "receive" not in {thread.name for thread in threading.enumerate()}

@@ -76,10 +76,10 @@ def _video(name: str, camera: CameraConfig, start_s: float, end_s: float) -> Ite
     source, given = locate(camera), False
     with (
         Video(source, start_s=start_s) as video,
-        progress(name, video.duration_s, hidden=sys.stdout.isatty()) as reached,
+        progress(name, hidden=sys.stdout.isatty()) as reached,
     ):
         for frame in video:
-            reached(frame.pts_s)
+            reached(frame.pts_s, video.duration_s)
             if frame.pts_s >= end_s and given:
                 return
             if frame.pts_s >= start_s:

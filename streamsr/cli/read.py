@@ -1,82 +1,72 @@
 """`streamsr read`"""
 
+import ctypes
+import importlib
 import itertools
 import signal
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from multiprocessing.sharedctypes import RawValue
 
 from streamsr import hub
+from streamsr.cli.file_pool import FilePool, Message
+from streamsr.cli.file_worker import Done, FileJob, Progress
 from streamsr.cli.output import complain, show
 from streamsr.cli.progress import progress
 from streamsr.cli.table import SightingTable
-from streamsr.config import CameraConfig, Config, with_flags
-from streamsr.errors import SourceError
-from streamsr.events import TextEvent, envelop
-from streamsr.video.decode import Video
-from streamsr.video.frame import Frame
-from streamsr.video.source import locate
+from streamsr.config import Config, with_flags
+from streamsr.errors import InputError, SourceError
+from streamsr.events import envelop
 
 INTERRUPTED = 130
 
 
 def read_files(files: Sequence[str], as_json: bool, **flags: object) -> int:
     """Returns the exit status. A bad file gets its line, and the rest are still read."""
-    config = with_flags(Config(), files, **flags)
-    reader = _FileReader(config, as_json)
-    signal.signal(signal.SIGINT, reader.interrupt)
-    status = 0
-    for name, camera in config.cameras.items():
+    config, path = with_flags(Config(), files, **flags), hub.find()
+    job = FileJob(config, hub.load(path) if path else None, RawValue(ctypes.c_bool))
+    if len(config.cameras) > 1:
+        importlib.import_module("streamsr.pipeline")  # once, and not in each worker
+
+    def interrupt(*_: object) -> None:
+        """Ctrl-C stops after this frame, and shows what was read. A second one stops at once."""
+        job.interrupted.value = True
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    signal.signal(signal.SIGINT, interrupt)
+    pool, seqs, status = FilePool(job, config.cameras.values()), itertools.count(1), 0
+    for name in config.cameras:
         try:
-            reader.read(name, camera)
+            _show_file(name, pool.next_file(), seqs if as_json else None)
         except SourceError as error:
             complain(str(error))
             status = 1
-        if reader.interrupted:
+        if job.interrupted.value:
             return INTERRUPTED
     return status
 
 
-class _FileReader:
-    def __init__(self, config: Config, as_json: bool) -> None:
-        self.interrupted = False
-        self._config = config
-        self._as_json = as_json
-        self._seqs = itertools.count(1)
-        path = hub.find()
-        self._second_reader = hub.load(path) if path else None
-
-    def interrupt(self, *_: object) -> None:
-        """Ctrl-C stops after this frame, and shows what was read. A second one stops at once."""
-        self.interrupted = True
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-    def read(self, name: str, camera: CameraConfig) -> None:
-        source = locate(camera)
-        table = SightingTable(source.label)
-        with Video(source) as video:
-            try:
-                # A bar would tear the lines of JSON, if both went to the terminal.
-                with progress(name, video.duration_s, hidden=self._as_json and sys.stdout.isatty()) as reached:
-                    for event in self._events(video, reached):
-                        if self._as_json:
-                            show(envelop(event, name, datetime.now(UTC), next(self._seqs)), as_json=True)
-                        else:
-                            table.add(event)
-            finally:
-                if not self._as_json and video.pictures:
-                    table.print()
-            if not self.interrupted and (damage := video.damage()):
-                complain(f"{source.label}: {damage}")
-
-    def _events(self, video: Video, reached: Callable[[float], None]) -> Iterator[TextEvent]:
-        from streamsr.pipeline import Pipeline  # Slow to import, and a bad file needs none of it.
-
-        def frames() -> Iterator[Frame]:
-            for frame in video:
-                yield frame
-                reached(frame.pts_s)
-                if self.interrupted:
-                    return
-
-        return Pipeline(self._config.min_confidence, self._second_reader, methods=self._config.methods).run(frames())
+def _show_file(name: str, messages: Iterator[Message], seqs: Iterator[int] | None) -> None:
+    """As JSON if there are `seqs`, and else as a table."""
+    table: SightingTable | None = None
+    label, end = "", None
+    # A bar would tear the lines of JSON, if both went to the terminal.
+    with progress(name, hidden=bool(seqs) and sys.stdout.isatty()) as reached:
+        for message in messages:
+            if isinstance(message, Progress):
+                label = message.label
+                table = table or (None if seqs else SightingTable(label))
+                reached(message.reached_s, message.duration_s)
+            elif isinstance(message, Done | InputError):
+                end = message
+            elif seqs:
+                show(envelop(message, name, datetime.now(UTC), next(seqs)), as_json=True)
+            elif table:
+                table.add(message)
+    if table:
+        table.print()
+    if isinstance(end, InputError):
+        raise end
+    if end and end.damage:
+        complain(f"{label}: {end.damage}")

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -10,10 +11,13 @@ import structlog
 from streamsr.daemon.backoff import Backoff
 from streamsr.daemon.metrics import Metrics
 from streamsr.daemon.process import CameraProcess
-from streamsr.daemon.protocol import END_OF_FILE, STOPPED, CameraEvent, Job, Report, Total
+from streamsr.daemon.protocol import END_OF_FILE, STOPPED, CameraEvent, Job, Report
 from streamsr.events import CameraOffline, CameraOnline, TextEvent
+from streamsr.load import Stats
 
-DROP_WARNING_INTERVAL_S = 600.0
+SHED_LOG_EVERY_S, SHED_LOG_AFTER_S = 600.0, 5.0
+"""One line tells what was shed, a little after it begins, so that it can say how far the shedding went."""
+SHED = "shed_sweeps", "shed_solves", "dropped_frames"
 MAX_LOGGED_CAUSES = 8
 
 Send = Callable[[str, Sequence[CameraEvent]], None]
@@ -30,9 +34,10 @@ class Camera:
         self._log = structlog.get_logger().bind(camera=name)
         self._open: dict[str, TextEvent] = {}
         """The last event of each open sighting. The pipeline's cap on tracks bounds it."""
-        self._totals: dict[Total, float] = {}
+        self._stats = Stats()
+        self._shed: Counter[str] = Counter()
         self._causes: set[str] = set()
-        self._next_drop_warning_s = 0.0
+        self._shed_log_s = 0.0
         metrics.add_camera(name)
 
     async def supervise(self, stop: asyncio.Event, restart: bool) -> None:
@@ -41,7 +46,7 @@ class Camera:
         while not stop.is_set():
             started_s = time.monotonic()
             process = CameraProcess(self._job, self._on_report)
-            self._totals = {}
+            self._stats = Stats()
             try:
                 fault = await process.run(stop)
             except OSError as error:
@@ -60,19 +65,29 @@ class Camera:
                 self._metrics.restarts.labels(self._name).inc()
 
     def _on_report(self, report: Report) -> None:
-        gains = {key: total - self._totals.get(key, 0) for key, total in report.totals.items()}
-        self._totals = report.totals
-        for key, gain in gains.items():
-            self._metrics.totals[key].labels(self._name).inc(gain)
-        self._metrics.tracks.labels(self._name).set(report.tracks)
-        if gains["dropped_frames"] and time.monotonic() >= self._next_drop_warning_s:
-            self._next_drop_warning_s = time.monotonic() + DROP_WARNING_INTERVAL_S
-            self._log.warning("dropping frames to keep up", dropped=int(report.totals["dropped_frames"]))
         self._announce(report.events)
+        before, self._stats = self._stats, report.stats
+        self._metrics.add(self._name, before, report.stats)
+        self._log_shedding(Counter({key: getattr(report.stats, key) - getattr(before, key) for key in SHED}))
+        for warning in report.warnings:
+            self._log.warning(warning)
+
+    def _log_shedding(self, gains: Counter[str]) -> None:
+        now_s = time.monotonic()
+        if not self._shed:
+            self._shed_log_s = max(self._shed_log_s, now_s + SHED_LOG_AFTER_S)
+        self._shed += gains
+        if self._shed and now_s >= self._shed_log_s:
+            # A sweep that is put off loses little, and a busy first second does it.
+            say = self._log.warning if self._shed.keys() - {"shed_sweeps"} else self._log.info
+            say("shedding work to keep up", **{key: self._shed[key] for key in SHED})
+            self._shed, self._shed_log_s = Counter(), now_s + SHED_LOG_EVERY_S
 
     def _announce(self, events: Sequence[CameraEvent]) -> None:
         if news := [event for event in events if self._note(event)]:
+            started_s = time.perf_counter()
             self._send(self._name, news)
+            self._metrics.stages[self._name]["publish"].add(time.perf_counter() - started_s)
 
     def _note(self, event: CameraEvent) -> bool:
         """Follows `event`, and says whether it is news. An outage is news once, however many tries it lasts."""

@@ -1,15 +1,22 @@
 """What is checked before the daemon starts, so that bad input gets one line and no more."""
 
-from collections.abc import Mapping
+import multiprocessing
+from collections.abc import Callable, Mapping
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from streamsr import hub
 from streamsr.config import CameraConfig
 from streamsr.errors import InputError, SourceError
 from streamsr.methods import Methods
+from streamsr.video import hardware
 from streamsr.video.decode import Video
 from streamsr.video.source import locate
+
+Given = TypeVar("Given")
 
 
 def live_cameras(cameras: Mapping[str, CameraConfig]) -> set[str]:
@@ -30,8 +37,24 @@ def find_second_reader(configured: str | None) -> Path | None:
     """Loads it once here, so that a bad one fails the start and not every camera's process."""
     path = hub.find(configured)
     if path:
-        hub.load(path)
+        _apart(_check_second_reader, path)
     return path
+
+
+def hardware_faults(cameras: Mapping[str, CameraConfig]) -> dict[str, str]:
+    """The values of `hwaccel` that cannot be used, and why."""
+    settings = {camera.hwaccel for camera in cameras.values() if camera.hwaccel}
+    return {setting: fault for setting in settings if (fault := _apart(hardware.fault, setting))}
+
+
+def _apart(check: Callable[[Given], str | None], given: Given) -> str | None:
+    """In a process of its own, so that the daemon does not keep the libraries that it loads."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        return pool.submit(check, given).result()
+
+
+def _check_second_reader(path: Path) -> None:
+    hub.load(path)
 
 
 def readers(methods: Methods, second_reader: Path | None) -> list[str]:
@@ -48,7 +71,7 @@ def _require_one_video(cameras: Mapping[str, CameraConfig]) -> None:
     problems = []
     for name, camera in cameras.items():
         try:
-            with Video(locate(camera)) as video:
+            with Video(replace(locate(camera), hwaccel=None)) as video:
                 next(iter(video))
             return
         except SourceError as error:

@@ -6,11 +6,12 @@ arguments, and a daemon that dies has said stop too. The process writes `Report`
 
 import json
 from dataclasses import asdict, dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field, TypeAdapter
 
 from streamsr.events import CameraOffline, CameraOnline, TextEvent
+from streamsr.load import Stats
 from streamsr.methods import Methods
 
 # The reasons for a `camera.offline` that are no fault.
@@ -29,9 +30,9 @@ class Job:
     min_confidence: float
     second_reader: str | None
     methods: Methods
-
-
-Total = Literal["frames", "dropped_frames", "processing_seconds", "detections", "solves", "readings"]
+    zones: list[list[list[float]]] = field(default_factory=list)
+    masks: list[list[list[float]]] = field(default_factory=list)
+    hwaccel: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,9 +40,9 @@ class Report:
     """Sent when there are events, and every second besides, as a sign of life."""
 
     events: list[CameraEvent]
-    totals: dict[Total, float]
+    stats: Stats
     """Since the process started."""
-    tracks: int
+    warnings: list[str] = field(default_factory=list)
 
 
 _REPORT = TypeAdapter(Report)

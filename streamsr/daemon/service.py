@@ -35,6 +35,7 @@ class Daemon:
         self._live = preflight.live_cameras(config.cameras)
         self._second_reader = preflight.find_second_reader(config.ppocr)
         self._readers = preflight.readers(config.methods, self._second_reader)
+        self._hardware_faults = preflight.hardware_faults(config.cameras)
         self._metrics = metrics.Metrics()
         self._stop = asyncio.Event()
 
@@ -98,6 +99,9 @@ class Daemon:
             self._config.min_confidence,
             _text(self._second_reader),
             self._config.methods,
+            list(camera.zones.values()),
+            camera.masks,
+            None if camera.hwaccel in self._hardware_faults else camera.hwaccel,
         )
 
     def _log_start(self, sockets: Sockets, http: str, seq: int) -> None:
@@ -115,6 +119,9 @@ class Daemon:
         )
         if hub.setting(self._config.ppocr) is None and self._readers == ["builtin"]:
             log.info("no second reader; to get it, run: streamsr models pull")
+        for name, camera in self._config.cameras.items():
+            if fault := self._hardware_faults.get(camera.hwaccel or ""):
+                log.warning("no hardware decoding; using the CPU", camera=name, hwaccel=camera.hwaccel, reason=fault)
         for address in (sockets.publish_endpoint, sockets.replay_endpoint, http):
             if not _LOCAL.match(address):
                 log.warning("open to the network, with no encryption or password", address=address)

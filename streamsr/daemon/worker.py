@@ -33,16 +33,17 @@ def main() -> None:
         reports.flush()
 
     threading.Thread(target=await_stop, name="await-stop", daemon=True).start()
-    # The decoding thread needs the interpreter briefly, several times a frame, and must not fall behind.
-    sys.setswitchinterval(0.0005)
 
     # These compile kernels on first use, which must be over before a camera starts to send.
     from streamsr.daemon.watch import Watch
     from streamsr.pipeline import Pipeline
+    from streamsr.zones import Zones
 
     second_reader = hub.load(Path(job.second_reader)) if job.second_reader else None
-    pipeline = Pipeline(job.min_confidence, second_reader, job.camera_clock, job.patterns, job.methods)
-    camera = CameraConfig.model_construct(url=job.url, ca_file=Path(job.ca_file) if job.ca_file else None)
+    zones = Zones(job.zones, job.masks)
+    pipeline = Pipeline(job.min_confidence, second_reader, job.camera_clock, job.patterns, job.methods, zones=zones)
+    ca_file = Path(job.ca_file) if job.ca_file else None
+    camera = CameraConfig.model_construct(url=job.url, ca_file=ca_file, hwaccel=job.hwaccel)
     Watch(pipeline, send, stop).run(camera)
     os._exit(0)  # An ordinary exit can hang on a thread that is inside FFmpeg.
 

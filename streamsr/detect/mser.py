@@ -2,18 +2,22 @@
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 
+from streamsr.detect.cores import MIN_SCORE
 from streamsr.detect.grouping import into_lines
 from streamsr.detect.keyframes import KeyFrames, doubled, shifts_from_first
-from streamsr.detect.net import MIN_SCORE, Detection
+from streamsr.detect.net import Detection
 from streamsr.detect.regions import find_regions, patch
-from streamsr.geometry import Matrix, Pixels, similarity
+from streamsr.geometry import Box, Matrix, Pixels, similarity
+from streamsr.load import Shed
 from streamsr.nets import MODELS, Net
 from streamsr.video.frame import Frame
+from streamsr.zones import Area
 
 PIXELS_PER_S, SOONEST_S, SOONEST_FRAMES = 2e6, 0.3, 6
 """About half of all frames are key frames. One is passed over if it comes sooner than these allow after the last."""
@@ -43,14 +47,20 @@ def find_lines(images: Sequence[Pixels], classifier: Classifier) -> list[Detecti
 class MserDetector:
     """For frames of one size."""
 
-    def __init__(self, classifier: Classifier) -> None:
-        self._classifier = classifier
+    def __init__(self, classifier: Classifier, area: Area) -> None:
+        self._classifier, self._pixels = classifier, area.pixels
         self._keys = KeyFrames()
         self._recent: deque[Frame] = deque(maxlen=3)
         self._was_key = False
         self._looked_s, self._frames_since = -math.inf, SOONEST_FRAMES
 
-    def detect(self, frame: Frame) -> list[Detection]:
+    def detect(self, frame: Frame, again: Iterable[Box] = (), shed: Shed = Shed.NOTHING) -> list[Detection]:
+        """It searches key frames whole, so it has no use for `again`, and nothing to shed."""
+        rows, columns = self._pixels
+        luma, to_frame = frame.luma[rows, columns], similarity(columns.start, rows.start)
+        return [line.mapped(to_frame) for line in self._detect(replace(frame, luma=luma))] if luma.size else []
+
+    def _detect(self, frame: Frame) -> list[Detection]:
         """A key frame is looked at when the next has come, and its lines are moved on to that one."""
         if self._recent and frame.index == self._recent[-1].index:
             return []  # the second field of a picture that has been seen

@@ -1,130 +1,172 @@
-"""Chooses where the detector looks: what has changed first, and the rest in turn, within a budget."""
+"""Chooses where the detector looks: at what is new, then at text that has stirred, and at the rest in a slow sweep."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
-from streamsr.detect.net import STRIDE, Detection, DetectorNet
-from streamsr.detect.pieces import joined
-from streamsr.geometry import Pixels, similarity
+from streamsr.detect.change import NEW, STILL, STIRRED, Changes
+from streamsr.detect.net import Detection, DetectorNet
+from streamsr.detect.search import Rectangle, Search
+from streamsr.geometry import Box, Matrix, Pixels
+from streamsr.kernel import kernel
+from streamsr.load import Shed, Stats
 from streamsr.video.frame import Frame
+from streamsr.zones import CELL, Area, Cells
 
-PIXELS_PER_S = 1.5e6
-"""How much the net may look at for each second of video."""
-FIRST_PIXELS = 3e6
-"""And at most at once, which takes in the whole of a 1080p picture."""
-SOONEST_S, LATEST_S = 0.16, 2.0
-"""A band that has changed is looked at again no sooner than the first, and one that has not after the second."""
-POLL_S = 0.07
-BAND_ROWS, OVERLAP = 192, 16
-"""Bands span the picture, so that they seldom cut a line."""
-SPAN_STEP = 8 * STRIDE
+POLL_S = 0.13
+FIRST_PIXELS, PIXELS_AT_ONCE = 3e6, 0.8e6
+"""The most that the net looks at in the first frame, which takes in a 1080p picture, and in a later one."""
+BAND_CELLS, MAX_GAP_CELLS = 6, 1
 LEVEL_STEP, MIN_LEVEL_SIDE = 3, 11
-HEIGHTS_PX = (2.0, 17.0)
-MIN_COARSE_PX = 4.6
-"""Smaller text on a shrunk level is found, better, on the level below."""
-CHANGE_GREYS, CHANGE_STEP = 20, 3
-USUAL_DEVIATION, MAX_GAIN = 40, 3
+COARSE_FROM_PX = 12
+SHED_SHARE = 1 / 3
 
 
 @dataclass(slots=True)
-class _Band:
-    shrink: int
-    rows: range
-    """On its level."""
-    seen: Pixels | None = None
-    """A sample of the picture when the band was last looked at."""
-    looked_s: float = -math.inf
-    swept_s: float = -math.inf
-    """When all of it was."""
+class _Budget:
+    """For the cells in one state, or a more urgent one."""
 
-    def sample(self, luma: Pixels) -> Pixels:
-        step = CHANGE_STEP * self.shrink
-        return np.ascontiguousarray(luma[self.rows.start * self.shrink : self.rows.stop * self.shrink : step, ::step])
-
-    def due(self, frame: Frame) -> tuple[float, range]:
-        """How urgent a look is, from 0 for not at all, and the columns of the level to look at."""
-        columns = frame.luma.shape[1] // self.shrink
-        if self.seen is None:
-            return math.inf, range(columns)
-        waited_s = frame.pts_s - self.looked_s
-        if waited_s < SOONEST_S:
-            return 0, range(0)
-        changed = cv2.absdiff(self.sample(frame.luma), self.seen) > CHANGE_GREYS
-        left, _, width, _ = cv2.boundingRect(changed.view(np.uint8))
-        urgency = waited_s * (4 if width else 1)
-        if frame.pts_s - self.swept_s >= LATEST_S:
-            return urgency, range(columns)
-        first = max(0, left * CHANGE_STEP - SPAN_STEP // 2) // SPAN_STEP * SPAN_STEP
-        last = math.ceil(((left + width) * CHANGE_STEP + SPAN_STEP // 2) / SPAN_STEP) * SPAN_STEP
-        return urgency * bool(width), range(first, min(columns, last))
+    state: int
+    pixels_per_s: float
+    most: float
+    soonest_s: float
+    """A cell is looked at again no sooner than this."""
+    credit: float = math.inf
 
 
-def _bands(rows: int, columns: int) -> list[_Band]:
-    bands, shrink = [], 1
-    while shrink == 1 or min(rows, columns) // shrink >= MIN_LEVEL_SIDE:
-        level_rows = rows // shrink
-        count = math.ceil(level_rows / BAND_ROWS)
-        bands += [_Band(shrink, range(level_rows * k // count, level_rows * (k + 1) // count)) for k in range(count)]
-        shrink *= LEVEL_STEP
-    return bands
+def _budgets(first_pixels: float) -> list[_Budget]:
+    """Each starts with its most, so at first the picture is searched several times: faint lines come and go."""
+    return [_Budget(NEW, 1.5e6, first_pixels, 0.12), _Budget(STIRRED, 6e4, 6e5, 0.25), _Budget(STILL, 4e4, 2e6, 0.25)]
 
 
-def _brightened(image: Pixels) -> Pixels:
-    """Stretch the greys of a dim or hazy picture."""
-    mean, deviation = (float(value[0, 0]) for value in cv2.meanStdDev(image[::CHANGE_STEP]))
-    gain = min(USUAL_DEVIATION / (deviation + 1), MAX_GAIN)
-    return np.asarray(cv2.addWeighted(image, gain, image, 0, 128 - gain * mean), np.uint8) if gain > 1 else image
+@kernel("f8[:, ::1](u1[:, ::1], b1[:, ::1], f8[:, ::1], i8, f8)")
+def _rectangles(states: Pixels, wanted: Cells, looked_s: Matrix, state: int, latest_s: float) -> Matrix:
+    """Covers the due cells with rectangles no higher than a band: the oldest look, top, bottom, left, right."""
+    rows, columns = states.shape
+    due = (states >= state) & wanted & (looked_s <= latest_s)
+    found, count = np.empty((due.sum(), 5)), 0
+    for top in range(rows if len(found) else 0):
+        for first in range(columns):
+            if not due[top, first]:
+                continue
+            bottom, left, right, grown = top + 1, first, first + 1, True
+            while grown:
+                before = bottom, left, right
+                while right < columns and due[top:bottom, right : right + MAX_GAP_CELLS + 1].any():
+                    right += 1
+                while left > 0 and due[top:bottom, max(0, left - MAX_GAP_CELLS - 1) : left].any():
+                    left -= 1
+                if bottom < min(rows, top + BAND_CELLS) and due[bottom, left:right].any():
+                    bottom += 1
+                grown = before != (bottom, left, right)
+            oldest_s = latest_s
+            for row in range(top, bottom):
+                for column in range(left, right):
+                    oldest_s = min(oldest_s, looked_s[row, column]) if due[row, column] else oldest_s
+                    due[row, column] = False
+            found[count] = oldest_s, float(top), float(bottom), float(left), float(right)
+            count += 1
+    return found[:count]
+
+
+class _Level:
+    """The cells of one level of the pyramid."""
+
+    def __init__(self, shrink: int, area: Area, shape: tuple[int, ...]) -> None:
+        self.shrink = shrink
+        self._shape = tuple(-(-max(1, side // shrink) // CELL) for side in shape)
+        self._least_cells = max(1, shrink**2 // 25)
+        """Large text changes many of the picture's cells."""
+        self._wanted: Cells = self._counted(area.cells) > 0
+        self.states: Pixels = NEW * self._wanted.astype(np.uint8)
+        self._has_text = np.zeros(self._shape, np.bool_)
+        self._looked_s = np.full(self._shape, -1e9)
+
+    def note(self, changes: Pixels, new: int) -> None:
+        if self.shrink == 1:
+            np.maximum(self.states, changes * (self._has_text | (changes == NEW)), out=self.states)
+        elif new >= self._least_cells:
+            self.states[self._counted(changes == NEW) >= self._least_cells] = NEW
+
+    def renew(self, box: Box) -> None:
+        cells = self._cells(box)
+        self.states[cells] = NEW * self._wanted[cells]
+
+    def due(self, budget: _Budget, now_s: float) -> Iterator[tuple[float, tuple[slice, slice]]]:
+        """Rectangles of cells, each after the time of the oldest look at any of them."""
+        latest_s = now_s - budget.soonest_s * (1 + math.log(self.shrink))
+        found = _rectangles(self.states, self._wanted, self._looked_s, budget.state, latest_s)
+        for looked_s, top, bottom, left, right in found.tolist():
+            yield looked_s, (slice(int(top), int(bottom)), slice(int(left), int(right)))
+
+    def looked(self, cells: tuple[slice, slice], found: list[Detection], now_s: float) -> None:
+        self.states[cells], self._looked_s[cells], self._has_text[cells] = STILL, now_s, False
+        for one in found:
+            self._has_text[self._cells(one.box)] = True
+
+    def _cells(self, box: Box) -> tuple[slice, slice]:
+        left, top, right, bottom = (max(0, side) // (self.shrink * CELL) for side in Rectangle.around(box))
+        return slice(top, bottom + 1), slice(left, right + 1)
+
+    def _counted(self, cells: Cells) -> np.ndarray:
+        """How many of the picture's cells are set in each of the level's."""
+        rows, columns = (self.shrink * np.arange(side) for side in self._shape)
+        return np.add.reduceat(np.add.reduceat(cells, rows, 0, np.int32), columns, 1)
 
 
 class Sweep:
     """For frames of one size. A `thorough` one takes in the whole of the first, however large."""
 
-    def __init__(self, net: DetectorNet, first: Frame, thorough: bool = False) -> None:
-        self._net = net
-        self._bands = _bands(*first.luma.shape)
-        self._credit = self._most = max(FIRST_PIXELS, 2 * first.luma.size * thorough)
+    def __init__(self, net: DetectorNet, stats: Stats, first: Frame, area: Area, thorough: bool = False) -> None:
+        self._net, self._stats, shape = net, stats, first.luma.shape
+        self._changes = Changes(area, first.luma, first.pts_s)
+        self._levels = [_Level(1, area, shape)]
+        while min(shape) // (shrink := LEVEL_STEP * self._levels[-1].shrink) >= MIN_LEVEL_SIDE:
+            self._levels.append(_Level(shrink, area, shape))
+        self._first_pixels = max(FIRST_PIXELS, 2 * first.luma.size * thorough)
+        self._budgets = _budgets(self._first_pixels)
         self._polled_s = first.pts_s - 2 * POLL_S
-        self._looks = 0
+        self._polls = 0
 
-    def detect(self, frame: Frame) -> list[Detection]:
+    def detect(self, frame: Frame, again: Iterable[Box] = (), shed: Shed = Shed.NOTHING) -> list[Detection]:
+        for box in again:
+            for level in self._levels[:2]:
+                if level.shrink == 1 or box.height > COARSE_FROM_PX:
+                    level.renew(box)
         elapsed_s = frame.pts_s - self._polled_s
         if elapsed_s < POLL_S:
             return []
-        self._polled_s = frame.pts_s
-        self._credit = min(self._credit + PIXELS_PER_S * elapsed_s, self._most)
-        if self._credit <= 0:
-            return []
-        self._looks += 1
+        self._polled_s, self._polls = frame.pts_s, self._polls + 1
+        changes = self._changes.since_last(frame.luma, frame.pts_s)
+        if changes.any():
+            new = int(np.count_nonzero(changes == NEW))
+            for level in self._levels:
+                level.note(changes, new)
+        at_once = max(PIXELS_AT_ONCE, elapsed_s * self._budgets[0].pixels_per_s)
+        until = self._stats.searched_pixels + (self._first_pixels if self._polls == 1 else at_once)
         found = []
-        for urgency, columns, band in sorted(((*b.due(frame), b) for b in self._bands), key=lambda due: -due[0]):
-            if urgency and self._credit > 0:
-                found += self._look(frame, band, columns)
+        for budget in self._budgets:
+            if shed >= Shed.SWEEP and budget.state < NEW:
+                self._stats.shed_sweeps += budget.state == STILL
+                continue
+            share = SHED_SHARE if shed >= Shed.SOLVES else 1
+            budget.credit = min(budget.credit + share * budget.pixels_per_s * elapsed_s, budget.most)
+            if budget.credit > 0:
+                found += self._spend(budget, frame, until)
         return found
 
-    def _look(self, frame: Frame, band: _Band, columns: range) -> list[Detection]:
-        shrink, (frame_rows, frame_columns) = band.shrink, frame.luma.shape
-        top, bottom = max(0, band.rows.start - OVERLAP), min(frame_rows // shrink, band.rows.stop + OVERLAP)
-        image = frame.luma[top * shrink : bottom * shrink, columns.start * shrink : columns.stop * shrink]
-        if shrink > 1:
-            image = np.asarray(cv2.resize(image, (len(columns), bottom - top), interpolation=cv2.INTER_AREA))
-        elif frame.step != (1, 1) and self._looks % 2 == 0:
-            # Both fields together show still text best, and one alone shows moving text without combing.
-            field = image[:: frame.step[1], :: frame.step[0]]
-            image = np.asarray(cv2.resize(field, image.shape[::-1], interpolation=cv2.INTER_LINEAR))
-        self._credit -= image.size
-        band.seen, band.looked_s = band.sample(frame.luma), frame.pts_s
-        if len(columns) == frame_columns // shrink:
-            band.swept_s = frame.pts_s
-
-        centre = (shrink - 1) / 2
-        to_frame = similarity(columns.start * shrink + centre, top * shrink + centre, shrink)
-        smallest = HEIGHTS_PX[0] if shrink == 1 else MIN_COARSE_PX
-        return [
-            found.mapped(to_frame)
-            for found in joined(self._net.find(_brightened(image)))
-            if smallest <= found.box.height <= HEIGHTS_PX[1]
-            and band.rows.start - 2 <= top + found.box.y < band.rows.stop + 2
-        ]
+    def _spend(self, budget: _Budget, frame: Frame, until: float) -> list[Detection]:
+        due = [(when_s, level, cells) for level in self._levels for when_s, cells in level.due(budget, frame.pts_s)]
+        found, stats = [], self._stats
+        for _, level, (rows, columns) in sorted(due, key=lambda one: one[0]):
+            if budget.credit <= 0 or stats.searched_pixels >= until:
+                break
+            before = stats.searched_pixels
+            search = Search(self._net, frame, level.shrink, self._polls % 2 == 0, stats)
+            lines = search.lines(Rectangle(*(CELL * k for k in (columns.start, rows.start, columns.stop, rows.stop))))
+            level.looked((rows, columns), lines, frame.pts_s)
+            budget.credit -= stats.searched_pixels - before
+            found += lines
+        return found

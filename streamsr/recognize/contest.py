@@ -17,6 +17,8 @@ from streamsr.recognize.words import favours, respellings, runs
 MAX_MIXES, MAX_RESPELT, MAX_ROUNDS = 8, 5, 4
 HOPELESS_NATS = -1.0
 """Below this log chance for each character, one round of search is all that a line is worth."""
+CLEAR_NATS = -0.05
+"""A word in a line with a higher log chance than this need not be tried against other words."""
 OVERLOOKED_POINT, POINTS_FROM_PX = 0.5, 9
 _OTHER_MARK = re.compile(r"\d[^\w .]\d")
 _POINT = re.compile(r"(?<=\d)\.(?=\d)")
@@ -117,7 +119,8 @@ class Contest:
             self._enter(mixed for other in read for mixed in _mixes(text, other))
             self._enter(self._formats.guesses(text))
             for position in sorted(range(len(nats)), key=lambda k: nats[k] > 0)[:MAX_RESPELT]:
-                self._enter(respellings(self.leader.text, position))
+                if not (nats[position] > 0 and self.leader.own > CLEAR_NATS):
+                    self._enter(respellings(self.leader.text, position))
             leader = self.leader
             if leader.text == text or max(leader.own, leader.second or -math.inf) < HOPELESS_NATS * len(text):
                 return

@@ -26,9 +26,14 @@ def _words() -> dict[int, dict[str, tuple[str, float]]]:
     """Each word and its favour, by length and then by gist."""
     words: dict[int, dict[str, tuple[str, float]]] = defaultdict(dict)
     for grade, nats in zip((MODELS / "words.txt").read_text().split("\n\n"), GRADE_NATS, strict=True):
-        for word in grade.split():
-            words[len(word)][symbols(word)] = word, min(NATS_PER_LETTER * (len(word) - 2), MAX_NATS) + nats
+        for word, key in zip(grade.split(), symbols(grade).split(), strict=True):
+            words[len(word)][key] = word, min(NATS_PER_LETTER * (len(word) - 2), MAX_NATS) + nats
     return dict(words)
+
+
+@lru_cache(maxsize=64)
+def _keys(length: int) -> list[str]:
+    return list(_words().get(length, {}))
 
 
 def _is_wordlike(token: str) -> bool:
@@ -59,7 +64,7 @@ def _neighbours(key: str) -> list[str]:
     found = []
     for length in (len(key), len(key) + 1, len(key) - 1):
         words, reach = _words().get(length, {}), 1 + (len(key) > 4) + (len(key) > 8)
-        near = process.extract(key, list(words), scorer=Levenshtein.distance, score_cutoff=reach, limit=None)
+        near = process.extract(key, _keys(length), scorer=Levenshtein.distance, score_cutoff=reach, limit=None)
         found += [(distance, -words[other][1], words[other][0]) for other, distance, _ in near if distance]
     return [word for *_, word in sorted(found)[:MAX_NEIGHBOURS]]
 

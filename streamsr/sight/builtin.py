@@ -29,15 +29,20 @@ STRETCHES = (0.98, 1.09)
 """Looks take turns, so that the last two readings do not share a mistake that hangs on where the samples fall."""
 SIGN_CAPS = 0.7
 _NUMBER = re.compile(r"-?\d[\d.,]*")
+BAD, GARBLED = -0.6, -1.0
+"""Log chances for each character. Few lines that read so are ever read right, so less is spent on them."""
 LIKELY = math.log(0.4)
 CHECKED_SCORE = 0.77
 """As TEXT_SCORE, for a line that is worth a second opinion."""
+UNCHECKED = 0.98
+"""A line that our reader alone is this sure of needs no second opinion."""
 SECOND_READER_PX = 2.9
 SECOND_OPINION_GAIN = 2.5
 """The second reader costs twenty times ours. It looks again when so many times more has been seen."""
 
 
 def builtin_reader(second_reader: PPOCR | None) -> Reader:
+    favours("load")  # the word list, or the first line would wait for it
     return Reader(partial(_BuiltinExaminer, ReaderNet(), second_reader), 0.0, MAX_LOOKS)
 
 
@@ -64,10 +69,19 @@ class _BuiltinExaminer(Examiner):
             return NO_TEXT
         self._readings.append(reading)
         view = View(self.track.best_height_px, found.score, self.track.window.offsets)
-        if view.height_px >= SECOND_READER_PX and score > CHECKED_SCORE:
-            self._ask_second_reader(found.image, reading, last)
+        witnesses, formats = self._witnesses(view.height_px), self._shared.formats
+        checked = (
+            view.height_px >= SECOND_READER_PX and score > CHECKED_SCORE and self._is_worth_checking(reading, last)
+        )
+        verdict = None
+        if checked and not self._second and reading.log_chance(reading.text) > LIKELY:
+            verdict = judge(witnesses, None, view, formats)
+        if not verdict or verdict.confidence < UNCHECKED:
+            if checked:
+                self._ask_second_reader(found.image, reading)
+            verdict = judge(witnesses, self._second, view, formats)
+        self.seconded = bool(self._second and gist(self._second.text) == gist(reading.text))
         self._regrid()
-        verdict = judge(self._witnesses(view.height_px), self._second, view, self._shared.formats)
         return replace(verdict, confidence=verdict.confidence * self._right_way_up)
 
     def _witnesses(self, height_px: float) -> list[Reading]:
@@ -111,9 +125,11 @@ class _BuiltinExaminer(Examiner):
         upright = math.cos(track.box.angle) > 0.7
         if upright and merit > -0.15:
             self._right_way_up = 1.0
-        elif self.looks < 3 or self.looks % 3 == 0 or self._right_way_up < 1:
+        elif (reading.text or not upright) and (self.looks % 4 == 1 or (self._right_way_up < 1 and merit > BAD)):
             reading, merit = self._weigh_both_ways(image, reading, merit)
-        if merit < -0.3 and track.line.length < MAX_BADGE_CAPS * track.line.height:
+        if merit < BAD and self.looks > 3:
+            return reading
+        if merit < -0.45 and track.line.length < MAX_BADGE_CAPS * track.line.height:
             inside = replace(track.line, length=0.8 * track.line.length, height=0.65 * track.line.height)
             other, other_merit = self._read(image, inside, not self.dark)
             if other_merit > 0.7 * merit:
@@ -142,14 +158,21 @@ class _BuiltinExaminer(Examiner):
         self.track.line = wider
         return other
 
-    def _ask_second_reader(self, image: Reconstruction, ours: Reading, last: bool) -> None:
-        """Ask once ours has a text to check, and again when it has a new one or has seen much more."""
-        reader, seen = self._second_reader, self.track.window.added * max(self.track.growth, 1) ** NEARNESS
-        if not reader or not ours.text or (len(self._readings) < 2 and not last):
-            return
+    @property
+    def _seen(self) -> float:
+        return float(self.track.window.added * max(self.track.growth, 1) ** NEARNESS)
+
+    def _is_worth_checking(self, ours: Reading, last: bool) -> bool:
+        """Once ours has a text to check, and again when it has a new one or has seen much more."""
+        if not self._second_reader or not ours.text or (len(self._readings) < 2 and not last):
+            return False
+        if (merit := ours.log_chance(ours.text) / len(ours.text)) < BAD:
+            return merit > GARBLED and not self._second
         news = ours.log_chance(ours.text) > LIKELY and gist(ours.text) not in self._second_asked
-        if news or seen >= (1.1 if last else SECOND_OPINION_GAIN) * self._second_at:
-            self._shared.stats.readings += 1
-            self._second = reader.read(image, self.track.line)
-            self._second_at = seen
-            self._second_asked.append(gist(ours.text))
+        return news or self._seen >= (1.1 if last else SECOND_OPINION_GAIN) * self._second_at
+
+    def _ask_second_reader(self, image: Reconstruction, ours: Reading) -> None:
+        assert self._second_reader
+        self._shared.stats.readings += 1
+        self._second, self._second_at = self._second_reader.read(image, self.track.line), self._seen
+        self._second_asked.append(gist(ours.text))

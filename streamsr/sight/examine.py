@@ -10,6 +10,7 @@ import numpy as np
 
 from streamsr.detect.locate import locate
 from streamsr.detect.net import DetectorNet
+from streamsr.load import Stats
 from streamsr.methods import Methods
 from streamsr.recognize.formats import Formats
 from streamsr.recognize.verdict import Verdict
@@ -21,16 +22,6 @@ from streamsr.track.track import Track
 
 TEXT_SCORE, DOUBT_SCORE = 0.72, 0.12
 """The detector's score for a reconstruction that is text. It is up to DOUBT_SCORE higher for one that reads badly."""
-
-
-@dataclass(slots=True)
-class Stats:
-    """Running totals, but for `tracks`, which is how many there are now."""
-
-    detections: int = 0
-    solves: int = 0
-    readings: int = 0
-    tracks: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +49,8 @@ class Examiner(ABC):
         self.looks = 0
         self.growing = False
         """Whether the last look found more of the line, in which case there may be more still."""
+        self.seconded = False
+        """Whether another reader has confirmed the last reading."""
 
     def prepare(self) -> None:  # noqa: B027
         """Called for all the lines that are due before any is looked at, so that a reader can take them together."""
@@ -73,6 +66,7 @@ class Examiner(ABC):
         self.image = reconstruct(window, self.image.sharp if self.image else None, methods)
         self._shared.stats.solves += 1
         found = locate(self._shared.locator, (self.image.sharp + self.image.mean) / 2, track.line)
+        self._shared.stats.lap("reconstruct")
         if not found or found.score < TEXT_SCORE:
             return None
         before, track.line, self.dark = track.line, window.within_sight(found.box).taller(tallness), found.dark

@@ -4,10 +4,12 @@ import math
 from dataclasses import replace
 
 from streamsr.recognize.verdict import NO_TEXT, Verdict
+from streamsr.sight.duds import Try
 from streamsr.sight.examine import Examiner
 from streamsr.track.track import SETTLING_HITS
 from streamsr.track.window import CAPACITY
 from streamsr.video.frame import Frame
+from streamsr.zones import Area
 
 SURE = 0.97
 """A line read with this confidence is settled."""
@@ -20,19 +22,27 @@ PATIENCE_LOOKS, PATIENCE_BLANKS = 9, 2
 """A line sleeps after so many looks that did not settle it, or so many in a row that found no text."""
 HOPELESS, LEGIBLE_PX, QUIET = 0.05, 5.5, 0.1
 """More frames seldom help what is large and quiet enough to read and reads this badly, so it gets fewer looks."""
-DOZE_S, JUNK_DOZE_S, DOZE_PX = 0.16, 1.0, 10
-"""A sleeping line is checked this often, or sooner if it would move this far."""
-RETRY_S, LOOK_GROWTH = 10.0, 1.1
-"""One that is not settled is looked at again after this long, or when it has grown so much."""
+NO_HOPE, FAINT_PX = 0.01, 4.0
+"""Nor, unless it is smaller than this, do they help what is no text at first, or reads this badly later."""
+DOZE, JUNK_DOZE = (0.06, 0.15, 0.79), (0.4, 0.99, 4.99)
+"""A sleeping line is checked after this share of its age, but after at least and at most so many seconds."""
+DOZE_PX = 10
+"""Or sooner, if it would move this far."""
+RETRY_S, RETRY_BACKOFF, LOOK_GROWTH = (10.0, 300.0), 3, 1.1
+"""One that is not settled is looked at again after longer and longer, or when it has grown so much."""
+NEEDED_LOOKS = 3
+"""Under load, a line gets only these, and one more when it is lost."""
 CLEAR_END_CAPS, NEAR_END_CAPS, NEAR_END_WAIT_S = 0.9, 0.3, 0.8
 WHOLE_AT_EDGE = 0.3
 """The chance that a line which touches the picture's edge ends there."""
 
 
 class Line:
-    def __init__(self, examiner: Examiner, thorough: bool) -> None:
+    def __init__(self, examiner: Examiner, thorough: bool, attempt: Try | None) -> None:
         """A `thorough` line fills its window even when it has been read, for the sake of its picture."""
         self.examiner, self.track, self._thorough = examiner, examiner.track, thorough
+        self.attempt = attempt
+        """The detection that started it, until that is known to have failed."""
         self.verdict: Verdict = NO_TEXT
         self.confirmed = False
         """Whether the verdict rests on enough to be told."""
@@ -43,6 +53,8 @@ class Line:
         self._looked_s, self._looked_hits, self._looked_offsets = self.track.born_s, 0, 0
         self._looked_growth = 1.0
         self._patience, self._blanks = PATIENCE_LOOKS, 0
+        self._retry_s = RETRY_S[0]
+        self.dozes_until_s = -math.inf
 
     @property
     def lost(self) -> bool:
@@ -55,20 +67,49 @@ class Line:
     def is_gone(self, now_s: float) -> bool:
         return self.lost and (self.track.hits < MIN_HITS or now_s - self.track.seen_s > DROPPED_S or self._blanks > 0)
 
-    def follow(self, frame: Frame) -> None:
+    @property
+    def is_extra(self) -> bool:
+        """Whether another look is among the least useful work."""
+        return self.examiner.looks >= NEEDED_LOOKS and not self.lost and (self.confirmed or not self.verdict.text)
+
+    def skip_look(self, now_s: float) -> None:
+        """It goes on fusing for the next, unless that is of little use. Then it sleeps until its retry."""
         track = self.track
-        if not track.fusing and not track.misses:
-            elapsed_s = frame.pts_s - track.seen_s
-            doze_s = JUNK_DOZE_S if self.verdict.confidence < 2 * HOPELESS else DOZE_S
-            if elapsed_s < doze_s and elapsed_s * math.hypot(*track.drift) < DOZE_PX:
-                return
+        self._looked_s, self._looked_offsets = now_s, track.window.offsets_gained
+        track.fusing = not self.is_junk and track.hits < 2 * CAPACITY
+
+    def follow(self, frame: Frame, area: Area) -> None:
+        track = self.track
+        if not area.whole and not area.holds(track.box_at(frame.pts_s)):
+            track.misses += 1
+            return
         followed = track.follow(frame)
         if self.settled:
             track.fusing = self._is_gathering()
         elif followed and not track.fusing:
             grown = track.growth > LOOK_GROWTH * self._looked_growth
-            if grown or frame.pts_s - self._looked_s > RETRY_S:
+            waited_s = (frame.pts_s - self._looked_s) / (RETRY_BACKOFF if self.is_junk else 1)
+            if grown or (self.verdict.text and waited_s > self._retry_s):
                 track.fusing, self._patience = True, 2 if self._blanks else 3
+                self._retry_s = self._retry_s if grown else min(RETRY_BACKOFF * self._retry_s, RETRY_S[1])
+        self._doze()
+
+    @property
+    def is_junk(self) -> bool:
+        return self.verdict.confidence < 2 * HOPELESS
+
+    def rouse(self) -> None:
+        """The detector was called to its place, so its text may have changed."""
+        self.dozes_until_s = min(self.dozes_until_s, self.track.seen_s + (JUNK_DOZE if self.is_junk else DOZE)[1])
+
+    def _doze(self) -> None:
+        track, junk = self.track, self.is_junk
+        if track.fusing or track.misses or (track.uneasy and not junk):
+            self.dozes_until_s = -math.inf
+            return
+        share, least_s, most_s = JUNK_DOZE if junk else DOZE
+        doze_s = min(max(share * (track.seen_s - track.born_s), least_s), most_s)
+        self.dozes_until_s = track.seen_s + min(doze_s, DOZE_PX / (math.hypot(*track.drift) + 1e-6))
 
     def urgency(self, now_s: float) -> float:
         """A look is due at 1 or more: when the window has enough new offsets, or on a deadline. Both back off."""
@@ -97,13 +138,23 @@ class Line:
         self._looked_s, self._looked_hits, self._looked_offsets = now_s, track.hits, track.window.offsets_gained
         self._looked_growth = track.growth
         self._blanks = 0 if self.verdict.text else self._blanks + 1
-        legible = track.best_height_px > LEGIBLE_PX and track.window.noise < QUIET
-        self._patience -= 2 if legible and self.verdict.confidence < HOPELESS else 1
+        self._patience -= self._disappointment()
         self.confirmed = bool(self.verdict.text and (last or (before.text and not self.examiner.growing)))
         if self.confirmed and not track.has_room(CLEAR_END_CAPS):
             self._doubt_its_ends(last)
         spent = self._blanks >= PATIENCE_BLANKS or self._patience <= 0
         track.fusing = self._is_gathering() if self.settled else not spent
+        self._doze()
+
+    def _disappointment(self) -> int:
+        """How many looks' patience the last one has used."""
+        track, verdict, first = self.track, self.verdict, self.examiner.looks == 1
+        if self.examiner.seconded and verdict.text:
+            return 1
+        if track.best_height_px >= FAINT_PX and verdict.confidence < NO_HOPE and not (first and verdict.text):
+            return PATIENCE_LOOKS if first or verdict.text else PATIENCE_LOOKS // 2
+        legible = track.best_height_px > LEGIBLE_PX and track.window.noise < QUIET
+        return 3 if legible and verdict.confidence < HOPELESS else 1
 
     def _is_gathering(self) -> bool:
         """A small line goes on fusing for a while once it is settled, since a poor image would hide a change."""

@@ -2,17 +2,28 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache
+from itertools import accumulate
 
-from streamsr.detect.net import MIN_SCORE, Detection
+from streamsr.detect.cores import MIN_SCORE
+from streamsr.detect.net import Detection
 from streamsr.geometry import Box
+from streamsr.load import Shed
 from streamsr.recognize.gist import gist
+from streamsr.sight.duds import Duds, Try
 from streamsr.sight.examine import Reader, Shared
 from streamsr.sight.line import LOST_MISSES, Line
 from streamsr.sight.places import Places
 from streamsr.track.track import Track
 from streamsr.video.frame import Frame
+from streamsr.zones import Area
 
-MAX_LINES = 256
+MAX_LINES, MAX_AWAKE = 768, 160
+"""A line is awake while it fuses frames, and costs time in each."""
+MAX_STARTS = 64
+"""In one frame, once there are any lines. The detector is called back for the rest."""
+USUAL_COLUMNS = 150
+"""A look at a longer grid than this takes more of a frame's budget."""
 CLEAR_SCORE = 0.78
 RIVAL_EVERY_S = 1.0
 LONGER_CAPS = 0.35
@@ -60,8 +71,11 @@ def _may_rival(found: Detection, line: Line, box: Box, now_s: float) -> bool:
 
 
 class Lines:
-    def __init__(self, reader: Reader, shared: Shared, thorough: bool) -> None:
-        self._reader, self._shared, self._thorough = reader, shared, thorough
+    def __init__(self, reader: Reader, shared: Shared, thorough: bool, area: Area) -> None:
+        self._reader, self._shared, self._thorough, self._area = reader, shared, thorough, area
+        self._awake: list[Line] = []
+        self._wanted: list[Box] = []
+        self._duds = Duds()
         self._looked_s = -math.inf
         self._lines: list[Line] = []
         self._allowance, self._allowed_s = 1.0, 0.0
@@ -72,19 +86,47 @@ class Lines:
     def __len__(self) -> int:
         return len(self._lines)
 
-    def follow(self, frame: Frame) -> None:
-        """Move every line on to the frame, and look at those that are due."""
-        self._lines = [line for line in self._lines if not line.is_gone(frame.pts_s)]
-        for line in self._lines.copy():
-            line.follow(frame)
-            if line.track.misses == LOST_MISSES and line.confirmed and line.verdict.confidence > UNSURE:
-                # Its text may have changed, and the detector may not come by for a while.
-                self._start(line.track.box_at(frame.pts_s), line.examiner.dark, frame)
-        if frame.pts_s - self._looked_s < self._reader.looks_every_s:
+    def follow(self, frame: Frame) -> bool:
+        """Move the lines on to the frame, but for those that doze. Returns whether any may have news."""
+        now_s, gone, self._awake, missed = frame.pts_s, set(), [], False
+        for line in [line for line in self._lines if line.dozes_until_s <= now_s]:
+            if line.is_gone(now_s):
+                gone.add(line)
+                self._note_failure(line, now_s)
+                self._wanted.append(line.track.box_at(now_s))
+                continue
+            line.follow(frame, self._area)
+            track = line.track
+            missed = missed or track.misses > 0
+            if track.fusing:
+                self._awake.append(line)
+            if track.misses == LOST_MISSES and line.confirmed and line.verdict.confidence > UNSURE:
+                # Its text may have changed, by too little for the detector to be called.
+                self._start(track.box_at(now_s), line.examiner.dark, frame)
+        if gone:
+            self._lines = [line for line in self._lines if line not in gone]
+        return bool(missed or gone or self._awake)
+
+    def look(self, now_s: float, shed: Shed) -> None:
+        """Look at the lines that are due, as far as the budget for one frame goes. The rest wait."""
+        if not self._awake or now_s - self._looked_s < self._reader.looks_every_s:
             return
-        urgency = {line: line.urgency(frame.pts_s) for line in self._lines}
+        urgency = {line: line.urgency(now_s) for line in self._awake}
         due = sorted((line for line in urgency if urgency[line] >= 1), key=urgency.__getitem__, reverse=True)
-        self._look(due[: self._reader.max_looks], frame.pts_s)
+        if shed >= Shed.SOLVES:
+            extra = [line for line in due if line.is_extra]
+            for line in extra:
+                line.skip_look(now_s)
+            self._shared.stats.shed_solves += len(extra)
+            due = [line for line in due if not line.is_extra]
+        most = self._reader.max_looks
+        spent = accumulate((line.track.window.grid.columns / USUAL_COLUMNS for line in due), initial=0)
+        self._look([line for line, looks in zip(due[:most], spent, strict=False) if looks < most], now_s)
+
+    def take_wanted(self, now_s: float) -> list[Box]:
+        """The places at which the detector should look again."""
+        wanted, self._wanted = self._wanted, []
+        return wanted + self._duds.take_due(now_s)
 
     def finish(self, now_s: float) -> None:
         self._look([line for line in self._lines if line.unread and not line.lost], now_s, last=True)
@@ -92,13 +134,24 @@ class Lines:
     def _look(self, due: list[Line], now_s: float, last: bool = False) -> None:
         if not due:
             return
-        places, self._looked_s = Places(self._lines, now_s), now_s
+        places, self._looked_s = cache(lambda: Places(self._lines, now_s)), now_s
         for line in due:
             line.examiner.prepare()
         for line in due:
             if line in self._lines:
                 line.look(now_s, last)
-                self._drop_doubles(line, places, now_s)
+                self._shared.stats.lap("recognize")
+                if line.verdict.text and not line.lost:
+                    self._drop_doubles(line, places(), now_s)
+                    if line.examiner.looks == 2 and line.verdict.confidence < UNSURE:
+                        self._wanted.append(line.track.box)  # another detection may have a better box
+                if not line.track.fusing:
+                    self._note_failure(line, now_s)
+
+    def _note_failure(self, line: Line, now_s: float) -> None:
+        if line.attempt and line.is_junk and line.examiner.looks:
+            self._duds.add(line.attempt, now_s)
+            line.attempt = None
 
     def admit(self, detections: list[Detection], frame: Frame) -> None:
         """Start a line at each detection that is new, or that shows more of a line than we hold."""
@@ -107,26 +160,38 @@ class Lines:
         earned = (frame.pts_s - self._allowed_s) * DOUBTFUL_PER_S / DOUBTFUL_AT_ONCE
         self._allowance, self._allowed_s = min(self._allowance + earned, 1.0), frame.pts_s
         places = Places((line for line in self._lines if line.track.misses <= 1), frame.pts_s)
+        starts = min(MAX_AWAKE - len(self._awake), MAX_STARTS if self._lines else MAX_AWAKE)
         for found in sorted(detections, key=lambda found: -found.score - 0.02 * math.log(found.box.length)):
-            if found.score < CLEAR_SCORE - self._allowance * (CLEAR_SCORE - MIN_SCORE):
+            if found.score < CLEAR_SCORE - self._allowance * (CLEAR_SCORE - MIN_SCORE) or not self._area.holds(
+                found.box
+            ):
                 continue
             held = places.near(found.box)
             same = [(line, box) for line, box in held if box.cover(found.box) > 0.3 or found.box.cover(box) > 0.6]
+            for line, _ in same if found.score > CLEAR_SCORE else ():
+                line.rouse()
             if not all(_may_rival(found, line, box, frame.pts_s) for line, box in same):
                 continue
             if any(line.confirmed and _is_sign_of(found.box, box) for line, box in held):
                 continue
+            if not (attempt := self._duds.attempt(found, frame)):
+                continue
+            if starts <= 0:
+                if found.score > CLEAR_SCORE:
+                    self._wanted.append(found.box)
+                continue
             for line, box in same:
                 line.rivalled_s = frame.pts_s
                 line.rivalled_caps = max(line.rivalled_caps, (found.box.length - box.length) / box.height)
-            if self._start(found.box, found.dark, frame):
+            if self._start(found.box, found.dark, frame, attempt):
                 places.add(self._lines[-1:])
+                starts -= 1
                 self._allowance -= (found.score < CLEAR_SCORE) / DOUBTFUL_AT_ONCE
 
-    def _start(self, box: Box, dark: bool, frame: Frame) -> bool:
-        if not self._make_room() or not (track := Track(box, frame)).window:
+    def _start(self, box: Box, dark: bool, frame: Frame, attempt: Try | None = None) -> bool:
+        if not self._area.holds(box) or not self._make_room() or not (track := Track(box, frame)).window:
             return False
-        self._lines.append(Line(self._reader.examiner(track, dark, self._shared), self._thorough))
+        self._lines.append(Line(self._reader.examiner(track, dark, self._shared), self._thorough, attempt))
         return True
 
     def _make_room(self) -> bool:
@@ -139,8 +204,6 @@ class Lines:
 
     def _drop_doubles(self, line: Line, places: Places, now_s: float) -> None:
         """Of two lines on the same text keep one: the older, unless the other reads more of it, or better."""
-        if line.lost or not line.verdict.text:
-            return
         box = line.track.box_at(now_s)
         for other, other_box in places.near(box):
             if other is line or other.track.misses or not other.examiner.looks or other not in self._lines:
@@ -151,5 +214,6 @@ class Lines:
             loser = _loser(older, younger)
             if loser:
                 self._lines.remove(loser)
+                self._note_failure(loser, now_s)
             if loser is line:
                 return

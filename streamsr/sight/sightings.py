@@ -97,7 +97,6 @@ class Sightings:
     def __init__(self, min_confidence: float, on_reading: OnReading | None = None) -> None:
         self._min_confidence, self._on_reading = min_confidence, on_reading or (lambda *_: None)
         self._open: list[_Sighting] = []
-        self._now_s = 0.0
         self._told: set[Line] = set()
         """Lines that have shown a sighting. Once lost, they have nothing new to say."""
         self._parts: dict[Line, str] = {}
@@ -105,10 +104,9 @@ class Sightings:
         self._offered: dict[Line, Verdict] = {}
         """The verdicts that have found no sighting to carry on, and need not look again."""
 
-    def update(self, lines: Iterable[Line], now_s: float, last: bool = False) -> list[TextEvent]:
-        """The events that the lines' latest places and verdicts call for. `last` ends every sighting."""
+    def update(self, lines: Iterable[Line], now_s: float, interval_s: float, last: bool = False) -> list[TextEvent]:
+        """The events that the lines call for. `interval_s` is the time between frames. `last` ends every sighting."""
         present = dict.fromkeys(lines)
-        interval_s, self._now_s = min(now_s - self._now_s, 1.0), now_s
         self._told = {line for line in present if line in self._told} | {s.line for s in self._open if s.line}
         self._parts = {line: part for line, part in self._parts.items() if line in present}
         events: list[TextEvent] = []
@@ -118,7 +116,7 @@ class Sightings:
             if sighting.line:
                 sighting.keep_up(sighting.line)
                 events += self._revise(sighting, sighting.line)
-            elif now_s - sighting.seen_s > HIDDEN_S + READING_FRAMES * interval_s:
+            elif now_s - sighting.seen_s > HIDDEN_S + READING_FRAMES * min(interval_s, 1.0):
                 events.append(self._end(sighting))
         shown = {sighting.line for sighting in self._open}
         offered, self._offered = self._offered, {line: line.verdict for line in present if line not in shown}
@@ -134,6 +132,10 @@ class Sightings:
         if last:
             events += [self._end(sighting) for sighting in self._open.copy()]
         return events
+
+    def hidden(self) -> list[Box]:
+        """The places of the signs that are out of sight, and may come back."""
+        return [s.box for s in self._open if not s.line and math.hypot(*s.velocity) < s.box.height]
 
     def resize(self, transform: Matrix) -> None:
         """The picture has changed size, and the sightings' places with it."""

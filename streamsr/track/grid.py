@@ -1,8 +1,9 @@
 """The fine grid in a line's own plane, and the moving of samples on and off it."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
+
+import numpy as np
 
 from streamsr.geometry import Box, Image, Matrix, Pixels, similarity
 from streamsr.kernel import kernel
@@ -89,15 +90,16 @@ def splat(
 ) -> None:
     """Add (pixel - offset) / gain to `total`, and 1 to `mass`, by the adjoint of `sample`, times `weight`."""
     rows, columns = total.shape
+    totals, masses = total.ravel(), mass.ravel()
     for i in range(pixels.shape[0]):
         for j in range(pixels.shape[1]):
             u, v = project(j, i, to_grid, bend, rows, columns)
             x, y = u + (columns - 1) / 2, v + (rows - 1) / 2
             if 0 <= x < columns - 1 and 0 <= y < rows - 1:
-                column, row = math.floor(x), math.floor(y)
-                value = (pixels[i, j] - offset) / gain
-                for down in range(2):
-                    for right in range(2):
-                        share = weight * (1 - abs(y - row - down)) * (1 - abs(x - column - right))
-                        total[row + down, column + right] += share * value
-                        mass[row + down, column + right] += share
+                column, row = int(x), int(y)
+                value, fx, fy = (pixels[i, j] - offset) / gain, x - column, y - row
+                for cell, part in ((0, 1 - fy), (columns, fy)):
+                    left, right = np.uint64(row * columns + column + cell), np.uint64(row * columns + column + cell + 1)
+                    left_share, right_share = weight * part * (1 - fx), weight * part * fx
+                    totals[left], totals[right] = totals[left] + left_share * value, totals[right] + right_share * value
+                    masses[left], masses[right] = masses[left] + left_share, masses[right] + right_share

@@ -6,10 +6,12 @@ import numpy as np
 
 from streamsr.geometry import Image, Matrix, Pixels
 from streamsr.kernel import kernel
-from streamsr.track.grid import CAP_CELLS, END_CELLS, STRAIGHT, Bend, project, sample
+from streamsr.track.grid import CAP_CELLS, END_CELLS, STRAIGHT, Bend, project
 
 MAX_STEPS = 10
 MIN_PIXELS = 12
+FINE_PIXELS, ROUGH_PIXELS = 80, 24
+"""For each capital's length of the grid, the search uses at most this many pixels. The misfit is of them all."""
 RIM = 0.35 * CAP_CELLS
 """Pixels this near the line's box are aligned. Those further out may belong to something that moves otherwise."""
 PATCH_CELLS = CAP_CELLS // 3
@@ -21,6 +23,8 @@ A short line cannot show all of these. What it does not show stays as predicted.
 """
 BENDS_FROM_CELLS = 12 * CAP_CELLS
 """On a shorter grid no bend is sought."""
+U, V, GREY, RESIDUAL = range(4)
+"""The rows of a table of pixels. U and V are in cells from the grid's centre."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,73 +57,129 @@ def _solve(system: Matrix) -> None:
         system[row, size] /= system[row, row]
 
 
-@kernel("i8(u1[:, ::1], f8[:, ::1], UniTuple(f8, 2), i8, i8, f8[:, ::1])")
-def _gather(pixels: Pixels, to_grid: Matrix, bend: Bend, rows: int, columns: int, points: Matrix) -> int:
-    """List the pixels on the line as (u, v, grey), in cells from the grid's centre."""
-    count = 0
+@kernel("f4[:, ::1](u1[:, ::1], f8[:, ::1], UniTuple(f8, 2), i8, i8)")
+def _gather(pixels: Pixels, to_grid: Matrix, bend: Bend, rows: int, columns: int) -> Image:
+    """The table of the pixels that lie on the line."""
+    points, count = np.empty((4, pixels.size), np.float32), 0
     for i in range(pixels.shape[0]):
         for j in range(pixels.shape[1]):
             u, v = project(j, i, to_grid, bend, rows, columns)
             if abs(v) < rows / 2 - CAP_CELLS + RIM and abs(u) < columns / 2 - END_CELLS + OVERHANG:
-                points[count, 0], points[count, 1], points[count, 2] = u, v, pixels[i, j]
+                points[U, count], points[V, count], points[GREY, count] = u, v, pixels[i, j]
                 count += 1
-    return count
+    return points[:, :count].copy()
 
 
-@kernel("void(f4[:, ::1], f8[:, ::1], f8[::1])")
-def _descend(template: Image, points: Matrix, p: Matrix) -> None:
-    """Gauss-Newton on the parameters `p` (see STIFFNESS) with Huber weights. Leaves residuals in points[:, 3]."""
+@kernel("void(f4[:, ::1], f4[:, ::1], f4[::1], f4[:, ::1])")
+def _predict(template: Image, points: Image, p: Image, out: Image) -> None:
+    """The template's slopes across and down, and its value, where the parameters put each pixel."""
     rows, columns = template.shape
-    size = len(p) if columns >= BENDS_FROM_CELLS else len(p) - 2
-    system, slope, start_gain = np.empty((size, size + 1)), np.empty(len(p) + 1), p[6]
-    variance, settled = 1e4, False
-    for step in range(MAX_STEPS + 1):
-        system[:] = 0
-        limit, squares = 2 * variance**0.5, 0.0
-        for n in range(points.shape[0]):
-            u, v = points[n, 0], points[n, 1]
-            x = u + p[0] + (p[2] - p[8] * u) * u + (p[5] - p[3]) * v + (columns - 1) / 2
-            y = v + p[1] + (p[3] + p[9] * u) * u + (p[2] + p[4] - p[8] * u) * v + (rows - 1) / 2
-            x, y = min(max(x, 1.0), columns - 2.01), min(max(y, 1.0), rows - 2.01)
-            value = sample(template, x, y)
-            residual = points[n, 3] = points[n, 2] - p[6] * value - p[7]
-            if settled:
-                continue
-            dx = p[6] * (sample(template, x + 0.5, y) - sample(template, x - 0.5, y))
-            dy = p[6] * (sample(template, x, y + 0.5) - sample(template, x, y - 0.5))
-            slope[0], slope[1], slope[2], slope[3] = dx, dy, dx * u + dy * v, dy * u - dx * v
-            slope[4], slope[5], slope[6], slope[7] = dy * v, dx * v, value, 1.0
-            slope[8], slope[9] = -u * slope[2], dy * u * u
-            slope[size] = residual
-            weight = limit / max(abs(residual), limit)
-            squares += weight * residual * residual
-            for a in range(size):
-                for b in range(a, size + 1):
-                    system[a, b] += weight * slope[a] * slope[b]
-        if settled:
-            return
-        variance = squares / points.shape[0] + 1
+    us, vs, xs, ys, values = points[U], points[V], out[0], out[1], out[2]
+    p0, p1, p2, p3, p4, p5, _, _, p8, p9 = p
+    zero, half, one = np.float32(0), np.float32(0.5), np.float32(1)
+    cx, cy = np.float32((columns - 1) / 2), np.float32((rows - 1) / 2)
+    last_x, last_y = np.float32(columns - 2.01), np.float32(rows - 2.01)
+    for n in range(len(us)):
+        u, v = us[n], vs[n]
+        xs[n] = min(max(u + p0 + (p2 - p8 * u) * u + (p5 - p3) * v + cx, one), last_x)
+        ys[n] = min(max(v + p1 + (p3 + p9 * u) * u + (p2 + p4 - p8 * u) * v + cy, one), last_y)
+    cells = template.ravel()
+    for n in range(len(us)):
+        column, row = min(max(int(xs[n]), 1), columns - 3), min(max(int(ys[n]), 1), rows - 3)
+        fx, fy, at = xs[n] - np.float32(column), ys[n] - np.float32(row), row * columns + column
+        # Unsigned, or each index would be tested for counting from the end.
+        a, b = cells[np.uint64(at)], cells[np.uint64(at + 1)]
+        c, d = cells[np.uint64(at + columns)], cells[np.uint64(at + columns + 1)]
+        top, bottom, left, right = a + fx * (b - a), c + fx * (d - c), a + fy * (c - a), b + fy * (d - b)
+        above = (one - fx) * cells[np.uint64(at - columns)] + fx * cells[np.uint64(at - columns + 1)]
+        below = (one - fx) * cells[np.uint64(at + 2 * columns)] + fx * cells[np.uint64(at + 2 * columns + 1)]
+        before = (one - fy) * cells[np.uint64(at - 1)] + fy * cells[np.uint64(at + columns - 1)]
+        after = (one - fy) * cells[np.uint64(at + 2)] + fy * cells[np.uint64(at + columns + 2)]
+        # Each slope is the step between the points half a cell to either side.
+        dx, dy = right - left, bottom - top
+        xs[n] = dx + max(half - fx, zero) * (left - before - dx) + max(fx - half, zero) * (after - right - dx)
+        ys[n] = dy + max(half - fy, zero) * (top - above - dy) + max(fy - half, zero) * (below - bottom - dy)
+        values[n] = top + fy * dy
+
+
+@kernel("void(f4[:, ::1], f4[:, ::1], f8[::1], f4[:, ::1])")
+def _compare(template: Image, points: Image, p: Matrix, predicted: Image) -> None:
+    """Fills in the residuals, and `predicted` as `_predict` does."""
+    _predict(template, points, p.astype(np.float32), predicted)
+    gain, offset = np.float32(p[6]), np.float32(p[7])
+    for n in range(points.shape[1]):
+        points[RESIDUAL, n] = points[GREY, n] - gain * predicted[2, n] - offset
+
+
+@kernel("f4(f4[::1], f4[::1])")
+def _dot(a: Image, b: Image) -> float:
+    total = np.float32(0)
+    for n in range(len(a)):
+        total += a[n] * b[n]
+    return float(total)
+
+
+@kernel("void(f4[:, ::1], f4[:, ::1], f4, f4, f4[:, ::1])")
+def _linearise(points: Image, predicted: Image, gain: float, limit: float, slopes: Image) -> None:
+    """A row of slopes for each parameter, and then the residuals, all times the root of Huber's weight."""
+    roots, count = slopes[7], points.shape[1]
+    for n in range(count):
+        roots[n] = np.sqrt(limit / max(abs(points[RESIDUAL, n]), limit))
+    # A loop for each row, since one that wrote them all would not be vectorised.
+    for k in range(2):
+        for n in range(count):
+            slopes[k, n] = gain * predicted[k, n] * roots[n]
+    us, vs, dx, dy = points[U], points[V], slopes[0], slopes[1]
+    for k, first, second in ((2, dx, us), (3, dy, us), (4, dy, vs), (5, dx, vs), (6, predicted[2], roots)):
+        for n in range(count):
+            slopes[k, n] = first[n] * second[n]
+    for n in range(count):
+        slopes[9, n] = slopes[3, n] * us[n]
+    for n in range(count):
+        slopes[2, n] += slopes[4, n]
+    for n in range(count):
+        slopes[3, n] -= slopes[5, n]
+    for n in range(count):
+        slopes[8, n] = -us[n] * slopes[2, n]
+    for n in range(count):
+        slopes[10, n] = points[RESIDUAL, n] * roots[n]
+
+
+@kernel("void(f4[:, ::1], f4[:, ::1], f8[::1])")
+def _descend(template: Image, points: Image, p: Matrix) -> None:
+    """Gauss-Newton on the parameters `p` (see STIFFNESS) with Huber weights."""
+    count = points.shape[1]
+    size = len(p) if template.shape[1] >= BENDS_FROM_CELLS else len(p) - 2
+    predicted, slopes = np.empty((3, count), np.float32), np.empty((len(p) + 1, count), np.float32)
+    system, start_gain = np.empty((size, size + 1)), p[6]
+    variance = 1e4
+    for _ in range(MAX_STEPS):
+        _compare(template, points, p, predicted)
+        _linearise(points, predicted, p[6], 2 * variance**0.5, slopes)
+        variance = _dot(slopes[-1], slopes[-1]) / count + 1
         for a in range(size):
-            system[a, :a] = system[:a, a]
+            for b in range(a, size):
+                system[a, b] = system[b, a] = _dot(slopes[a], slopes[b])
             prior = 2 * variance * STIFFNESS[a]  # neighbouring residuals are not independent
-            system[a, a] += prior + 1e-3
-            system[a, size] -= prior * (p[a] - start_gain * (a == 6))
+            system[a, a] += prior + 1e-3 + 1e-6 * system[a, a]
+            system[a, size] = _dot(slopes[a], slopes[-1]) - prior * (p[a] - start_gain * (a == 6))
         _solve(system)
         for a in range(size):
             p[a] += system[a, size]
-        settled = step == MAX_STEPS - 1 or abs(system[0, size]) + abs(system[1, size]) < 0.04
+        if abs(system[0, size]) + abs(system[1, size]) < 0.04:
+            return
 
 
-@kernel("UniTuple(f8, 2)(f8[:, ::1], f8[:, ::1])")
-def _judge(points: Matrix, patches: Matrix) -> tuple[float, float]:
+@kernel("UniTuple(f8, 2)(f4[:, ::1], f8[:, ::1])")
+def _judge(points: Image, patches: Matrix) -> tuple[float, float]:
     """Returns `Fit.misfit` and `Fit.worst`, and fills in `Fit.patches`."""
     rows, columns = patches.shape
     counts, squares = np.zeros_like(patches), np.zeros(columns)
     count, total, total_squares = 1e-9, 0.0, 0.0
-    for n in range(points.shape[0]):
-        x, y = points[n, 0] / PATCH_CELLS + columns / 2, points[n, 1] / PATCH_CELLS + rows / 2
+    for n in range(points.shape[1]):
+        x, y = points[U, n] / PATCH_CELLS + columns / 2, points[V, n] / PATCH_CELLS + rows / 2
         if 0 <= x < columns and 0 <= y < rows:
-            residual, model = points[n, 3], points[n, 2] - points[n, 3]
+            residual, model = float(points[RESIDUAL, n]), float(points[GREY, n] - points[RESIDUAL, n])
             patches[int(y), int(x)] += residual
             counts[int(y), int(x)] += 1
             squares[int(x)] += residual**2
@@ -138,28 +198,46 @@ def _judge(points: Matrix, patches: Matrix) -> tuple[float, float]:
     return all_squares / count / variance, worst / variance
 
 
+@kernel(
+    "Tuple((i8, f8[:, ::1], UniTuple(f8, 2), f8, f8, f8, f8, f8[:, ::1]))"
+    "(f4[:, ::1], u1[:, ::1], f8[:, ::1], UniTuple(f8, 2), f8, f8, i8)"
+)
+def _register(
+    template: Image, pixels: Pixels, to_grid: Matrix, bend: Bend, gain: float, offset: float, most: int
+) -> tuple[int, Matrix, Bend, float, float, float, float, Matrix]:
+    """How many pixels lie on the line, and the fields of a Fit."""
+    rows, columns = template.shape
+    points, p = _gather(pixels, to_grid, bend, rows, columns), np.zeros(len(STIFFNESS))
+    patches = np.zeros(((rows - 2 * CAP_CELLS) // PATCH_CELLS + 1, (columns - 2 * END_CELLS) // PATCH_CELLS + 1))
+    p[6], p[7] = gain, offset
+    if points.shape[1] >= MIN_PIXELS:
+        some = points[:, :: 1 + points.shape[1] // most].copy()
+        _descend(template, some, p)
+        _compare(template, points, p, np.empty((3, points.shape[1]), np.float32))
+    x, y, scale, turn, stretch, shear, gain, offset, perspective, bow = p
+    moved = to_grid.copy()
+    for k in range(3):
+        u, v = to_grid[0, k] - (k == 2) * (columns - 1) / 2, to_grid[1, k] - (k == 2) * (rows - 1) / 2
+        moved[0, k] += scale * u + (shear - turn) * v + (k == 2) * x
+        moved[1, k] += turn * u + (scale + stretch) * v + (k == 2) * y
+    misfit, worst = _judge(points, patches)
+    return points.shape[1], moved, (bend[0] + perspective, bend[1] + bow), gain, offset, misfit, worst, patches
+
+
 def register(
-    template: Image, pixels: Pixels, to_grid: Matrix, bend: Bend = STRAIGHT, gain: float = 1.0, offset: float = 0.0
+    template: Image,
+    pixels: Pixels,
+    to_grid: Matrix,
+    bend: Bend = STRAIGHT,
+    gain: float = 1.0,
+    offset: float = 0.0,
+    fine: bool = True,
 ) -> Fit | None:
     """Improve a guess that is within about a pixel. None if too little of the line is in `pixels`.
 
     The template is sampled at the frame's pixels, never the other way round: the frame is aliased, so
-    interpolating it would bias the result.
+    interpolating it would bias the result. A fit that is not `fine` is only to see whether the line has changed.
     """
-    rows, columns = template.shape
-    points = np.empty((pixels.size, 4))
-    points = points[: _gather(pixels, to_grid, bend, rows, columns, points)]
-    if len(points) < MIN_PIXELS:
-        return None
-    parameters = np.array([0, 0, 0, 0, 0, 0, gain, offset, 0, 0], np.float64)
-    _descend(template, points, parameters)
-    x, y, scale, turn, stretch, shear, gain, offset, perspective, bow = parameters.tolist()
-    cx, cy = (columns - 1) / 2, (rows - 1) / 2
-    change = [
-        [1 + scale, shear - turn, x - scale * cx - (shear - turn) * cy],
-        [turn, 1 + scale + stretch, y - turn * cx - (scale + stretch) * cy],
-        [0.0, 0.0, 1.0],
-    ]
-    patches = np.zeros(((rows - 2 * CAP_CELLS) // PATCH_CELLS + 1, (columns - 2 * END_CELLS) // PATCH_CELLS + 1))
-    bend = bend[0] + perspective, bend[1] + bow
-    return Fit(np.array(change) @ to_grid, bend, gain, offset, *_judge(points, patches), patches)
+    most = (FINE_PIXELS if fine else ROUGH_PIXELS) * template.shape[1] // CAP_CELLS
+    found = _register(template, pixels, to_grid, bend, gain, offset, most)
+    return Fit(*found[1:]) if found[0] >= MIN_PIXELS else None

@@ -1,11 +1,11 @@
 """One line of text, followed through the frames."""
 
-import math
-
 import cv2
 import numpy as np
 
 from streamsr.geometry import Box, Matrix, Pixels, apply, inverse, magnification, resizing, similarity
+from streamsr.kernel import kernel
+from streamsr.track.cut import cut
 from streamsr.track.grid import CAP_CELLS, END_CELLS, STRAIGHT, Grid, moved_bend
 from streamsr.track.register import Fit, register
 from streamsr.track.window import Window
@@ -15,6 +15,9 @@ MAX_MISFIT = 1.2
 MAX_WORST_RISE, WORST_ALLOWED = 4.0, 0.1
 """An observation is rejected when a stretch of it fits this many times worse than usual, unless it still fits well."""
 MAX_LASTING_RISE, LASTING_ALLOWED = 2.1, 0.3
+UNEASY = 0.7
+"""The share of that limit at which a sleeping line is checked in every frame."""
+STILL_PX_PER_S, SAME_GREYS = 0.5, 6
 SEARCH_PX, FIRST_SEARCH_PX = 12, 28
 SEARCH_SHRINK = 2
 SETTLING_HITS = 25
@@ -25,30 +28,11 @@ CLARITY, USUAL_CONTRAST = 4, 0.92
 """And this power of its contrast, where that is below this share of the usual: it is blurred, dim or veiled."""
 
 
-def _cut(frame: Frame, pose: Matrix, box: Box) -> tuple[Pixels, Matrix] | None:
-    """A copy of the frame's samples around a grid, averaged down if they are finer than it, and their place."""
-    seen = box.mapped(pose)
-    cell_px = seen.height / box.height
-    along, across = seen.length / 2 + cell_px * (END_CELLS + CAP_CELLS), seen.height / 2 + cell_px * 1.2 * CAP_CELLS
-    cos, sin = abs(math.cos(seen.angle)), abs(math.sin(seen.angle))
-    reach = along * cos + across * sin, along * sin + across * cos
-    spans, shrinks, place = [], [], np.eye(3)
-    for axis, centre in enumerate((seen.x, seen.y)):
-        step, origin = frame.step[axis], frame.origin[axis]
-        shrink = max(1, int(cell_px / step + 0.25))
-        stride = step * shrink
-        first = origin + max(0, math.floor((centre - reach[axis] - origin) / stride)) * stride
-        count = (min(frame.luma.shape[1 - axis] + step - 1, math.ceil(centre + reach[axis]) + stride) - first) // stride
-        if count < 2:
-            return None
-        spans.append(slice(first, first + count * stride, step))
-        shrinks.append(shrink)
-        place[axis, axis], place[axis, 2] = stride, first + step * (shrink - 1) / 2
-    pixels = frame.luma[spans[1], spans[0]]
-    if shrinks == [1, 1]:
-        return pixels.copy(), place
-    small = cv2.resize(pixels, None, fx=1 / shrinks[0], fy=1 / shrinks[1], interpolation=cv2.INTER_AREA)
-    return np.asarray(small, np.uint8), place
+@kernel("f8(f8[:, ::1], f8[:, ::1])")
+def _blend(lasting: Matrix, latest: Matrix) -> float:
+    """Move the lasting residuals towards the latest, and return the largest."""
+    lasting += 0.4 * (latest - lasting)
+    return float(np.abs(lasting).max())
 
 
 class Track:
@@ -58,27 +42,36 @@ class Track:
         """From the grid to the last frame that the line was seen in."""
         self.window = Window(grid)
         self.line = grid.box
-        """The best estimate of the line's box on the grid."""
-        self.velocity = np.zeros(2)
-        self.travel = np.zeros(2)
+        self.travel = self._velocity = (0.0, 0.0)
+        self.drift = (0.0, 0.0)
+        """The velocity over the track's whole life, in which a camera's sway cancels out."""
         self.born_s = self.seen_s = frame.pts_s
         self.seen_index = frame.index
         self.hits = self.misses = 0
         """Observations that fitted, and the run of those since the last that did not."""
         self.fusing = True
+        self.uneasy = False
+        """Whether the last frame hints at a change that only the next few can confirm."""
+        self._last_pixels: Pixels | None = None
         self._bend, self._gain, self._offset = STRAIGHT, 1.0, 0.0
         self._usual_gain = 1.0
         self._usual_misfit = self._usual_worst = 0.0
-        self._lasting: Matrix | float = 0.0
+        self._lasting: Matrix | None = None
         self._usual_lasting = 0.0
         self._first_size = magnification(self.pose)
-        if cut := _cut(frame, self.pose, grid.box):
-            self.window.add(cut[0], Fit(inverse(self.pose) @ cut[1], STRAIGHT, 1.0, 0.0, 0.05, 0.0, np.zeros(0)), 1.0)
+        if first := cut(frame, self.pose, grid.box):
+            pixels, place = first
+            self.window.add(pixels, Fit(inverse(self.pose) @ place, STRAIGHT, 1.0, 0.0, 0.05, 0.0, np.zeros(0)), 1.0)
 
     @property
-    def box(self) -> Box:
-        """Where the line was last seen."""
-        return self.line.mapped(self.pose)
+    def line(self) -> Box:
+        """The best estimate of the line's box on the grid."""
+        return self._line
+
+    @line.setter
+    def line(self, line: Box) -> None:
+        self._line, self.box = line, line.mapped(self.pose)
+        """`box` is where in the picture the line was last seen."""
 
     def box_at(self, pts_s: float) -> Box:
         """Where the line should be by now."""
@@ -89,12 +82,6 @@ class Track:
     def growth(self) -> float:
         """Its size now, over its size at first."""
         return magnification(self.pose) / self._first_size
-
-    @property
-    def drift(self) -> tuple[float, float]:
-        """The velocity over the track's whole life, in which a camera's sway cancels out."""
-        x, y = (self.travel / max(self.seen_s - self.born_s, 0.2)).tolist()
-        return x, y
 
     @property
     def best_height_px(self) -> float:
@@ -114,10 +101,14 @@ class Track:
 
     def follow(self, frame: Frame) -> bool:
         """Find the line in the next frame, and add it to the window unless `fusing` is off."""
+        if not (self.fusing or self.uneasy or self.misses) and self._is_as_it_was(frame):
+            self._move(self.pose, frame, frame.pts_s - self.seen_s)
+            self.hits += 1
+            return True
         elapsed_s = 0 if frame.jolted else frame.pts_s - self.seen_s
         guess = similarity(*self._shift(elapsed_s)) @ self.pose
         found = self._align(frame, guess)
-        if not (found and self.hits and self._fits(found[1]) and found[1].misfit < 3 * self._usual_misfit + 0.05):
+        if not (found and self._fits(found[1]) and found[1].misfit < 3 * self._usual_misfit + 0.05):
             other = self._align(frame, self._search(frame, guess))
             if other and (not found or other[1].misfit < 0.8 * found[1].misfit):
                 found = other
@@ -126,12 +117,8 @@ class Track:
             return False
 
         pixels, fit, pose = found
-        moved = (pose - self.pose)[:2] @ (self.line.x, self.line.y, 1)
-        self.travel += moved
-        if elapsed_s > 0:
-            self.velocity += (0.6 if self.hits else 1) * (moved / elapsed_s - self.velocity)
-        self.pose, self._bend, self._gain, self._offset = pose, fit.bend, fit.gain, fit.offset
-        self.seen_s, self.seen_index = frame.pts_s, frame.index
+        self._move(pose, frame, elapsed_s)
+        self._last_pixels, self._bend, self._gain, self._offset = pixels, fit.bend, fit.gain, fit.offset
         self.hits, self.misses = self.hits + 1, 0
         memory = self._memory
         self._usual_misfit += memory * (fit.misfit - self._usual_misfit)
@@ -152,8 +139,27 @@ class Track:
         self.pose, self.line = self.pose @ to_old, grid.box
         self._bend = moved_bend(self._bend, to_new)
         self._first_size *= magnification(to_old)
-        self._lasting = 0.0
+        self._lasting = None
         return to_new
+
+    def _is_as_it_was(self, frame: Frame) -> bool:
+        """Before a fixed camera, a codec all but repeats the pixels, and they need not be aligned again."""
+        if self._last_pixels is None or max(map(abs, self._velocity)) > STILL_PX_PER_S:
+            return False
+        now = cut(frame, self.pose, self.window.grid.box)
+        if not now or now[0].shape != self._last_pixels.shape:
+            return False
+        return cv2.norm(now[0], self._last_pixels, cv2.NORM_INF) <= SAME_GREYS
+
+    def _move(self, pose: Matrix, frame: Frame, elapsed_s: float) -> None:
+        before, (x, y), (speed_x, speed_y) = self.box, self.travel, self._velocity
+        self.pose, self.box = pose, self.line.mapped(pose)
+        self.seen_s, self.seen_index = frame.pts_s, frame.index
+        dx, dy, age_s = self.box.x - before.x, self.box.y - before.y, max(self.seen_s - self.born_s, 0.2)
+        self.travel, self.drift = (x + dx, y + dy), ((x + dx) / age_s, (y + dy) / age_s)
+        if elapsed_s > 0:
+            share = 0.6 if self.hits else 1
+            self._velocity = speed_x + share * (dx / elapsed_s - speed_x), speed_y + share * (dy / elapsed_s - speed_y)
 
     @property
     def _memory(self) -> float:
@@ -163,7 +169,7 @@ class Track:
     def _shift(self, elapsed_s: float) -> tuple[float, float]:
         """The latest velocity holds for a moment. Past that, a sway may have turned round, and only the drift holds."""
         soon_s = min(elapsed_s, VELOCITY_HOLDS_S)
-        (x, y), (drift_x, drift_y) = self.velocity.tolist(), self.drift
+        (x, y), (drift_x, drift_y) = self._velocity, self.drift
         return x * soon_s + drift_x * (elapsed_s - soon_s), y * soon_s + drift_y * (elapsed_s - soon_s)
 
     def _fits(self, fit: Fit) -> bool:
@@ -173,19 +179,22 @@ class Track:
 
     def _has_changed(self, fit: Fit) -> bool:
         """Whether a residual stays in one place, as when one stroke of a digit goes. Noise and aliasing do not."""
-        self._lasting = self._lasting + 0.4 * (fit.patches - self._lasting)
-        peak = float(np.abs(self._lasting).max())
-        if self.hits >= 6 and peak > max(LASTING_ALLOWED, MAX_LASTING_RISE * self._usual_lasting):
+        if self._lasting is None:
+            self._lasting = np.zeros_like(fit.patches)
+        peak = _blend(self._lasting, fit.patches)
+        limit = max(LASTING_ALLOWED, MAX_LASTING_RISE * self._usual_lasting)
+        self.uneasy = peak > UNEASY * limit
+        if self.hits >= 6 and peak > limit:
             return True
         self._usual_lasting += self._memory * (peak - self._usual_lasting)
         return False
 
     def _align(self, frame: Frame, guess: Matrix) -> tuple[Pixels, Fit, Matrix] | None:
-        if not (cut := _cut(frame, guess, self.window.grid.box)):
+        if not (found := cut(frame, guess, self.window.grid.box)):
             return None
-        pixels, place = cut
+        pixels, place = found
         template = self.window.mean(stale=0.4)
-        fit = register(template, pixels, inverse(guess) @ place, self._bend, self._gain, self._offset)
+        fit = register(template, pixels, inverse(guess) @ place, self._bend, self._gain, self._offset, self.fusing)
         if not fit:
             return None
         pose = place @ inverse(fit.to_grid)

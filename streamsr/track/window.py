@@ -50,6 +50,8 @@ class Window:
         self.offsets_gained = 0
         """How many of those added had a subpixel offset that the window lacked."""
         self._phases: Counter[tuple[int, int]] = Counter()
+        self._sizes = self._density = 0.0
+        """Sums over the observations: of a pixel's width times its samples in a cell, and of those samples."""
         self._mean: Image | None = None
         self._mean_at = 0
 
@@ -81,8 +83,7 @@ class Window:
     @property
     def pixel_cells(self) -> float:
         """The width on the grid of a typical pixel."""
-        sizes = np.array([magnification(seen.fit.to_grid) for seen in self.observations])
-        return float(np.average(sizes, weights=[seen.weight for seen in self.observations] / sizes**2))
+        return self._sizes / self._density
 
     @property
     def pitch_cells(self) -> float:
@@ -148,15 +149,21 @@ class Window:
             for rank, seen in enumerate(self.observations)
         ]
         seen = self.observations.pop(worth.index(min(worth)))
-        self._phases -= Counter([seen.phase])
+        self._phases[seen.phase] -= 1
+        if not self._phases[seen.phase]:
+            del self._phases[seen.phase]
         self._splat(seen, -1)
 
     def _splat(self, seen: Observation, sign: int) -> None:
         fit = seen.fit
         splat(seen.pixels, fit.to_grid, fit.bend, fit.gain, fit.offset, sign * seen.weight, self.total, self.mass)
+        size = magnification(fit.to_grid)
+        self._sizes += sign * seen.weight / size
+        self._density += sign * seen.weight / size**2
 
     def _rebuild(self) -> None:
         self.total, self.mass, self._mean = np.zeros(self.grid.shape), np.zeros(self.grid.shape), None
+        self._sizes = self._density = 0.0
         for seen in self.observations:
             self._splat(seen, 1)
 

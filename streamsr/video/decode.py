@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, Self, cast
+from typing import Any, Self, TypeAlias, cast
 
 import av
 import av.error
@@ -14,6 +14,7 @@ import av.stream
 
 from streamsr.errors import SourceError
 from streamsr.video.frame import Frame
+from streamsr.video.hardware import accelerator
 from streamsr.video.picture import Orientation, field_rows, stored_luma
 from streamsr.video.playlist import Fetcher
 from streamsr.video.source import Source
@@ -37,6 +38,9 @@ _ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__
 """PyAV 18 refuses metadata that is not UTF-8, unless told otherwise. 19 accepts it, and has no such option."""
 
 
+Packet: TypeAlias = "av.Packet[av.VideoStream]"
+
+
 class Video:
     """One opening of a source. Iterate over it once, then close it. Every failure is a `SourceError`."""
 
@@ -46,7 +50,7 @@ class Video:
         self.pictures = 0
         """How many have been decoded."""
         self._damaged_packets = 0
-        self._source = source
+        self.source = source
         self._timeline = timeline or Timeline()
         self._field_rows: tuple[int, int] | None = None
         read_timeout_s = PLAYLIST_TIMEOUT_S if source.is_playlist else READ_TIMEOUT_S
@@ -63,6 +67,7 @@ class Video:
                 options=options,
                 timeout=(OPEN_TIMEOUT_S, read_timeout_s) if source.live else None,
                 io_open=self._fetcher.open if self._fetcher else None,
+                hwaccel=accelerator(source.hwaccel) if source.hwaccel else None,
                 **_ANY_METADATA,
             )
         try:
@@ -70,6 +75,10 @@ class Video:
         except SourceError:
             self.close()
             raise
+        form = self._container.format
+        self._rate = float(self._stream.guessed_rate or 0)
+        self._leaps = source.live or bool(form.flags & cast(int, av.format.Flags.ts_discont.value))
+        self._by_arrival = self.paces_itself and form.name in _CLOCKLESS
 
     @property
     def duration_s(self) -> float | None:
@@ -81,19 +90,37 @@ class Video:
     @property
     def paces_itself(self) -> bool:
         """False where pictures can be fetched faster than they were taken: files, downloads and HLS segments."""
-        return self._source.live and self._container.format.name != "hls" and self.duration_s is None
+        return self.source.live and self._container.format.name != "hls" and self.duration_s is None
 
     def __iter__(self) -> Iterator[Frame]:
-        container, timeline, live = self._container, self._timeline, self._source.live
-        leaps = live or container.format.flags & cast(int, av.format.Flags.ts_discont.value)
-        timeline.begin(float(self._stream.guessed_rate or 0), MAX_GAP_S if leaps else math.inf)
-        by_arrival = self.paces_itself and container.format.name in _CLOCKLESS
+        for packet in self.packets():
+            yield from self.frames(packet, time.monotonic())
+        self.require_pictures()
+
+    def packets(self) -> Iterator[Packet]:
+        """The last is empty, and flushes the decoder. One thread may take these while another calls `frames`."""
         with self._explained():
-            for picture in self._decode():
+            yield from self._container.demux(self._stream)
+
+    def frames(self, packet: Packet, arrived_s: float) -> Iterator[Frame]:
+        try:
+            pictures = packet.decode()
+        except av.FFmpegError:  # The decoder recovers by the next key frame.
+            self._damaged_packets += 1
+            return
+        with self._explained():
+            for picture in pictures:
+                if not self.pictures:
+                    self.begin(self._timeline)
                 self.pictures += 1
-                yield from self._observations(picture, time.monotonic() if by_arrival else picture.time)
-                if self.pictures == 1 and self._leap_s > 0 and not leaps:
+                yield from self._observations(picture, arrived_s if self._by_arrival else picture.time)
+                if self.pictures == 1 and self._leap_s > 0 and not self._leaps:
                     self._leap(picture)
+
+    def begin(self, timeline: Timeline) -> None:
+        timeline.begin(self._rate, MAX_GAP_S if self._leaps else math.inf)
+
+    def require_pictures(self) -> None:
         if not self.pictures:
             raise self._error("no picture in it could be decoded")
 
@@ -134,15 +161,6 @@ class Video:
         decoder.options = {"max_pixels": str(MAX_PIXELS)}
         return chosen
 
-    def _decode(self) -> Iterator[av.VideoFrame]:
-        for packet in self._container.demux(self._stream):
-            try:
-                pictures = packet.decode()
-            except av.FFmpegError:  # The decoder recovers by the next key frame.
-                self._damaged_packets += 1
-            else:
-                yield from pictures
-
     def _leap(self, first: av.VideoFrame) -> None:
         if first.pts is not None and self._stream.time_base:
             with suppress(av.FFmpegError, OverflowError):  # What cannot seek is decoded from its start.
@@ -161,7 +179,7 @@ class Video:
             yield Frame(luma, timeline.index, field_pts_s, *orientation.field(row, picture.height))
 
     def _error(self, cause: str) -> SourceError:
-        return SourceError(f"{self._source.label}: {(self._fetcher and self._fetcher.fault) or cause}")
+        return SourceError(f"{self.source.label}: {(self._fetcher and self._fetcher.fault) or cause}")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -173,12 +191,12 @@ class Video:
         except (av.error.InvalidDataError, av.error.EOFError):
             raise self._error("not a video, or damaged") from None
         except av.FFmpegError as error:
-            vague = error.errno == errno.EIO and self._source.kind == "network"
+            vague = error.errno == errno.EIO and self.source.kind == "network"
             raise self._error(self._network_fault() if vague else str(error.strerror)) from None
 
     def _network_fault(self) -> str:
         """What FFmpeg means when it says only "Input/output error"."""
         if self.pictures:
             return "the connection was lost"
-        secure = self._source.target.startswith(("https", "rtsps"))
+        secure = self.source.target.startswith(("https", "rtsps"))
         return "cannot connect; check the host's name" + (", and its certificate (ca_file)" if secure else "")

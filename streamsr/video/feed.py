@@ -1,42 +1,58 @@
-"""Plays a source in real time, in a thread, into a bounded queue."""
+"""Plays a source in real time. A thread receives its packets, and whoever takes the frames decodes them.
+
+What waits is still compressed, so a burst of work costs some delay, but little memory and no frame.
+"""
 
 import threading
 import time
 from collections import deque
+from typing import NamedTuple
 
-from streamsr.video.decode import Video
+from streamsr.load import Stats
+from streamsr.video.decode import Packet, Video
 from streamsr.video.frame import Frame
 from streamsr.video.source import Source
 from streamsr.video.timeline import Timeline
 
-MAX_LAG_S = 2.0
-MAX_FRAMES = 128
-MAX_BYTES = 48 << 20
+DROP_FROM_S, KEEP_EVERY_S = 2.0, 0.5
+"""When a live source's packets have waited this long, only one frame in so much of its time is given."""
+MAX_LAG_S, MAX_PACKETS, MAX_BYTES = 4.0, 1024, 32 << 20
+"""Past these, the oldest are not even decoded, nor are those that follow, up to the next key frame."""
+MAX_SKIPPED = 500
+"""Some streams mark no key frame."""
+
+
+class _Arrival(NamedTuple):
+    packet: Packet
+    at_s: float
 
 
 class Feed:
-    """One opening of a source. When the queue is full, a live source loses its oldest frame and a file waits."""
+    """One opening of a source. A live one loses frames when it is read too slowly. A file waits."""
 
-    def __init__(self, source: Source, timeline: Timeline) -> None:
-        self.dropped = 0
-        self._source = source
-        self._queue: deque[Frame] = deque()
+    def __init__(self, source: Source, timeline: Timeline, stats: Stats) -> None:
+        self.lag_s = 0.0
+        """How long the last frame of a live source waited."""
+        self._source, self._timeline, self._stats = source, timeline, stats
+        self._video: Video | None = None
+        self._queue: deque[_Arrival] = deque()
+        self._bytes = self._lost = self._skipped = 0
+        self._decoded: deque[Frame] = deque()
+        self._given_s = -KEEP_EVERY_S
         self._changed = threading.Condition()
         self._closed = False
         self._end: Exception | None = None
-        self._thread = threading.Thread(target=self._run, args=(timeline,), name="decode", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="receive", daemon=True)
         self._thread.start()
 
     def get(self, timeout_s: float) -> Frame | None:
         """The next frame, or None if none came in time. After the last, raises `EOFError` or a `SourceError`."""
-        with self._changed:
-            self._changed.wait_for(lambda: self._queue or self._end, timeout_s)
-            if self._queue:
-                self._changed.notify_all()
-                return self._queue.popleft()
-            if self._end:
-                raise self._end
-            return None
+        deadline_s = time.monotonic() + timeout_s
+        while not self._decoded:
+            if not (arrival := self._take(deadline_s)):
+                return None
+            self._decode(arrival)
+        return self._decoded.popleft()
 
     def close(self, timeout_s: float = 0.5) -> None:
         """Stops the thread. One that is inside FFmpeg cannot be interrupted, and ends when that call does."""
@@ -45,39 +61,92 @@ class Feed:
             self._changed.notify_all()
         self._thread.join(timeout_s)
 
-    def _run(self, timeline: Timeline) -> None:
-        end: Exception = EOFError()
+    def _take(self, deadline_s: float) -> _Arrival | None:
+        with self._changed:
+            left_s = deadline_s - time.monotonic()
+            if left_s < 0 or not self._changed.wait_for(lambda: self._queue or self._end, left_s):
+                return None
+            if not self._queue:
+                assert self._end
+                if isinstance(self._end, EOFError) and self._video:
+                    self._video.require_pictures()
+                raise self._end
+            self._shed()
+            if self._lost:
+                self._timeline.drop(self._lost)
+                self._stats.dropped_frames, self._lost, self._skipped = self._stats.dropped_frames + self._lost, 0, 1
+            if not self._source.live:
+                self._changed.notify_all()
+            return self._pop()
+
+    def _decode(self, arrival: _Arrival) -> None:
+        stats, (packet, at_s) = self._stats, arrival
+        assert self._video
+        if 0 < self._skipped < MAX_SKIPPED and packet.size and not packet.is_keyframe:
+            self._timeline.drop(1)
+            self._skipped, stats.dropped_frames = self._skipped + 1, stats.dropped_frames + 1
+            return
+        waited_s, self._skipped = time.monotonic() - at_s, 0
+        stats.stages["wait"].add(waited_s)
+        self.lag_s = waited_s if self._source.live else 0.0
+        stats.start()
+        for frame in self._video.frames(packet, at_s):
+            if self.lag_s > DROP_FROM_S and frame.pts_s - self._given_s < KEEP_EVERY_S:
+                stats.dropped_frames += 1
+            else:
+                self._decoded.append(frame)
+                self._given_s = frame.pts_s
+        stats.lap("decode")
+
+    def _pop(self) -> _Arrival:
+        self._bytes -= self._queue[0].packet.size
+        return self._queue.popleft()
+
+    def _is_overfull(self) -> bool:
+        queue = self._queue
+        late = len(queue) > 1 and queue[-1].at_s - queue[0].at_s > MAX_LAG_S
+        return late or len(queue) > MAX_PACKETS or (len(queue) > 1 and self._bytes > MAX_BYTES)
+
+    def _shed(self) -> None:
+        while self._source.live and self._is_overfull():
+            self._pop()
+            self._lost += 1
+
+    def _run(self) -> None:
         try:
-            with Video(self._source, timeline) as video:
-                self._play(video)
+            video = self._video = Video(self._source, self._timeline)
         except Exception as error:  # `get` raises it in the reader's thread.
-            end = error
+            self._finish(error)
+            return
+        with video:
+            try:
+                self._receive(video)
+            except Exception as error:
+                self._finish(error)
+            else:
+                self._finish(EOFError())
+            with self._changed:  # The packets that are left still need their decoder.
+                self._changed.wait_for(lambda: self._closed)
+
+    def _finish(self, end: Exception) -> None:
         with self._changed:
             self._end = end
             self._changed.notify_all()
 
-    def _play(self, video: Video) -> None:
-        paced = not video.paces_itself
-        zero_s: float | None = None
-        for frame in video:
-            if zero_s is None:
-                zero_s = time.monotonic() - frame.pts_s
+    def _receive(self, video: Video) -> None:
+        pace, zero_s, paced = Timeline(), None, not video.paces_itself
+        video.begin(pace)
+        for packet in video.packets():
+            stamp = packet.pts if packet.dts is None else packet.dts
+            due_s = pace.advance(None if stamp is None or not packet.time_base else float(stamp * packet.time_base))
+            zero_s = zero_s or time.monotonic()
             with self._changed:
                 if paced:
-                    self._changed.wait_for(lambda: self._closed, zero_s + frame.pts_s - time.monotonic())
-                while not self._closed and self._full_before(frame):
-                    if self._source.live:
-                        self._queue.popleft()
-                        self.dropped += 1
-                    else:
-                        self._changed.wait()
+                    self._changed.wait_for(lambda: self._closed, zero_s + due_s - time.monotonic())
+                self._changed.wait_for(lambda: self._closed or self._source.live or not self._is_overfull())
                 if self._closed:
                     return
-                self._queue.append(frame)
+                self._queue.append(_Arrival(packet, time.monotonic()))
+                self._bytes += packet.size
+                self._shed()
                 self._changed.notify_all()
-
-    def _full_before(self, frame: Frame) -> bool:
-        if not self._queue:
-            return False
-        room = min(MAX_FRAMES, max(2, MAX_BYTES // frame.luma.size))
-        return len(self._queue) >= room or frame.pts_s - self._queue[0].pts_s > MAX_LAG_S

@@ -6,6 +6,7 @@ from fractions import Fraction
 import av.filter
 import numpy as np
 from av import VideoFrame
+from av.sidedata.sidedata import SideDataContainer
 from numpy.typing import NDArray
 
 
@@ -32,7 +33,8 @@ class Orientation:
     @classmethod
     def of(cls, picture: VideoFrame) -> "Orientation":
         """The quarter turn and mirror nearest to the display matrix, which shows (x, y) at (ax + cy, bx + dy)."""
-        matrix = picture.side_data.get("DISPLAYMATRIX")
+        # `picture.side_data` makes a cycle, which would hold the picture until the next collection.
+        matrix = SideDataContainer(picture).get("DISPLAYMATRIX")  # type: ignore[call-arg]
         if matrix is None:
             return cls()
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()

@@ -3,7 +3,7 @@
 import os
 import re
 import ssl
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote, urlsplit
@@ -22,6 +22,7 @@ class Source:
     """Names the source in messages, without its secrets."""
     target: str = field(repr=False)
     options: dict[str, str]
+    hwaccel: str | None = None
 
     @property
     def live(self) -> bool:
@@ -34,11 +35,14 @@ class Source:
 
 def locate(camera: CameraConfig) -> Source:
     """Checks as much of a camera's `url` as can be checked without opening it."""
-    url = camera.url
+    return replace(_source(camera.url, camera.ca_file), hwaccel=camera.hwaccel)
+
+
+def _source(url: str, ca_file: Path | None) -> Source:
     if url.startswith("file://"):
         return _file(Path(unquote(url.removeprefix("file://"))))
     if is_url(url):
-        return _network(url, camera.ca_file)
+        return _network(url, ca_file)
     # A device that is unplugged now may come back.
     if re.match(r"/dev/(video\d|v4l/)", url) or (os.path.exists(url) and Path(url).is_char_device()):
         return Source("device", url, url, {})

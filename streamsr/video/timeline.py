@@ -34,6 +34,10 @@ class Timeline:
         if self.index >= 0:
             self.pts_s += outage_s
 
+    def drop(self, pictures: int) -> None:
+        """Keeps the numbers of pictures that were never decoded."""
+        self.index += pictures
+
     def advance(self, stamp_s: float | None) -> float:
         """Moves to the next picture, whose own timestamp may be missing, repeated or wild."""
         pts_s = self.end_s if self.index >= 0 else 0.0

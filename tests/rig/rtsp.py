@@ -64,19 +64,25 @@ class RtspCamera:
                     sending.set()
                 yield picture
 
-        target = f"rtsp://127.0.0.1:{self.port}/camera"
         keywords = {"fps": fps, "quality": quality, "container": "rtsp", "options": {"rtsp_transport": "tcp"}}
-        publisher = threading.Thread(target=write_clip, args=(target, paced()), kwargs=keywords)
-        with subprocess.Popen([self._program, self._settings], cwd=self._settings.parent) as server:
+        with self.serving() as target:
+            publisher = threading.Thread(target=write_clip, args=(target, paced()), kwargs=keywords)
+            publisher.start()
             try:
-                wait_for(self._listening, "mediamtx")
-                publisher.start()
                 wait_for(sending.is_set, "the camera to send")
                 yield
             finally:
                 stop.set()
-                if publisher.is_alive():
-                    publisher.join()
+                publisher.join()
+
+    @contextmanager
+    def serving(self) -> Iterator[str]:
+        """The server alone. Gives the address to publish to."""
+        with subprocess.Popen([self._program, self._settings], cwd=self._settings.parent) as server:
+            try:
+                wait_for(self._listening, "mediamtx")
+                yield f"rtsp://127.0.0.1:{self.port}/camera"
+            finally:
                 server.kill()
 
     def _listening(self) -> bool:

@@ -25,7 +25,7 @@ def _filled(forms: tuple[str, ...], rng: random.Random) -> str:
     return "".join(rng.choice(pools.get(place, place)) for place in rng.choice(forms))
 
 
-def _words_or_code(rng: random.Random) -> str:
+def words_or_code(rng: random.Random) -> str:
     if rng.random() < 0.5:
         return _filled(("AA99 AAA", "AA-999-AA", "999 9999", "9AAA999"), rng)
     common = [word for word in (MODELS / "words.txt").read_text().split("\n\n")[0].split() if len(word) < 8]
@@ -35,7 +35,7 @@ def _words_or_code(rng: random.Random) -> str:
 def grid_clip(
     seed: int,
     height_px: float,
-    write: Writer = _words_or_code,
+    write: Writer = words_or_code,
     camera: Camera = PLAIN,
     style: Style | None = None,
     sway_px: float = 1.5,

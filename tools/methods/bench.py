@@ -63,10 +63,3 @@ def characters(scores: Iterable[Scores], heights_px: Iterable[float]) -> float:
             total[height_px].update(counts)
     chosen = [total[height_px] for height_px in heights_px]
     return 100 * sum(counts["chars"] for counts in chosen) / sum(counts["lines"] for counts in chosen)
-
-
-def table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
-    """In Markdown. Floats get one decimal."""
-    header = list(header)
-    cells = [header, ["---"] * len(header), *([f"{c:.1f}" if isinstance(c, float) else c for c in row] for row in rows)]
-    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in cells)

@@ -14,7 +14,8 @@ from streamsr.detect.regions import find_regions, patch
 from streamsr.geometry import Box, Pixels, to_pixels
 from streamsr.methods import Methods
 from tools.accuracy.truth import labelled
-from tools.methods.bench import HEIGHTS_PX, Run, characters, ladders, scored, table
+from tools.methods.bench import HEIGHTS_PX, Run, characters, ladders, scored
+from tools.pages import table
 from tools.training.make_patches import is_on, scores
 
 KEY_FRAMES = (4, 20)

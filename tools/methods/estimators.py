@@ -13,7 +13,8 @@ from streamsr.show.sheet import LINE_RIM_CELLS, draw
 from streamsr.simulate.clips import sign_pictures
 from streamsr.simulate.codec import compressed
 from streamsr.video.frame import Frame
-from tools.methods.bench import HEIGHTS_PX, Run, characters, ladders, scored, table
+from tools.methods.bench import HEIGHTS_PX, Run, characters, ladders, scored
+from tools.pages import table
 
 SMALL_PX = (3.75, 4.5, 5.25)
 FRAMES = (1, 2, 4, 8, 16, 32)

@@ -11,7 +11,7 @@ from streamsr.methods import Methods
 from streamsr.pipeline import Pipeline
 from tools.accuracy.truth import assign, simulated
 from tools.methods import signs
-from tools.methods.bench import table
+from tools.pages import table
 
 SEED, FRAMES = 500, 32
 WAYS = {

@@ -4,7 +4,6 @@ BENCH is the benchmark's folder. With names, only those results are made again.
 """
 
 import argparse
-import re
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -12,8 +11,9 @@ import cv2
 
 from streamsr import hub
 from tools.methods import detectors, estimators, languages, registration, tuning
+from tools.pages import DOCS, fill
 
-PAGE = Path(__file__).parents[2] / "docs" / "methods.md"
+PAGE = DOCS / "methods.md"
 RESULTS = {
     "sheet": estimators.sheet,
     "default": estimators.default_on_dv,
@@ -39,10 +39,7 @@ def main() -> None:
         parser.error("the figures are with the second reader: set STREAMSR_PPOCR")
     with ProcessPoolExecutor(initializer=cv2.setNumThreads, initargs=(1,)) as pool:
         for name in args.names or RESULTS:
-            result = RESULTS[name](pool, args.bench.absolute())
-            print(result, end="\n\n", flush=True)
-            before, _, after = re.split(f"(?s)(<!-- {name} -->.*?<!-- end -->)", PAGE.read_text(encoding="utf-8"))
-            PAGE.write_text(f"{before}<!-- {name} -->\n{result}\n<!-- end -->{after}", encoding="utf-8")
+            fill(PAGE, name, RESULTS[name](pool, args.bench.absolute()))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from streamsr.track.grid import project
 from streamsr.track.pairs import by_all_pairs
 from streamsr.track.track import Track
 from streamsr.video.frame import Frame
-from tools.methods.bench import table
+from tools.pages import table
 
 TEXTS = ("Harbour Lane 27", "KX61 PRT 905 BAY 4", "Goods entrance only", "Please keep this gate closed")
 HEIGHTS_PX = (3, 4.5, 6.75)

@@ -15,7 +15,8 @@ from streamsr.reconstruct.estimate import reconstruct
 from streamsr.reconstruct.tuning import Tuning, estimate_tuning
 from streamsr.sight.line import Line
 from tools.accuracy.truth import labelled
-from tools.methods.bench import ladders, scorer, table
+from tools.methods.bench import ladders, scorer
+from tools.pages import table
 
 FIXED = [Tuning(*pair) for pair in product((0.3, 0.4, 0.5, 0.6, 0.75, 0.9), (0.003, 0.01, 0.03))]
 HEIGHTS_PX = (2.8, 5.6)
