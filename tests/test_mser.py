@@ -14,6 +14,7 @@ from streamsr.detect.regions import Region, find_regions, patch
 from streamsr.methods import Methods
 from streamsr.simulate.clips import sign_scene
 from streamsr.simulate.scene import Scene
+from streamsr.zones import EVERYWHERE, Area
 
 MSER = Methods(detector="mser")
 TEXTS = ["HARBOUR LANE", "Goods entrance", "KX42 PRT"]
@@ -102,5 +103,5 @@ def test_text_that_comes_into_a_still_scene_is_found():
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 40), (3, 3), (5, 4), (40, 2), (33, 47)])
 def test_tiny_and_blank_pictures_give_nothing(shape):
-    detector = MserDetector(Classifier())
+    detector = MserDetector(Classifier(), Area(EVERYWHERE, shape))
     assert not any(detector.detect(frame) for frame in as_frames(60 * [np.full(shape, 90, np.uint8)]))

@@ -38,7 +38,7 @@ class _Budget:
 
 def _budgets(first_pixels: float) -> list[_Budget]:
     """Each starts with its most, so at first the picture is searched several times: faint lines come and go."""
-    return [_Budget(NEW, 1.5e6, first_pixels, 0.12), _Budget(STIRRED, 6e4, 6e5, 0.25), _Budget(STILL, 4e4, 2e6, 0.25)]
+    return [_Budget(NEW, 1.5e6, first_pixels, 0.12), _Budget(STIRRED, 6e4, 6e5, 0.25), _Budget(STILL, 4e4, 2.5e6, 0.12)]
 
 
 @kernel("f8[:, ::1](u1[:, ::1], b1[:, ::1], f8[:, ::1], i8, f8)")

@@ -16,6 +16,8 @@ from streamsr.recognize.formats import Formats
 from streamsr.recognize.gist import gist
 from streamsr.recognize.reading import Reading
 
+LONG = 7
+"""What is no text seldom reads as this many characters."""
 PLAIN_SHAPES = frozenset("10LT")
 """Symbols that bars, rings and corners also make."""
 

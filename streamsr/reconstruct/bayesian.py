@@ -19,7 +19,12 @@ FIRST_ITERATIONS = 6
 LEAST_BLUR_CELLS = 0.8
 """The mean of large text is softened to this, or it would alias when the reader shrinks it."""
 FINE_TOLERANCE = 0.0005
-"""The paper's estimators go on for longer than the default can afford to."""
+FEWEST_STEPS, FRAMES_A_STEP = 12, 3
+"""The paper's estimators stop early, the more so with few frames: with no smoothness, later steps fit the noise."""
+SHARP_PX = 0.45
+"""A wider blur than this takes more steps to undo."""
+BLUR_MARGIN = 1.1
+"""They also lose far more by too narrow a blur than by too wide a one."""
 SPREAD = 0.2
 """Blur pulls the modes that EM finds towards each other. Each is moved back by this share of their gap."""
 RIM_CELLS = 2
@@ -68,7 +73,7 @@ def donaldson_myers(window: Window, tuning: Tuning, smoothness: float = 0, bimod
     """
     mean, core = window.mean(), window.grid.core
     light = illumination(mean, window.grid.rimmed(RIM_CELLS))
-    blur = pillbox_of(tuning.blur_px * window.pixel_cells, window.pitch_cells)
+    blur = pillbox_of(BLUR_MARGIN * tuning.blur_px * window.pixel_cells, window.pitch_cells)
     problem, level, deviation = _posed(window, blur, light)
     priors = [smooth_neighbours(smoothness * tuning.variance)] if smoothness else []
     x = np.asarray((mean - light - level) / deviation, np.float32)
@@ -78,7 +83,8 @@ def donaldson_myers(window: Window, tuning: Tuning, smoothness: float = 0, bimod
         low, high = find_modes(image[core])
         return low - SPREAD * (high - low), high + SPREAD * (high - low)
 
+    steps = round((FEWEST_STEPS + len(window) / FRAMES_A_STEP) * max(1, tuning.blur_px / SHARP_PX) ** 2)
     if bimodality:
         priors.append(bimodal(_on_text(window, bimodality * tuning.variance), modes))
-    x, iterations = solve(problem._replace(priors=priors), x, tolerance=FINE_TOLERANCE)
+    x, iterations = solve(problem._replace(priors=priors), x, steps, FINE_TOLERANCE)
     return Reconstruction.alone(x * deviation + level, first + iterations)

@@ -30,8 +30,8 @@ ESTIMATORS: dict[EstimatorName, Estimate] = {
     "back-projection": _classic(classic.back_projection),
     "ml": _donaldson_myers(0, 0),
     "map-s": _donaldson_myers(0.2, 0),
-    "map-b": _donaldson_myers(0, 0.8),
-    "map-bs": _donaldson_myers(0.3, 0.8),
+    "map-b": _donaldson_myers(0, 0.5),
+    "map-bs": _donaldson_myers(0.3, 0.5),
     "default": bayesian.default,
 }
 

@@ -12,7 +12,7 @@ from streamsr.recognize.gist import gist, unmarked
 from streamsr.recognize.net import ReaderNet
 from streamsr.recognize.ppocr import PPOCR
 from streamsr.recognize.reading import Reading
-from streamsr.recognize.verdict import NO_TEXT, Verdict, View, judge
+from streamsr.recognize.verdict import LONG, NO_TEXT, Verdict, View, judge
 from streamsr.recognize.words import favours
 from streamsr.reconstruct.result import Reconstruction
 from streamsr.sight.examine import DOUBT_SCORE, TEXT_SCORE, Examiner, Reader, Shared
@@ -127,7 +127,7 @@ class _BuiltinExaminer(Examiner):
             self._right_way_up = 1.0
         elif (reading.text or not upright) and (self.looks % 4 == 1 or (self._right_way_up < 1 and merit > BAD)):
             reading, merit = self._weigh_both_ways(image, reading, merit)
-        if merit < BAD and self.looks > 3:
+        if merit < BAD and self.looks > 3 and len(reading.text) < LONG:
             return reading
         if merit < -0.45 and track.line.length < MAX_BADGE_CAPS * track.line.height:
             inside = replace(track.line, length=0.8 * track.line.length, height=0.65 * track.line.height)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from streamsr.recognize.verdict import NO_TEXT, Verdict
+from streamsr.recognize.verdict import LONG, NO_TEXT, Verdict
 from streamsr.sight.duds import Try
 from streamsr.sight.examine import Examiner
 from streamsr.track.track import SETTLING_HITS
@@ -151,10 +151,11 @@ class Line:
         track, verdict, first = self.track, self.verdict, self.examiner.looks == 1
         if self.examiner.seconded and verdict.text:
             return 1
-        if track.best_height_px >= FAINT_PX and verdict.confidence < NO_HOPE and not (first and verdict.text):
+        hopeless = verdict.confidence < NO_HOPE and len(verdict.text) < LONG and not (first and verdict.text)
+        if hopeless and track.best_height_px >= FAINT_PX:
             return PATIENCE_LOOKS if first or verdict.text else PATIENCE_LOOKS // 2
         legible = track.best_height_px > LEGIBLE_PX and track.window.noise < QUIET
-        return 3 if legible and verdict.confidence < HOPELESS else 1
+        return 2 if legible and verdict.confidence < HOPELESS else 1
 
     def _is_gathering(self) -> bool:
         """A small line goes on fusing for a while once it is settled, since a poor image would hide a change."""

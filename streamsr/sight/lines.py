@@ -12,7 +12,7 @@ from streamsr.load import Shed
 from streamsr.recognize.gist import gist
 from streamsr.sight.duds import Duds, Try
 from streamsr.sight.examine import Reader, Shared
-from streamsr.sight.line import LOST_MISSES, Line
+from streamsr.sight.line import LOST_MISSES, SURE, Line
 from streamsr.sight.places import Places
 from streamsr.track.track import Track
 from streamsr.video.frame import Frame
@@ -24,7 +24,7 @@ MAX_STARTS = 64
 """In one frame, once there are any lines. The detector is called back for the rest."""
 USUAL_COLUMNS = 150
 """A look at a longer grid than this takes more of a frame's budget."""
-CLEAR_SCORE = 0.78
+CLEAR_SCORE, FAIR_SCORE = 0.78, 0.72
 RIVAL_EVERY_S = 1.0
 LONGER_CAPS = 0.35
 UNSURE = 0.4
@@ -61,7 +61,8 @@ def _is_sign_of(found: Box, line: Box) -> bool:
 def _may_rival(found: Detection, line: Line, box: Box, now_s: float) -> bool:
     """Whether a detection on a line that we hold is worth a track of its own."""
     waited_s, longer_caps = now_s - line.rivalled_s, (found.box.length - box.length) / box.height
-    if line.verdict.confidence < UNSURE and found.score > CLEAR_SCORE and waited_s >= RIVAL_EVERY_S / 3:
+    fair = found.score > (FAIR_SCORE if line.verdict.text else CLEAR_SCORE)
+    if line.verdict.confidence < UNSURE and fair and waited_s >= RIVAL_EVERY_S / 3:
         # A line that reads badly may have settled on the wrong box, or on frames from too far away.
         otherwise = abs(longer_caps) > 0.8 or not 0.8 < found.box.height / box.height < 1.25
         if otherwise or not line.verdict.text or line.track.growth > 1.25:
@@ -143,7 +144,7 @@ class Lines:
                 self._shared.stats.lap("recognize")
                 if line.verdict.text and not line.lost:
                     self._drop_doubles(line, places(), now_s)
-                    if line.examiner.looks == 2 and line.verdict.confidence < UNSURE:
+                    if line.examiner.looks >= 2 and line.verdict.confidence < SURE:
                         self._wanted.append(line.track.box)  # another detection may have a better box
                 if not line.track.fusing:
                     self._note_failure(line, now_s)

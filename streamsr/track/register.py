@@ -10,7 +10,7 @@ from streamsr.track.grid import CAP_CELLS, END_CELLS, STRAIGHT, Bend, project
 
 MAX_STEPS = 10
 MIN_PIXELS = 12
-FINE_PIXELS, ROUGH_PIXELS = 80, 24
+FINE_PIXELS, ROUGH_PIXELS = 160, 24
 """For each capital's length of the grid, the search uses at most this many pixels. The misfit is of them all."""
 RIM = 0.35 * CAP_CELLS
 """Pixels this near the line's box are aligned. Those further out may belong to something that moves otherwise."""

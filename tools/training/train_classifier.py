@@ -47,20 +47,25 @@ NETS = {name: (partial(thesis_cnn, *depths), 1.2e-3) for name, depths in DEPTHS.
 """Each with its learning rate."""
 
 
-def trained(name: str, training: Patches, minutes: float, checkpoint: Path, start: Path | None = None) -> nn.Sequential:
-    """Or loaded, if the checkpoint is there from an earlier run."""
+def trained(
+    name: str, training: Patches, minutes: float, checkpoint: Path, start: Path | None = None, last: bool = False
+) -> nn.Sequential:
+    """Or loaded, if the checkpoint is there from an earlier run. The `last` round is gentler, and mirrors patches."""
     make, rate = NETS[name]
     net = make()
     images, labels = torch.from_numpy(training.images[:, None]), torch.from_numpy(training.is_text).long()
 
     def loss() -> torch.Tensor:
         batch = torch.randint(len(images), (BATCH,))
-        return nn.functional.cross_entropy(net(images[batch]), labels[batch])
+        shown = images[batch]
+        if last:
+            shown[::2] = shown[::2].flip(3)
+        return nn.functional.cross_entropy(net(shown), labels[batch])
 
     if not checkpoint.exists():
         if start:
             net.load_state_dict(torch.load(start))
-        for report in fit(net, loss, minutes, rate, checkpoint.with_suffix(".part")):
+        for report in fit(net, loss, minutes, rate / 2 if last else rate, checkpoint.with_suffix(".part")):
             print(checkpoint.stem, report, flush=True)
         checkpoint.with_suffix(".part").replace(checkpoint)
     net.load_state_dict(torch.load(checkpoint))
@@ -76,8 +81,8 @@ def net_scores(net: nn.Module, examples: Patches) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--minutes", type=float, default=3, help="for each CNN")
-    parser.add_argument("--more-minutes", type=float, default=30, help="for the best")
+    parser.add_argument("--minutes", type=float, default=2, help="for each CNN")
+    parser.add_argument("--more-minutes", type=float, default=25, help="for each of the best one's two more rounds")
     args = parser.parse_args()
     cv2.setNumThreads(1)
     torch.set_num_threads(1)
@@ -90,7 +95,9 @@ def main() -> None:
         table[f"CNN {name}"], merits[name] = net_scores(net, test), net_scores(net, validation)["F"]
 
     best = max(merits, key=merits.__getitem__)
-    net = trained(best, training, args.more_minutes, args.work / f"cnn-{best}-longer.pt", args.work / f"cnn-{best}.pt")
+    first, longer, last = (args.work / f"cnn-{best}{round_}.pt" for round_ in ("", "-longer", "-last"))
+    trained(best, training, args.more_minutes, longer, first)
+    net = trained(best, training, args.more_minutes, last, longer, last=True)
     table[f"CNN {best}, trained longer: shipped"] = net_scores(net, test)
     example = torch.zeros(1, 1, PATCH, PATCH)
     export(net.append(nn.Softmax(dim=1)), example, ["chances"], (0,), args.work / "classifier.onnx")
