@@ -38,14 +38,13 @@ class _Budget:
 
 def _budgets(first_pixels: float) -> list[_Budget]:
     """Each starts with its most, so at first the picture is searched several times: faint lines come and go."""
-    return [_Budget(NEW, 1.5e6, first_pixels, 0.12), _Budget(STIRRED, 6e4, 6e5, 0.25), _Budget(STILL, 4e4, 2.5e6, 0.12)]
+    return [_Budget(NEW, 1.5e6, first_pixels, 0.25), _Budget(STIRRED, 6e4, 6e5, 0.25), _Budget(STILL, 4e4, 2.5e6, 0.12)]
 
 
-@kernel("f8[:, ::1](u1[:, ::1], b1[:, ::1], f8[:, ::1], i8, f8)")
-def _rectangles(states: Pixels, wanted: Cells, looked_s: Matrix, state: int, latest_s: float) -> Matrix:
+@kernel("f8[:, ::1](b1[:, ::1], f8[:, ::1])")
+def _rectangles(due: Cells, looked_s: Matrix) -> Matrix:
     """Covers the due cells with rectangles no higher than a band: the oldest look, top, bottom, left, right."""
-    rows, columns = states.shape
-    due = (states >= state) & wanted & (looked_s <= latest_s)
+    rows, columns = due.shape
     found, count = np.empty((due.sum(), 5)), 0
     for top in range(rows if len(found) else 0):
         for first in range(columns):
@@ -61,7 +60,7 @@ def _rectangles(states: Pixels, wanted: Cells, looked_s: Matrix, state: int, lat
                 if bottom < min(rows, top + BAND_CELLS) and due[bottom, left:right].any():
                     bottom += 1
                 grown = before != (bottom, left, right)
-            oldest_s = latest_s
+            oldest_s = looked_s[top, first]
             for row in range(top, bottom):
                 for column in range(left, right):
                     oldest_s = min(oldest_s, looked_s[row, column]) if due[row, column] else oldest_s
@@ -82,7 +81,8 @@ class _Level:
         self._wanted: Cells = self._counted(area.cells) > 0
         self.states: Pixels = NEW * self._wanted.astype(np.uint8)
         self._has_text = np.zeros(self._shape, np.bool_)
-        self._looked_s = np.full(self._shape, -1e9)
+        self._looked_s, self._near_s = np.full(self._shape, -1e9), np.full(self._shape, -1e9)
+        """When each cell was last searched, and when it or a neighbour was. What moves is soon in the next cell."""
 
     def note(self, changes: Pixels, new: int) -> None:
         if self.shrink == 1:
@@ -96,13 +96,19 @@ class _Level:
 
     def due(self, budget: _Budget, now_s: float) -> Iterator[tuple[float, tuple[slice, slice]]]:
         """Rectangles of cells, each after the time of the oldest look at any of them."""
+        if budget.state > STILL and self.states.max() < budget.state:
+            return
         latest_s = now_s - budget.soonest_s * (1 + math.log(self.shrink))
-        found = _rectangles(self.states, self._wanted, self._looked_s, budget.state, latest_s)
+        last_s = self._near_s if budget.state == NEW else self._looked_s
+        due = (self.states >= budget.state) & self._wanted & (last_s <= latest_s)
+        found = _rectangles(due, self._looked_s)
         for looked_s, top, bottom, left, right in found.tolist():
             yield looked_s, (slice(int(top), int(bottom)), slice(int(left), int(right)))
 
     def looked(self, cells: tuple[slice, slice], found: list[Detection], now_s: float) -> None:
         self.states[cells], self._looked_s[cells], self._has_text[cells] = STILL, now_s, False
+        rows, columns = (slice(max(0, span.start - 1), span.stop + 1) for span in cells)
+        self._near_s[rows, columns] = now_s
         for one in found:
             self._has_text[self._cells(one.box)] = True
 

@@ -31,6 +31,8 @@ SIGN_CAPS = 0.7
 _NUMBER = re.compile(r"-?\d[\d.,]*")
 BAD, GARBLED = -0.6, -1.0
 """Log chances for each character. Few lines that read so are ever read right, so less is spent on them."""
+SPARSE = 0.35
+"""Fewer characters than this to a capital's height of length are a grille or a fence."""
 LIKELY = math.log(0.4)
 CHECKED_SCORE = 0.77
 """As TEXT_SCORE, for a line that is worth a second opinion."""
@@ -165,6 +167,8 @@ class _BuiltinExaminer(Examiner):
     def _is_worth_checking(self, ours: Reading, last: bool) -> bool:
         """Once ours has a text to check, and again when it has a new one or has seen much more."""
         if not self._second_reader or not ours.text or (len(self._readings) < 2 and not last):
+            return False
+        if len(ours.text) < SPARSE * self.track.line.length / self.track.line.height:
             return False
         if (merit := ours.log_chance(ours.text) / len(ours.text)) < BAD:
             return merit > GARBLED and not self._second
