@@ -7,7 +7,7 @@ import tempfile
 import urllib.request
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 from urllib.error import URLError
 
 import platformdirs
@@ -27,6 +27,7 @@ SETTINGS_FILE = "inference.yml"
 MAX_FILE_BYTES = 100_000_000
 TIMEOUT_S = 20
 
+Loaded = TypeVar("Loaded")
 Progress = Callable[[int, int | None], None]
 """Told how many bytes of a file have come, and how many it has."""
 
@@ -49,13 +50,24 @@ def find(configured: str | None = None) -> Path | None:
 
 
 def load(path: Path) -> "PPOCR":
+    from streamsr.recognize.ppocr import PPOCR  # onnxruntime is slow to import, and `pull` needs none of it.
+
+    return _opened(PPOCR, path)
+
+
+def check(path: Path) -> None:
+    """Raises what `load` would, in half the time."""
+    from streamsr.recognize.ppocr_net import PPOCRNet
+
+    _opened(PPOCRNet, path)
+
+
+def _opened(kind: Callable[[Path, list[str] | None], Loaded], path: Path) -> Loaded:
     model, characters = (path / MODEL_FILE, _characters(path / SETTINGS_FILE)) if path.is_dir() else (path, None)
     if not model.is_file():
         raise InputError(f"second reader: {model}: no such file")
-    from streamsr.recognize.ppocr import PPOCR  # onnxruntime is slow to import, and `pull` needs none of it.
-
     try:
-        return PPOCR(model, characters)
+        return kind(model, characters)
     except ValueError as error:
         raise InputError(f"second reader: {error}") from None
 

@@ -29,7 +29,8 @@ class Net:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.enable_mem_pattern = False  # it keeps a plan for every input shape, without bound
         options.log_severity_level = 4
-        self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        with path.open("rb") as file:  # onnxruntime refuses a name that is not UTF-8, and keeps bytes that it is given.
+            self._session = onnxruntime.InferenceSession(f"/dev/fd/{file.fileno()}", options, ["CPUExecutionProvider"])
         _release_free_memory()
         self._input = self._session.get_inputs()[0].name
 

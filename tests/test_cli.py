@@ -2,6 +2,7 @@ import json
 import os
 import pty
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
@@ -16,7 +17,7 @@ from streamsr.events import TextEvent, envelop
 from streamsr.simulate.clips import sign_pictures
 from streamsr.simulate.codec import write_clip
 from tests.rig import PATIENCE_S, wait_for
-from tests.rig.commands import COMMAND, children, complaint, streamsr
+from tests.rig.commands import COMMAND, children, complaint, parent, streamsr
 
 
 @pytest.fixture(scope="module")
@@ -70,16 +71,36 @@ def test_files_are_read_at_once_and_a_crash_loses_only_its_own(clip, tmp_path):
     assert json.loads(events.splitlines()[-1])["text"] == "DOCK 7"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="finds processes through /proc")
+def test_workers_do_not_outlive_the_command(tmp_path):
+    with reading_pipes(tmp_path, cores()) as process:
+        workers = children(process.pid)
+        process.kill()
+    wait_for(lambda: not any(map(parent, workers)), "the workers to end")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds processes through /proc")
+def test_a_crash_does_not_show_the_password():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        command = [*COMMAND, "read", f"rtsp://me:SECRET@127.0.0.1:{silent.getsockname()[1]}/"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process, silent.accept()[0]:
+            os.kill(*children(process.pid), signal.SIGKILL)
+            _, line = process.communicate(timeout=PATIENCE_S)
+    assert "died" in line
+    assert "SECRET" not in line
+
+
 def test_ctrl_c_stops_a_long_read_and_ends_its_sightings(tmp_path):
     write_clip(tmp_path / "long.ts", sign_pictures(["DOCK 7"]))
     (tmp_path / "long.ts").write_bytes(2000 * (tmp_path / "long.ts").read_bytes())
     with subprocess.Popen([*COMMAND, "read", "--json", *3 * [tmp_path / "long.ts"]], stdout=subprocess.PIPE) as process:
         first = json.loads(process.stdout.readline())
         process.send_signal(signal.SIGINT)
-        last = json.loads(process.stdout.readlines()[-1])
+        last, *others = map(json.loads, process.stdout.readlines())
     assert process.returncode == 130
     assert (last["type"], last["id"]) == ("text.end", first["id"])
     assert last["frame"] < 1999 * 40
+    assert [event["type"] for event in others] == len(others) // 2 * ["text.new", "text.end"]
 
 
 def test_read_shows_progress_on_a_terminal_and_a_table_on_stdout(clip):

@@ -1,5 +1,6 @@
 import hashlib
 
+import numpy as np
 import onnxruntime
 import pytest
 import yaml
@@ -85,3 +86,8 @@ def test_a_bad_reader_is_named_with_its_cause(tmp_path):
     (tmp_path / "junk.onnx").write_text("junk")
     with pytest.raises(InputError, match="second reader"):
         hub.load(tmp_path / "junk.onnx")
+
+
+def test_a_model_loads_from_a_name_that_is_not_utf_8(ppocr_model, tmp_path):
+    (link := tmp_path / "mod\udce8le.onnx").symlink_to(ppocr_model)
+    assert hub.load(link).chances(np.zeros((48, 64), np.float32)).shape[0] == 8

@@ -99,6 +99,13 @@ def test_a_change_to_a_sign_that_has_long_slept_is_read_within_a_second():
     assert [(event.type, event.text) for event in events] == [("text.end", "SPACES 274"), ("text.new", "SPACES 271")]
 
 
+@pytest.mark.parametrize("hidden_at", range(375, 395, 5))
+def test_a_sign_that_has_long_slept_may_be_hidden_for_four_seconds(hidden_at):
+    shown, (bare,) = filmed(sign_scene(TEXTS[:1], 10), 25), filmed(sign_scene([]), 1)
+    frames = (replace(f, luma=bare) if 0 <= f.index - hidden_at < 100 else f for f in to_and_fro(shown, 530))
+    assert [event.type for event in read_frames(frames)] == ["text.new", "text.end"]
+
+
 def test_a_sign_that_comes_into_focus_in_a_large_picture_is_read():
     scene = textured(sway_px=0)
     scene.signs.append(Placed(draw_sign(["KX64 PRT"], BOLD), 700, 383, 7))
@@ -113,12 +120,24 @@ def test_a_sign_that_comes_into_focus_in_a_large_picture_is_read():
     assert final_texts(read_frames(as_frames(pictures))) == ["KX64 PRT"]
 
 
-def test_a_page_of_500_lines_is_read_within_the_budget_of_each_frame():
-    scene, texts = Scene(np.full((900, 1100), 215, np.float32)), [f"ROOM {number}" for number in range(2000, 2500)]
+def page(count):
+    scene, texts = Scene(np.full((900, 1100), 215, np.float32)), [f"ROOM {2000 + number}" for number in range(count)]
     for number, text in enumerate(texts):
         line = draw_sign([text], replace(BOLD, opacity=0))
         scene.signs.append(Placed(line, 55 + 110 * (number % 10), 16 + 17.7 * (number // 10), 8))
-    pipeline, awake = Pipeline(), []
+    return scene, texts
+
+
+def test_lines_that_wait_their_turn_are_read_when_the_source_ends():
+    scene, texts = page(lines.MAX_AWAKE + 60)
+    assert (
+        len(set(final_texts(read_frames(as_frames(filmed(scene, 1)), min_confidence=0))) & set(texts))
+        >= len(texts) - 15
+    )
+
+
+def test_a_page_of_500_lines_is_read_within_the_budget_of_each_frame():
+    (scene, texts), pipeline, awake = page(500), Pipeline(), []
 
     def frames():
         for frame in to_and_fro(filmed(scene, 3), 150):

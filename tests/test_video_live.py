@@ -184,6 +184,14 @@ def test_after_packets_are_lost_decoding_starts_again_at_a_key_frame(tmp_path, m
     assert stats.dropped_frames == 55
 
 
+def test_dropped_pictures_keep_their_numbers_and_their_time():
+    timeline = Timeline()
+    timeline.begin(25, decode.MAX_GAP_S)
+    timeline.advance(100.0)
+    timeline.drop(299)
+    assert (timeline.advance(112.0), timeline.index) == (12, 300)
+
+
 def test_frames_that_have_waited_long_are_thinned_and_never_all_dropped(tmp_path, monkeypatch):
     monkeypatch.setattr(Video, "paces_itself", True)
     write_clip(tmp_path / "clip.ts", cornered(60))

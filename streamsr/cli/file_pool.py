@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from multiprocessing.connection import Connection, wait
 
 from streamsr.cli.file_worker import Done, FileJob, Progress
-from streamsr.config import CameraConfig
+from streamsr.config import CameraConfig, is_url
 from streamsr.errors import InputError, SourceError
 from streamsr.events import TextEvent
-from streamsr.safe import printable
+from streamsr.safe import origin
 
 MAX_WAITING = 100_000
 """Past so many messages from files whose turn has not come, those files wait."""
@@ -40,9 +40,9 @@ class _Worker:
             message = self.pipe.recv()
         except (EOFError, OSError):
             self._process.join()
-            status = self._process.exitcode or 0
+            status, url = self._process.exitcode or 0, self._camera.url
             cause = f"died: {signal.strsignal(-status)}" if status < 0 else f"failed with status {status}"
-            message = SourceError(f"{printable(self._camera.url)}: the process that was reading it {cause}")
+            message = SourceError(f"{origin(url) if is_url(url) else url}: the process that was reading it {cause}")
         if isinstance(message, Progress) and self.messages and isinstance(self.messages[-1], Progress):
             self.messages.pop()
         self.messages.append(message)
@@ -58,6 +58,10 @@ class FilePool:
         self._workers: deque[_Worker] = deque()
         self._running: dict[Connection, _Worker] = {}
         self._waiting = 0
+
+    @property
+    def has_started_more(self) -> bool:
+        return bool(self._workers)
 
     def next_file(self) -> Iterator[Message]:
         """All the messages of the next file. The last is Done or an InputError."""

@@ -1,7 +1,10 @@
 """The process in which `streamsr read` reads one file."""
 
 import ctypes
+import multiprocessing
+import os
 import signal
+import threading
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -30,6 +33,13 @@ class Done(NamedTuple):
     damage: str | None
 
 
+def _end_with_parent() -> None:
+    """Even while waiting for a source that sends nothing."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
 @dataclass(frozen=True, slots=True)
 class FileJob:
     config: Config
@@ -40,6 +50,7 @@ class FileJob:
     def run(self, camera: CameraConfig, pipe: Connection, unused: list[Connection]) -> None:
         """Sends Progress and events, and last of all Done or an InputError."""
         signal.signal(signal.SIGINT, signal.SIG_IGN)
+        threading.Thread(target=_end_with_parent, daemon=True).start()
         for other in unused:
             other.close()
         with closing(pipe), suppress(BrokenPipeError):  # Nobody is left to tell.

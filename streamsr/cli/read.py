@@ -42,7 +42,7 @@ def read_files(files: Sequence[str], as_json: bool, **flags: object) -> int:
         except SourceError as error:
             complain(str(error))
             status = 1
-        if job.interrupted.value:
+        if job.interrupted.value and not pool.has_started_more:
             return INTERRUPTED
     return status
 

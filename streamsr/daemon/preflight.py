@@ -37,7 +37,7 @@ def find_second_reader(configured: str | None) -> Path | None:
     """Loads it once here, so that a bad one fails the start and not every camera's process."""
     path = hub.find(configured)
     if path:
-        _apart(_check_second_reader, path)
+        _apart(hub.check, path)
     return path
 
 
@@ -51,10 +51,6 @@ def _apart(check: Callable[[Given], str | None], given: Given) -> str | None:
     """In a process of its own, so that the daemon does not keep the libraries that it loads."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
         return pool.submit(check, given).result()
-
-
-def _check_second_reader(path: Path) -> None:
-    hub.load(path)
 
 
 def readers(methods: Methods, second_reader: Path | None) -> list[str]:

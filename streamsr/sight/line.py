@@ -31,7 +31,7 @@ DOZE_PX = 10
 RETRY_S, RETRY_BACKOFF, LOOK_GROWTH = (10.0, 300.0), 3, 1.1
 """One that is not settled is looked at again after longer and longer, or when it has grown so much."""
 NEEDED_LOOKS = 3
-"""Under load, a line gets only these, and one more when it is lost."""
+"""Under load, a line gets only these, and one more if it is lost while awake."""
 CLEAR_END_CAPS, NEAR_END_CAPS, NEAR_END_WAIT_S = 0.9, 0.3, 0.8
 WHOLE_AT_EDGE = 0.3
 """The chance that a line which touches the picture's edge ends there."""
@@ -81,7 +81,7 @@ class Line:
     def follow(self, frame: Frame, area: Area) -> None:
         track = self.track
         if not area.whole and not area.holds(track.box_at(frame.pts_s)):
-            track.misses += 1
+            track.miss(frame)
             return
         followed = track.follow(frame)
         if self.settled:

@@ -1,9 +1,10 @@
 """The lines in view: which detections start one, and which lines are one and the same."""
 
 import math
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, groupby
 
 from streamsr.detect.cores import MIN_SCORE
 from streamsr.detect.net import Detection
@@ -22,6 +23,7 @@ MAX_LINES, MAX_AWAKE = 768, 160
 """A line is awake while it fuses frames, and costs time in each."""
 MAX_STARTS = 64
 """In one frame, once there are any lines. The detector is called back for the rest."""
+DEFERRED_S = 0.4
 USUAL_COLUMNS = 150
 """A look at a longer grid than this takes more of a frame's budget."""
 CLEAR_SCORE, FAIR_SCORE = 0.78, 0.72
@@ -76,6 +78,8 @@ class Lines:
         self._reader, self._shared, self._thorough, self._area = reader, shared, thorough, area
         self._awake: list[Line] = []
         self._wanted: list[Box] = []
+        self._deferred: deque[tuple[Detection, Frame]] = deque(maxlen=MAX_LINES)
+        """The latest that had to wait. If the source ends, their turn will not come."""
         self._duds = Duds()
         self._looked_s = -math.inf
         self._lines: list[Line] = []
@@ -130,6 +134,9 @@ class Lines:
         return wanted + self._duds.take_due(now_s)
 
     def finish(self, now_s: float) -> None:
+        for _, waiting in groupby(reversed(self._deferred), key=lambda one: id(one[1])):
+            detections, frames = zip(*waiting, strict=True)
+            self._admit(detections, frames[0], MAX_LINES)
         self._look([line for line in self._lines if line.unread and not line.lost], now_s, last=True)
 
     def _look(self, due: list[Line], now_s: float, last: bool = False) -> None:
@@ -156,12 +163,20 @@ class Lines:
 
     def admit(self, detections: list[Detection], frame: Frame) -> None:
         """Start a line at each detection that is new, or that shows more of a line than we hold."""
-        if not detections:
-            return
+        while self._deferred and self._deferred[0][1].pts_s < frame.pts_s - DEFERRED_S:
+            self._deferred.popleft()
+        if detections:
+            starts = min(MAX_AWAKE - len(self._awake), MAX_STARTS if self._lines else MAX_AWAKE)
+            deferred = self._admit(detections, frame, starts)
+            self._wanted += [found.box for found in deferred]
+            self._deferred += [(found, frame) for found in deferred]
+
+    def _admit(self, detections: Iterable[Detection], frame: Frame, starts: int) -> list[Detection]:
+        """Returns the clear ones that must wait, for want of starts."""
+        deferred = []
         earned = (frame.pts_s - self._allowed_s) * DOUBTFUL_PER_S / DOUBTFUL_AT_ONCE
         self._allowance, self._allowed_s = min(self._allowance + earned, 1.0), frame.pts_s
         places = Places((line for line in self._lines if line.track.misses <= 1), frame.pts_s)
-        starts = min(MAX_AWAKE - len(self._awake), MAX_STARTS if self._lines else MAX_AWAKE)
         for found in sorted(detections, key=lambda found: -found.score - 0.02 * math.log(found.box.length)):
             if found.score < CLEAR_SCORE - self._allowance * (CLEAR_SCORE - MIN_SCORE) or not self._area.holds(
                 found.box
@@ -179,7 +194,7 @@ class Lines:
                 continue
             if starts <= 0:
                 if found.score > CLEAR_SCORE:
-                    self._wanted.append(found.box)
+                    deferred.append(found)
                 continue
             for line, box in same:
                 line.rivalled_s = frame.pts_s
@@ -188,6 +203,7 @@ class Lines:
                 places.add(self._lines[-1:])
                 starts -= 1
                 self._allowance -= (found.score < CLEAR_SCORE) / DOUBTFUL_AT_ONCE
+        return deferred
 
     def _start(self, box: Box, dark: bool, frame: Frame, attempt: Try | None = None) -> bool:
         if not self._area.holds(box) or not self._make_room() or not (track := Track(box, frame)).window:

@@ -14,8 +14,8 @@ from streamsr.sight.sameness import TRUSTED, are_alike, is_part
 
 HIDDEN_S = 4.0
 """A sighting ends when its text has been out of sight this long."""
-READING_FRAMES = 6
-"""And for as many frames more as it takes to read it again, which matters where they are few."""
+FINDING_S, READING_FRAMES = 0.3, 6
+"""And for as long, and as many frames more, as it takes to find it and read it again."""
 COMPLETED_WITHIN_S = 1.5
 """A longer reading this soon completes a sighting. Later, the text has changed."""
 SURE, GUESS_AFTER_S = 0.9, 1.0
@@ -43,6 +43,8 @@ class _Sighting:
     velocity: tuple[float, float] = (0.0, 0.0)
     frame: int = 0
     seen_s: float = 0.0
+    hidden_s: float = 0.0
+    """Since when it is known to have been out of sight."""
     frames: int = 0
     inherited: bool = False
     """Whether the verdict came from an earlier line than this."""
@@ -50,6 +52,7 @@ class _Sighting:
     def keep_up(self, line: Line) -> None:
         track = line.track
         self.box, self.velocity, self.frame, self.seen_s = track.box, track.drift, track.seen_index, track.seen_s
+        self.hidden_s = max(track.seen_s, track.missed_s)
 
     def could_read(self, verdict: Verdict, here: bool) -> bool:
         """Whether another line's verdict, from this place or one near it, is of the same text."""
@@ -58,8 +61,8 @@ class _Sighting:
 
     def places(self, now_s: float) -> tuple[Box, Box]:
         """Where it is if it stopped, and if it went on."""
-        box, hidden_s = self.box, now_s - self.seen_s
-        return box, replace(box, x=box.x + hidden_s * self.velocity[0], y=box.y + hidden_s * self.velocity[1])
+        box, unseen_s = self.box, now_s - self.seen_s
+        return box, replace(box, x=box.x + unseen_s * self.velocity[0], y=box.y + unseen_s * self.velocity[1])
 
     def event(self, kind: TextEventType) -> TextEvent:
         return TextEvent(
@@ -116,7 +119,7 @@ class Sightings:
             if sighting.line:
                 sighting.keep_up(sighting.line)
                 events += self._revise(sighting, sighting.line)
-            elif now_s - sighting.seen_s > HIDDEN_S + READING_FRAMES * min(interval_s, 1.0):
+            elif now_s - sighting.hidden_s > HIDDEN_S + FINDING_S + READING_FRAMES * min(interval_s, 1.0):
                 events.append(self._end(sighting))
         shown = {sighting.line for sighting in self._open}
         offered, self._offered = self._offered, {line: line.verdict for line in present if line not in shown}

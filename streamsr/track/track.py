@@ -49,6 +49,8 @@ class Track:
         self.seen_index = frame.index
         self.hits = self.misses = 0
         """Observations that fitted, and the run of those since the last that did not."""
+        self.missed_s = frame.pts_s
+        """When the last run of misses began. A line that dozes may have been there until then."""
         self.fusing = True
         self.uneasy = False
         """Whether the last frame hints at a change that only the next few can confirm."""
@@ -113,7 +115,7 @@ class Track:
             if other and (not found or other[1].misfit < 0.8 * found[1].misfit):
                 found = other
         if not (found and self._fits(found[1])) or self._has_changed(found[1]):
-            self.misses += 1
+            self.miss(frame)
             return False
 
         pixels, fit, pose = found
@@ -130,6 +132,9 @@ class Track:
             clarity = min(1.0, fit.gain / self._usual_gain / USUAL_CONTRAST)
             self.window.add(pixels, fit, nearness**NEARNESS * soundness * clarity**CLARITY)
         return True
+
+    def miss(self, frame: Frame) -> None:
+        self.missed_s, self.misses = self.missed_s if self.misses else frame.pts_s, self.misses + 1
 
     def reframe(self, line: Box) -> Matrix:
         """Lay a new grid around a better estimate of the line. Returns the transform from the old grid to it."""

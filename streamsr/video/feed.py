@@ -1,6 +1,6 @@
 """Plays a source in real time. A thread receives its packets, and whoever takes the frames decodes them.
 
-What waits is still compressed, so a burst of work costs some delay, but little memory and no frame.
+What waits is not yet decoded, so a burst of work costs some delay, but little memory and no frame.
 """
 
 import threading
@@ -88,7 +88,8 @@ class Feed:
             return
         waited_s, self._skipped = time.monotonic() - at_s, 0
         stats.stages["wait"].add(waited_s)
-        self.lag_s = waited_s if self._source.live else 0.0
+        # Raw pictures fill the queue long before they are late.
+        self.lag_s = max(waited_s, DROP_FROM_S * min(self._bytes / MAX_BYTES, 1)) if self._source.live else 0.0
         stats.start()
         for frame in self._video.frames(packet, at_s):
             if self.lag_s > DROP_FROM_S and frame.pts_s - self._given_s < KEEP_EVERY_S:

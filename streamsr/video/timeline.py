@@ -16,7 +16,7 @@ class Timeline:
         self._interval_s = DEFAULT_INTERVAL_S
         self._max_gap_s = math.inf
         self._offset_s = math.nan
-        self._floor_s = 0.0
+        self._floor_s = self._dropped_s = 0.0
 
     @property
     def end_s(self) -> float:
@@ -35,19 +35,20 @@ class Timeline:
             self.pts_s += outage_s
 
     def drop(self, pictures: int) -> None:
-        """Keeps the numbers of pictures that were never decoded."""
+        """Keeps the numbers of pictures that were never decoded, and allows for their time."""
         self.index += pictures
+        self._dropped_s += pictures * self._interval_s
 
     def advance(self, stamp_s: float | None) -> float:
         """Moves to the next picture, whose own timestamp may be missing, repeated or wild."""
         pts_s = self.end_s if self.index >= 0 else 0.0
         if stamp_s is not None:
             step_s = stamp_s + self._offset_s - self.pts_s
-            if not -REWIND_S < step_s <= self._max_gap_s:  # Also true of the first, whose step is NaN.
+            if not -REWIND_S < step_s <= self._max_gap_s + 2 * self._dropped_s:  # The first's step is NaN.
                 self._offset_s = pts_s - stamp_s
             elif step_s > 1e-6:
                 pts_s = stamp_s + self._offset_s
-        self.index += 1
+        self.index, self._dropped_s = self.index + 1, 0.0
         self.pts_s = max(pts_s, self._floor_s)
         return self.pts_s
 
