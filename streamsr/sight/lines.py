@@ -11,9 +11,9 @@ from streamsr.detect.net import Detection
 from streamsr.geometry import Box
 from streamsr.load import Shed
 from streamsr.recognize.gist import gist
-from streamsr.sight.duds import Duds, Try
+from streamsr.sight.duds import FIRST_WAIT_S, Duds, Try
 from streamsr.sight.examine import Reader, Shared
-from streamsr.sight.line import LOST_MISSES, SURE, Line
+from streamsr.sight.line import LOST_MISSES, NEEDED_LOOKS, SURE, Line
 from streamsr.sight.places import Places
 from streamsr.track.track import Track
 from streamsr.video.frame import Frame
@@ -158,7 +158,8 @@ class Lines:
 
     def _note_failure(self, line: Line, now_s: float) -> None:
         if line.attempt and line.is_junk and line.examiner.looks:
-            self._duds.add(line.attempt, now_s)
+            cut_short = line.track.fusing and line.examiner.looks < NEEDED_LOOKS and line.attempt.wait_s <= FIRST_WAIT_S
+            self._duds.add(line.attempt, now_s - cut_short * FIRST_WAIT_S)  # Lost so soon, it gets another go at once.
             line.attempt = None
 
     def admit(self, detections: list[Detection], frame: Frame) -> None:
