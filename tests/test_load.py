@@ -71,6 +71,17 @@ def test_a_busy_road_does_not_blind_the_change_map():
         assert (changes.since_last(np.full_like(road, grey), number / 25) == NEW).all()
 
 
+def test_the_ghost_of_a_sign_that_has_passed_does_not_hide_the_next():
+    ground = np.full((96, 320), 45, np.uint8)
+    changes, noticed = Changes(Area(EVERYWHERE, ground.shape), ground, 0), np.zeros(6, int)
+    for passing, poll in np.ndindex(6, 36):
+        picture = ground.copy()
+        if poll < 12:
+            cv2.putText(picture, "OPENED ONE", (60 + 8 * poll, 50), cv2.FONT_HERSHEY_SIMPLEX, 0.35, 170, 1, cv2.LINE_AA)
+        noticed[passing] += (changes.since_last(picture, 6 * passing + poll / 6) == NEW).any() and poll < 12
+    assert noticed.min() >= 10
+
+
 def test_signs_that_stay_cost_no_solves_and_only_the_slow_sweep():
     scene = textured()
     scene.signs += [Placed(draw_sign([text], BOLD), 300 * (k + 1), 360, 8) for k, text in enumerate(TEXTS)]

@@ -14,6 +14,9 @@ FIRST_SWING = 80
 """Until a place has been watched, it is taken to swing by this many greys."""
 FORGET_S, KEPT = 1.0, 0.93
 """This share of a place's swing is remembered after that time."""
+UNSETTLED_S = 3.0
+"""For this long after a change a cell is taken afresh now and then. Or the ghost of a sign that has passed would stay
+in it, and excuse the next sign as sway."""
 STILL, STIRRED, NEW = 0, 1, 2
 """A stirred cell has changed by no more than a swaying camera explains."""
 
@@ -58,6 +61,10 @@ def _compare(pairs: NDArray[np.uint16], before: Pixels, swing: Pixels, cells: Pi
             states[:] = 0
 
 
+def _greys(pairs: NDArray[np.uint16]) -> Pixels:
+    return (((pairs & 255) + (pairs >> 8)) >> 1).astype(np.uint8)
+
+
 class Changes:
     """For frames of one size."""
 
@@ -66,18 +73,28 @@ class Changes:
         rows, columns = (side // SHRINK for side in luma[area.pixels].shape)
         self._before = np.zeros((rows, columns), np.uint8)
         if self._before.size:
-            self._before[:] = self._pairs(luma).view(np.uint8).reshape(rows, columns, 2).sum(axis=2) >> 1
+            self._before[:] = _greys(self._pairs(luma))
         self._swing = np.full_like(self._before, FIRST_SWING)
         self._forgot_s = now_s
+        self._changed_s = np.full(area.cells[area.bounds].shape, -np.inf)
 
     def since_last(self, luma: Pixels, now_s: float) -> Pixels:
         """STILL, STIRRED or NEW for each cell."""
         cells = np.zeros(self._area.cells.shape, np.uint8)
         if self._before.size:
-            _compare(self._pairs(luma), self._before, self._swing, cells[self._area.bounds])
-        if now_s - self._forgot_s >= FORGET_S:
-            self._swing, self._forgot_s = (self._swing * np.float32(KEPT)).astype(np.uint8), now_s
+            pairs, inside = self._pairs(luma), cells[self._area.bounds]
+            _compare(pairs, self._before, self._swing, inside)
+            self._changed_s[inside == NEW] = now_s
+            if now_s - self._forgot_s >= FORGET_S:
+                self._forget(pairs, now_s)
         return cells * self._area.cells
+
+    def _forget(self, pairs: NDArray[np.uint16], now_s: float) -> None:
+        self._swing, self._forgot_s = (self._swing * np.float32(KEPT)).astype(np.uint8), now_s
+        side, (rows, columns) = CELL // SHRINK, self._before.shape
+        unsettled = self._changed_s > now_s - UNSETTLED_S
+        if unsettled.any():
+            np.copyto(self._before, _greys(pairs), where=unsettled.repeat(side, 1).repeat(side, 0)[:rows, :columns])
 
     def _pairs(self, luma: Pixels) -> NDArray[np.uint16]:
         """Every other row is enough, and OpenCV is far quicker at halving than at any other factor."""

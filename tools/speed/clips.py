@@ -19,9 +19,10 @@ from tools.accuracy.scenes import words_or_code
 from tools.training.material import photographs
 
 WIDTH, HEIGHT, FPS, FRAMES = 1920, 1080, 25, 150
-"""Every clip is this long, and ends as it began, so that it can be looped."""
+"""A clip is this long, and ends as it began, so that it can be looped."""
 TILE = 360
-PASSES, PASS_FRAMES = 5, 50
+PASSES, PASS_FRAMES, STREET_FRAMES = 10, 50, 2 * FRAMES
+"""The street is longer, so that a sign that passes again has been gone long enough to be a new sighting."""
 
 Pictures = Iterator[Pixels]
 
@@ -50,18 +51,18 @@ def signs(rng: random.Random, count: int = 20, sway_px: float = 1.0) -> Scene:
 
 
 def street(rng: random.Random) -> Scene:
-    """Ten signs stay, and five more pass, each for two seconds."""
+    """Ten signs stay, and ten more pass, each for two seconds."""
     scene = signs(rng, 10)
     for number in range(PASSES):
-        plate = _sign(rng, rng.uniform(400, 1500), 142 + 180 * number, (5.5, 10))
-        first = 10 + number * (FRAMES - PASS_FRAMES - 20) // (PASSES - 1)
+        plate = _sign(rng, rng.uniform(400, 1500), 142 + 180 * (number % 5), (5.5, 10))
+        first = 10 + number * (STREET_FRAMES - PASS_FRAMES - 20) // (PASSES - 1)
         velocity = rng.choice((-1, 1)) * rng.uniform(2, 4), rng.uniform(-0.1, 0.1)
         scene.signs.append(replace(plate, velocity=velocity, frames=range(first, first + PASS_FRAMES)))
     return scene
 
 
-def filmed(scene: Scene, rng: random.Random) -> Pictures:
-    return film(scene, Camera(), FRAMES, np.random.default_rng(rng.getrandbits(32)))
+def filmed(scene: Scene, rng: random.Random, frames: int = FRAMES) -> Pictures:
+    return film(scene, Camera(), frames, np.random.default_rng(rng.getrandbits(32)))
 
 
 def _page(rng: random.Random) -> Pictures:
@@ -110,8 +111,8 @@ KINDS: dict[str, Callable[[random.Random], Pictures]] = {
     "signs": lambda rng: filmed(signs(rng), rng),
     "signs-fixed": lambda rng: filmed(signs(rng, sway_px=0), rng),
     "signs-200": lambda rng: filmed(signs(rng, 200), rng),
-    "street": lambda rng: filmed(street(rng), rng),
-    "street-4k": lambda rng: (np.tile(picture, (2, 2)) for picture in filmed(street(rng), rng)),
+    "street": lambda rng: filmed(street(rng), rng, STREET_FRAMES),
+    "street-4k": lambda rng: (np.tile(picture, (2, 2)) for picture in filmed(street(rng), rng, STREET_FRAMES)),
     "page": _page,
     "rain": _rain,
     "leaves": _leaves,
@@ -128,14 +129,15 @@ class Clips:
     seed: int
     bench: Path
 
-    def path(self, kind: str, loops: int = 1) -> Path:
-        path = self.folder / f"{kind}-{self.seed}-x{loops}.mp4"
+    def path(self, kind: str, seconds: int = 0) -> Path:
+        """Looped to that length, if one is given."""
+        path = self.folder / f"{kind}-{self.seed}-{seconds}s.mp4"
         if not path.exists():
             part = path.with_suffix(".part.mp4")
-            if loops == 1:
+            if not seconds:
                 write_clip(part, KINDS[kind](random.Random(self.seed)), fps=FPS, quality=26)
             else:
-                looped = ["-stream_loop", str(loops - 1), "-i", self.path(kind)]
+                looped = ["-stream_loop", "-1", "-i", self.path(kind), "-t", str(seconds)]
                 subprocess.run(["ffmpeg", "-v", "error", "-y", *looped, "-c", "copy", part], check=True)
             part.replace(path)
         return path

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tools.methods.bench import ladders, scorer
 from tools.pages import table
-from tools.speed.clips import FPS, FRAMES, Clips
+from tools.speed.clips import Clips
 from tools.speed.usage import STREAMSR, Usage, decoding, reading, usage
 
 _API = "import streamsr, sys; list(streamsr.read(sys.argv[1]))"
@@ -50,18 +50,18 @@ def against_decoding(clips: Clips) -> str:
     }
     rows = []
     for kind, name in kinds.items():
-        minute, two = (reading(clips.path(kind, loops), times=2).cpu_s - _start_up_s(clips) for loops in (10, 20))
-        decoding_s, megabits = decoding(clips.path(kind, 10)).cpu_s, clips.path(kind).stat().st_size * 8e-6
+        minute, two = (reading(clips.path(kind, s), times=2).cpu_s - _start_up_s(clips) for s in (60, 120))
+        decoding_s, megabits = decoding(clips.path(kind, 60)).cpu_s, clips.path(kind, 60).stat().st_size * 8e-6
         ratios = f"{minute / decoding_s:.2f}x", f"{(two - minute) / decoding_s:.2f}x"
-        rows.append([name, megabits * FPS / FRAMES, decoding_s, *ratios])
+        rows.append([name, megabits / 60, decoding_s, *ratios])
     return table(["1080p scene", "Mbit/s", "Decoding a minute, s", "The first minute", "The second"], rows)
 
 
 def scaling(clips: Clips) -> str:
     pairs = {
-        "Ten times the length": (clips.path("street", 2), clips.path("street", 20)),
-        "Ten times the signs": (clips.path("signs", 2), clips.path("signs-200", 2)),
-        "4K, with four times the pixels and the text": (clips.path("street", 2), clips.path("street-4k", 2)),
+        "Ten times the length": (clips.path("street", 12), clips.path("street", 120)),
+        "Ten times the signs": (clips.path("signs", 12), clips.path("signs-200", 12)),
+        "4K, with four times the pixels and the text": (clips.path("street", 12), clips.path("street-4k", 12)),
     }
     rows = []
     for name, (small, large) in pairs.items():
@@ -75,7 +75,7 @@ def scaling(clips: Clips) -> str:
 
 
 def interfaces(clips: Clips) -> str:
-    small, large = clips.path("tiny"), clips.path("street", 5)
+    small, large = clips.path("tiny"), clips.path("street", 30)
     with tempfile.TemporaryDirectory() as out:
         commands = {
             "`read`": (*STREAMSR, "read"),

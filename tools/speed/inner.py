@@ -93,7 +93,7 @@ def budgets(clips: Clips) -> str:
     second_reader, rows = hub.load(hub.find()), []
     for kind, name in kinds.items():
         pipeline, times, texts = Pipeline(second_reader=second_reader), [], set()
-        with Video(locate(CameraConfig(url=str(clips.path(kind, 2))))) as video:
+        with Video(locate(CameraConfig(url=str(clips.path(kind, 12))))) as video:
             for frame in video:
                 started_s = time.thread_time()
                 texts |= {event.text for event in pipeline.process(frame)}

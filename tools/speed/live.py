@@ -17,7 +17,7 @@ from streamsr.recognize.gist import gist
 from tests.rig.commands import Daemon, daemon
 from tests.rig.rtsp import RtspCamera
 from tools.pages import table
-from tools.speed.clips import FPS, FRAMES, PASSES, Clips, street
+from tools.speed.clips import FPS, PASSES, STREET_FRAMES, Clips, street
 from tools.speed.usage import STREAMSR, cpu_s, memory_mb
 
 WATCH_S = 40
@@ -75,7 +75,7 @@ def _waits_s(run: Daemon, name: str) -> float:
 def cameras(clips: Clips) -> str:
     rows = []
     for count in (1, 6, 10, 30):
-        with _watching(clips.path("street", 40), count) as (run, _):
+        with _watching(clips.path("street", 240), count) as (run, _):
             pids, names = run.children(), [f"camera{k + 1}" for k in range(count)]
             before_s = sum(map(cpu_s, pids))
             _watch(run, WATCH_S / 2)
@@ -101,8 +101,8 @@ def cameras(clips: Clips) -> str:
 def latency(clips: Clips) -> str:
     passing = street(random.Random(clips.seed)).signs[-PASSES:]
     firsts = {gist(placed.sign.lines[0].text): placed.frames.start for placed in passing}
-    with _watching(clips.path("street", 40), 1) as (run, broadcast):
-        _watch(run, FRAMES / FPS)
+    with _watching(clips.path("street", 240), 1) as (run, broadcast):
+        _watch(run, 6)
         delays_s: list[float] = []
         with subprocess.Popen([*STREAMSR, "tail", "--json", run.endpoint], stdout=subprocess.PIPE) as tail:
             tail.stdout.readline()
@@ -110,12 +110,12 @@ def latency(clips: Clips) -> str:
             for line in tail.stdout:
                 now_s, event, sent = time.monotonic(), json.loads(line), len(broadcast.sent_s)
                 if event["type"] == "text.new" and (first := firsts.get(gist(event["text"]))) is not None:
-                    appeared = sent - 1 - (sent - 1 - first) % FRAMES
+                    appeared = sent - 1 - (sent - 1 - first) % STREET_FRAMES
                     delays_s += [now_s - broadcast.sent_s[appeared]] if appeared >= first_frame else []
                 if now_s > until_s:
                     break
             tail.terminate()
-        shown = sum(frame % FRAMES in firsts.values() for frame in range(first_frame, sent))
+        shown = sum(frame % STREET_FRAMES in firsts.values() for frame in range(first_frame, sent))
     with tempfile.TemporaryDirectory() as folder:
         started_s = time.monotonic()
         with daemon(Path(folder), clips.path("street")) as run:
