@@ -9,9 +9,10 @@ from streamsr.methods import Methods
 
 if TYPE_CHECKING:
     from streamsr.api import Enhanced, enhance, read
+    from streamsr.deliver.subscription import Subscription
     from streamsr.events import TextEvent
 
-__all__ = ["Enhanced", "InputError", "Methods", "TextEvent", "enhance", "read"]
+__all__ = ["Enhanced", "InputError", "Methods", "Subscription", "TextEvent", "enhance", "read"]
 __version__ = "0.1.0"
 
 # onnxruntime reads this when it is imported. streamsr contacts no host that the user did not name.
@@ -23,4 +24,5 @@ if not TYPE_CHECKING:
         """The API takes a second to import, which the command should not pay."""
         if name not in __all__:
             raise AttributeError(f"module 'streamsr' has no attribute {name!r}")
-        return getattr(importlib.import_module("streamsr.api"), name)
+        module = "streamsr.deliver.subscription" if name == "Subscription" else "streamsr.api"
+        return getattr(importlib.import_module(module), name)

@@ -20,13 +20,21 @@ from streamsr.errors import InputError
 from streamsr.methods import DEFAULT_METHODS, DetectorName, EstimatorName, Methods, ReaderName, RegistrationName
 from streamsr.safe import printable
 
+MAX_CONFIG_CHARACTERS = 16_000_000
+MAX_CAMERAS, MAX_NAME, MAX_URL = 1000, 255, 4000
+
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _CREDENTIALS = re.compile(r"\w+://[^/]*@")
 
 
-def is_url(source: str) -> bool:
+def is_url(source: str, folder: Path = Path()) -> bool:
     """Whether `source` is meant as a URL, perhaps a mistyped one, and not as a path."""
-    return re.match(r"[^/]*://|(rtsp|http)s?:?/|[^/]*:[^/]*@[^/]*(:\d+)?/", source, re.IGNORECASE) is not None
+    head, slash, _ = source.partition("/")
+    if re.match(r"[^/]*://|(rtsp|http)s?:?/", source, re.IGNORECASE) or (slash and "@" in head.partition(":")[2]):
+        return True
+    # These may be a URL that lacks its scheme. A message about a missing file would show its secrets.
+    secret = "@" in source.partition(":")[2] or "=" in source.partition("?")[2]
+    return secret and not source.startswith(("/", ".", "~")) and not os.path.exists(folder / source)
 
 
 def expand(source: str) -> str:
@@ -67,6 +75,8 @@ def _check_address(address: str) -> str:
 def _check_name(name: str) -> str:
     if not name or "/" in name or not name.isprintable():
         raise ValueError("a camera's name is part of a topic: it cannot be empty, or hold a slash or a control code")
+    if len(name) > MAX_NAME:
+        raise ValueError(f"a camera's name has at most {MAX_NAME} characters")
     return name
 
 
@@ -107,7 +117,7 @@ class _Table(BaseModel):
 
 
 class CameraConfig(_Table):
-    url: str = Field(min_length=1, repr=False)
+    url: str = Field(min_length=1, max_length=MAX_URL, repr=False)
     ca_file: ConfigPath | None = None
     camera_clock: bool = False
     patterns: list[Pattern] = Field(default=[], max_length=100)
@@ -121,7 +131,7 @@ class CameraConfig(_Table):
         if not info.context:
             return url
         url = expand(url.strip())
-        return url if is_url(url) else str(_beside_config(Path(url), info))
+        return url if is_url(url, info.context["folder"]) else str(_beside_config(Path(url), info))
 
 
 class JournalConfig(_Table):
@@ -134,6 +144,7 @@ class Config(_Table):
     replay: Endpoint | None = None
     http: Annotated[str, AfterValidator(_check_address)] = defaults.HTTP
     data_dir: ConfigPath = Field(default_factory=lambda: platformdirs.user_data_path("streamsr"))
+    keys_dir: ConfigPath | None = None
     min_confidence: float = Field(default=defaults.MIN_CONFIDENCE, ge=0, le=1)
     ppocr: str | None = None
     detector: DetectorName = DEFAULT_METHODS.detector
@@ -143,7 +154,7 @@ class Config(_Table):
     reader: ReaderName | None = None
     language: str | None = None
     journal: JournalConfig = JournalConfig()
-    cameras: dict[Annotated[str, AfterValidator(_check_name)], CameraConfig] = {}
+    cameras: dict[Annotated[str, AfterValidator(_check_name)], CameraConfig] = Field(default={}, max_length=MAX_CAMERAS)
 
     @field_validator("ppocr")
     @classmethod
@@ -158,8 +169,11 @@ class Config(_Table):
 
 def load(path: Path) -> Config:
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        return Config.model_validate(table, context={"folder": path.absolute().parent})
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_CONFIG_CHARACTERS + 1)
+        if len(text) > MAX_CONFIG_CHARACTERS:
+            raise InputError(f"{path}: too large for a config; the limit is 16 MB")
+        return Config.model_validate(tomllib.loads(text), context={"folder": path.absolute().parent})
     except OSError as error:
         cause = error.strerror
     except UnicodeDecodeError:
@@ -169,7 +183,13 @@ def load(path: Path) -> Config:
     except ValidationError as error:
         # A misspelt key is also a missing one. The misspelling is the cause.
         cause = _explain(min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden"))
+    except (RecursionError, ValueError):
+        cause = "not valid TOML: a value is too deep or too long"
     raise InputError(f"{path}: {cause}")
+
+
+def settings(path: Path | None, sources: Sequence[str], **flags: object) -> Config:
+    return with_flags(load(path) if path else Config(), sources, **flags)
 
 
 def with_flags(config: Config, sources: Sequence[str], **flags: object) -> Config:

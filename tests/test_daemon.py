@@ -7,7 +7,6 @@ import socket
 import subprocess
 import sys
 import threading
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +17,7 @@ from streamsr.simulate.codec import write_clip
 from tests.rig import PATIENCE_S, free_port, wait_for, web
 from tests.rig.clips import frames_of
 from tests.rig.commands import COMMAND, complaint, daemon, parent, streamsr
+from tests.rig.events import assert_consistent
 from tests.rig.rtsp import RtspCamera
 
 TEXTS = ["GATE 42", "NORTH EXIT"]
@@ -28,23 +28,6 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="finds processes
 @pytest.fixture(scope="module")
 def pictures():
     return sign_pictures(TEXTS, height_px=8, frames=50)
-
-
-def assert_consistent(events):
-    """No gap in `seq`; each sighting has one start and one end; a camera goes on and off by turns."""
-    stored = [event for event in events if event["type"] != "heartbeat"]
-    assert [event["seq"] for event in stored] == list(range(stored[0]["seq"], stored[0]["seq"] + len(stored)))
-    sightings, online = defaultdict(list), {}
-    for event in stored:
-        if event["type"].startswith("text."):
-            assert online[event["camera"]]
-            sightings[event["id"]].append(event["type"])
-        else:
-            assert online.get(event["camera"]) != (event["type"] == "camera.online")
-            online[event["camera"]] = event["type"] == "camera.online"
-    for first, *between, last in sightings.values():
-        assert (first, last) == ("text.new", "text.end")
-        assert set(between) <= {"text.update"}
 
 
 @linux_only

@@ -4,9 +4,9 @@ import signal
 import sys
 
 import pytest
+from streamsr.daemon.backoff import STEADY_S, Backoff
 
 from streamsr.daemon import process
-from streamsr.daemon.backoff import STEADY_S, Backoff
 from streamsr.daemon.process import CameraProcess
 from streamsr.daemon.protocol import Job
 from streamsr.methods import Methods

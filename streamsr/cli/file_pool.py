@@ -2,13 +2,13 @@
 
 import multiprocessing
 import os
-import signal
 from collections import deque
 from collections.abc import Iterable, Iterator
 from multiprocessing.connection import Connection, wait
 
 from streamsr.cli.file_worker import Done, FileJob, Progress
 from streamsr.config import CameraConfig, is_url
+from streamsr.daemon.children import fate
 from streamsr.errors import InputError, SourceError
 from streamsr.events import TextEvent
 from streamsr.safe import origin
@@ -41,8 +41,9 @@ class _Worker:
         except (EOFError, OSError):
             self._process.join()
             status, url = self._process.exitcode or 0, self._camera.url
-            cause = f"died: {signal.strsignal(-status)}" if status < 0 else f"failed with status {status}"
-            message = SourceError(f"{origin(url) if is_url(url) else url}: the process that was reading it {cause}")
+            message = SourceError(
+                f"{origin(url) if is_url(url) else url}: the process that was reading it {fate(status)}"
+            )
         if isinstance(message, Progress) and self.messages and isinstance(self.messages[-1], Progress):
             self.messages.pop()
         self.messages.append(message)

@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import resource
 import sys
 from dataclasses import fields
 from pathlib import Path
@@ -15,7 +16,7 @@ from streamsr import __version__, defaults
 from streamsr.cli.output import complain
 from streamsr.errors import InputError
 from streamsr.methods import DetectorName, EstimatorName, Methods, ReaderName, RegistrationName
-from streamsr.safe import redact
+from streamsr.safe import origin, printable, redact
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 models = typer.Typer(help="Manage the optional second reader.", rich_markup_mode=None)
@@ -25,7 +26,15 @@ Json = Annotated[bool, Option("--json", help="Print each event as a line of JSON
 Publish = Annotated[
     str | None, Option(metavar="ENDPOINT", help=f"Where to publish events.  [default: {defaults.PUBLISH}]")
 ]
-Http = Annotated[str | None, Option(metavar="HOST:PORT", help=f"Where to serve /metrics.  [default: {defaults.HTTP}]")]
+Http = Annotated[
+    str | None, Option(metavar="HOST:PORT", help=f"Where to serve /metrics and /healthz.  [default: {defaults.HTTP}]")
+]
+Sources = Annotated[list[str] | None, Argument(metavar="SOURCE", help="RTSP or HTTP URLs, V4L2 devices, or files.")]
+ConfigFile = Annotated[Path | None, Option(metavar="FILE", help="A TOML config. Flags overrule it.")]
+DataDir = Annotated[
+    Path | None, Option(metavar="DIR", help="Where the journal is kept.  [default: the user's data folder]")
+]
+KeysDir = Annotated[Path | None, Option(metavar="DIR", help="Let in only those with keys from `streamsr keys`.")]
 MinConfidence = Annotated[
     float | None,
     Option(
@@ -83,26 +92,24 @@ def demo(
     data_dir: Annotated[
         Path | None, Option(metavar="DIR", help="Where to keep the journal.  [default: a temporary folder]")
     ] = None,
+    keys_dir: KeysDir = None,
     min_confidence: MinConfidence = None,
 ) -> None:
     """Run the daemon on a simulated camera, and show what it reads."""
     from streamsr.cli.demo import run_demo
 
-    run_demo(seconds, json, data_dir, publish=publish, http=http, min_confidence=min_confidence)
+    run_demo(seconds, json, data_dir, publish=publish, http=http, keys_dir=keys_dir, min_confidence=min_confidence)
 
 
 @app.command()
 def run(
     context: typer.Context,
-    sources: Annotated[
-        list[str] | None, Argument(metavar="SOURCE", help="RTSP or HTTP URLs, V4L2 devices, or files.")
-    ] = None,
-    config: Annotated[Path | None, Option(metavar="FILE", help="A TOML config. Flags overrule it.")] = None,
+    sources: Sources = None,
+    config: ConfigFile = None,
     publish: Publish = None,
     http: Http = None,
-    data_dir: Annotated[
-        Path | None, Option(metavar="DIR", help="Where to keep the journal.  [default: the user's data folder]")
-    ] = None,
+    data_dir: DataDir = None,
+    keys_dir: KeysDir = None,
     min_confidence: MinConfidence = None,
     detector: DetectorFlag = None,
     registration: RegistrationFlag = None,
@@ -114,7 +121,34 @@ def run(
     """Watch cameras, and publish the text in them over ZeroMQ."""
     from streamsr.cli.run import run_daemon
 
-    run_daemon(sources or [], config, publish=publish, http=http, data_dir=data_dir, **_pipeline_flags(context))
+    flags = _pipeline_flags(context)
+    run_daemon(sources or [], config, publish=publish, http=http, data_dir=data_dir, keys_dir=keys_dir, **flags)
+
+
+@app.command()
+def check(
+    sources: Sources = None,
+    config: ConfigFile = None,
+    publish: Publish = None,
+    http: Http = None,
+    data_dir: DataDir = None,
+    keys_dir: KeysDir = None,
+) -> None:
+    """Try the config and each camera, and say what to fix."""
+    from streamsr.cli.check import check
+
+    raise typer.Exit(check(sources or [], config, publish=publish, http=http, data_dir=data_dir, keys_dir=keys_dir))
+
+
+@app.command()
+def keys(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where the keys are kept.")],
+    clients: Annotated[list[str] | None, Argument(metavar="CLIENT", help="A name for each new subscriber.")] = None,
+) -> None:
+    """Make the keys that let other machines subscribe and fetch metrics."""
+    from streamsr.cli.keys import make_keys
+
+    make_keys(folder, clients or [])
 
 
 @app.command()
@@ -176,11 +210,12 @@ def tail(
     since: Annotated[
         int | None, Option(min=0, max=2**63 - 1, metavar="SEQ", help="First replay what came after SEQ.")
     ] = None,
+    key: Annotated[Path | None, Option(metavar="FILE", help="This client's file from `streamsr keys`.")] = None,
 ) -> None:
     """Print a daemon's events as they come."""
     from streamsr.cli.tail import print_events
 
-    print_events(endpoint, json, since)
+    print_events(endpoint, json, since, key)
 
 
 @models.command()
@@ -191,7 +226,18 @@ def pull() -> None:
     pull_reader()
 
 
+def _hide_secrets() -> None:
+    """From `ps`, and from the arguments that a forked child shows."""
+    shown = [origin(argument) if "://" in argument else argument for argument in sys.argv[1:]]
+    if shown != sys.argv[1:]:
+        from setproctitle import setproctitle
+
+        setproctitle(printable(" ".join(["streamsr", *shown])))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would store them.
+
+
 def main() -> None:
+    _hide_secrets()
     # Each camera has a process, so each library gets one thread. They read these when they are first imported.
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"):
         os.environ[name] = "1"

@@ -1,15 +1,17 @@
 """`streamsr run`"""
 
 import asyncio
+import signal
 from collections.abc import Sequence
 from pathlib import Path
 
-from streamsr.config import Config, load, with_flags
-from streamsr.daemon import logs
-from streamsr.daemon.service import Daemon
+from streamsr.config import settings
 
 
 def run_daemon(sources: Sequence[str], config_file: Path | None, **flags: object) -> None:
-    config = with_flags(load(config_file) if config_file else Config(), sources, **flags)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Until the daemon listens for it.
+    from streamsr.daemon import logs
+    from streamsr.daemon.service import Daemon
+
     logs.configure()
-    asyncio.run(Daemon(config).run())
+    asyncio.run(Daemon(lambda: settings(config_file, sources, **flags)).run())

@@ -1,21 +1,19 @@
 """`streamsr tail`"""
 
 import signal
-from contextlib import closing, suppress
+from contextlib import suppress
+from pathlib import Path
 
 from streamsr.cli.output import complain, show
-from streamsr.config import check_endpoint
-from streamsr.deliver.follow import follow
-from streamsr.errors import InputError
+from streamsr.deliver.subscription import Subscription
 
 
-def print_events(endpoint: str, as_json: bool, since: int | None) -> None:
-    try:
-        check_endpoint(endpoint)
-    except ValueError as error:
-        raise InputError(f"ENDPOINT: {error}") from None
+def print_events(endpoint: str, as_json: bool, since: int | None, key: Path | None) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), closing(follow(endpoint, since, complain)) as messages:
+    with (
+        suppress(KeyboardInterrupt),
+        Subscription(endpoint, since=since, key=key, heartbeats=True, on_warning=complain) as messages,
+    ):
         for message in messages:
             show(message, as_json)

@@ -1,7 +1,10 @@
 """Logs go to stderr: in columns on a terminal, and as JSON elsewhere."""
 
 import logging
+import os
 import sys
+from contextlib import suppress
+from typing import TextIO, cast
 
 import structlog
 from structlog.typing import EventDict, Processor
@@ -9,8 +12,19 @@ from structlog.typing import EventDict, Processor
 from streamsr.safe import printable
 
 
+class _Stderr:
+    """A log on a full disk, or with nobody left to read it, loses lines and stops nothing."""
+
+    def write(self, text: str) -> None:
+        with suppress(OSError):
+            os.write(2, text.encode(errors="replace"))
+
+    def flush(self) -> None:
+        pass
+
+
 def configure() -> None:
-    terminal = sys.stderr.isatty()
+    terminal, stream = sys.stderr.isatty(), cast(TextIO, _Stderr())
     render: list[Processor] = (
         [_printable, structlog.dev.ConsoleRenderer(pad_event_to=16, sort_keys=False)]
         if terminal
@@ -20,8 +34,8 @@ def configure() -> None:
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper("%H:%M:%S" if terminal else "iso", utc=not terminal),
     ]
-    structlog.configure([*stamp, *render], logger_factory=structlog.WriteLoggerFactory(sys.stderr))
-    libraries = logging.StreamHandler(sys.stderr)
+    structlog.configure([*stamp, *render], logger_factory=structlog.WriteLoggerFactory(stream))
+    libraries = logging.StreamHandler(stream)
     libraries.setFormatter(
         structlog.stdlib.ProcessorFormatter(
             foreign_pre_chain=[*stamp, structlog.processors.format_exc_info],

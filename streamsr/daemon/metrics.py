@@ -1,20 +1,17 @@
-"""The Prometheus metrics, and the HTTP server that shows them."""
+"""The Prometheus metrics."""
 
-import os
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Iterator
 from itertools import accumulate
 
-from aiohttp import web
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
 from prometheus_client.core import HistogramMetricFamily
-from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.registry import Collector
 
-from streamsr.config import split_address
-from streamsr.errors import InputError
+from streamsr.deliver.journal import Journal
+from streamsr.events import Message
 from streamsr.load import BUCKETS_S, Histogram, Stage, Stats
 
+EVENT_TYPES = "text.new", "text.update", "text.end", "camera.online", "camera.offline"
 _TOTALS = {
     "frames": "Frames that the pipeline has read. An interlaced picture is two.",
     "dropped_frames": "Frames dropped because the pipeline was behind.",
@@ -38,14 +35,35 @@ class Metrics(Collector):
         self.unstored = self._counter("unstored_events", "Events published with no seq, as the journal failed.")
         self.online = self._gauge("camera_online", "1 while the camera gives pictures.")
         self.tracks = self._gauge("tracks", "Lines of text being followed.")
+        self.blind = self._gauge("camera_blind", "1 once its picture has been black or blank for a minute.")
+        self.config_loaded = Gauge("streamsr_config_loaded", "0 if the last reload failed.", registry=self.registry)
+        self.config_loaded.set(1)
+        self._by_camera = (*self.totals.values(), self.restarts, self.unstored, self.online, self.blind, self.tracks)
         self.stages: dict[str, dict[Stage, Histogram]] = {}
         self.registry.register(self)
 
     def add_camera(self, name: str) -> None:
         """Shows the camera's series from the start, at 0."""
-        for metric in (*self.totals.values(), self.restarts, self.unstored, self.online, self.tracks):
+        for metric in self._by_camera:
             metric.labels(name)
-        self.stages[name] = Stats().stages
+        self.stages.setdefault(name, Stats().stages)
+
+    def remove_camera(self, name: str) -> None:
+        for metric in self._by_camera:
+            metric.remove(name)
+        for kind in EVENT_TYPES:
+            self.events.remove(name, kind)
+        del self.stages[name]
+
+    def watch(self, journal: Journal, healthy: Callable[[], bool]) -> None:
+        Gauge("streamsr_healthy", "1 while /healthz says so.", registry=self.registry).set_function(healthy)
+        damaged = Gauge("streamsr_damaged_journals", "Those set aside in the data folder.", registry=self.registry)
+        damaged.set_function(journal.count_damaged)
+
+    def count(self, message: Message) -> None:
+        self.events.labels(message["camera"], message["type"]).inc()
+        if message["seq"] is None:
+            self.unstored.labels(message["camera"]).inc()
 
     def add(self, camera: str, before: Stats, now: Stats) -> None:
         """What a camera's process has counted between two of its reports."""
@@ -70,28 +88,3 @@ class Metrics(Collector):
 
     def _gauge(self, name: str, meaning: str) -> Gauge:
         return Gauge(f"streamsr_{name}", meaning, ["camera"], registry=self.registry)
-
-
-@asynccontextmanager
-async def serve(metrics: Metrics, address: str) -> AsyncIterator[str]:
-    """Serves `/metrics`, and gives the address as it was bound, with its real port."""
-
-    async def show(_: web.Request) -> web.Response:
-        return web.Response(body=generate_latest(metrics.registry), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
-
-    app = web.Application()
-    app.router.add_get("/metrics", show)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-    await runner.setup()
-    try:
-        host, port = split_address(address)
-        try:
-            await web.TCPSite(runner, "0.0.0.0" if host == "*" else host, port).start()
-        except UnicodeError:
-            raise InputError(f"cannot serve HTTP on {address}: not a valid host name") from None
-        except OSError as error:
-            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "not an address of this machine"
-            raise InputError(f"cannot serve HTTP on {address}: {cause}") from None
-        yield f"{address.rpartition(':')[0]}:{runner.addresses[0][1]}"
-    finally:
-        await runner.cleanup()

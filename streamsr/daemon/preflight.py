@@ -1,56 +1,73 @@
-"""What is checked before the daemon starts, so that bad input gets one line and no more."""
+"""What is checked before a config takes effect, so that bad input gets one line and no more."""
 
-import multiprocessing
-from collections.abc import Callable, Mapping
-from concurrent.futures import ProcessPoolExecutor
+import ipaddress
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from streamsr import hub
-from streamsr.config import CameraConfig
+from streamsr.config import CameraConfig, Config, split_address
+from streamsr.daemon import probe
+from streamsr.daemon.protocol import Job
 from streamsr.errors import InputError, SourceError
+from streamsr.keys import ServerKeys, load_server
 from streamsr.methods import Methods
-from streamsr.video import hardware
-from streamsr.video.decode import Video
 from streamsr.video.source import locate
 
-Given = TypeVar("Given")
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """A config that has passed."""
+
+    config: Config
+    keys: ServerKeys | None
+    readers: list[str]
+    jobs: dict[str, Job]
+    live: set[str]
+    """The cameras that are worth trying for ever."""
+    hardware_faults: dict[str, str]
+    """By camera: why its `hwaccel` cannot be used."""
 
 
-def live_cameras(cameras: Mapping[str, CameraConfig]) -> set[str]:
-    """The cameras that are worth trying for ever. One bad camera stops nothing, but there must be one that may work."""
+def plan(config: Config) -> Plan:
+    """Raises InputError."""
+    keys, live = server_keys(config), _live_cameras(config.cameras)
+    second_reader = find_second_reader(config.ppocr)
+    names, unusable = readers(config.methods, second_reader), {}
+    for setting in {camera.hwaccel for camera in config.cameras.values() if camera.hwaccel}:
+        try:
+            probe.ask("decoder", setting)
+        except InputError as error:
+            unusable[setting] = str(error)
+    faults = {name: unusable[camera.hwaccel] for name, camera in config.cameras.items() if camera.hwaccel in unusable}
+    jobs = {name: _job(config, camera, second_reader, name not in faults) for name, camera in config.cameras.items()}
+    return Plan(config, keys, names, jobs, live, faults)
+
+
+def server_keys(config: Config) -> ServerKeys | None:
+    if config.keys_dir:
+        return load_server(config.keys_dir)
+    for address in (config.publish, config.replay, config.http):
+        if address and not _is_local(address):
+            raise InputError(
+                f"{address} is open to the network, so it needs keys: run `streamsr keys DIR CLIENT`,"
+                " then give --keys-dir DIR or set keys_dir in the config"
+            )
+    return None
+
+
+def require_cameras(cameras: Mapping[str, CameraConfig]) -> None:
     if not cameras:
         raise InputError("no camera: give a SOURCE, or a --config with a [cameras.NAME] table")
-    live = set()
-    for name, camera in cameras.items():
-        with suppress(SourceError):  # Its process will report it.
-            if locate(camera).live:
-                live.add(name)
-    if not live:
-        _require_one_video(cameras)
-    return live
 
 
 def find_second_reader(configured: str | None) -> Path | None:
     """Loads it once here, so that a bad one fails the start and not every camera's process."""
     path = hub.find(configured)
     if path:
-        _apart(hub.check, path)
+        probe.ask("second reader", path)
     return path
-
-
-def hardware_faults(cameras: Mapping[str, CameraConfig]) -> dict[str, str]:
-    """The values of `hwaccel` that cannot be used, and why."""
-    settings = {camera.hwaccel for camera in cameras.values() if camera.hwaccel}
-    return {setting: fault for setting in settings if (fault := _apart(hardware.fault, setting))}
-
-
-def _apart(check: Callable[[Given], str | None], given: Given) -> str | None:
-    """In a process of its own, so that the daemon does not keep the libraries that it loads."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
-        return pool.submit(check, given).result()
 
 
 def readers(methods: Methods, second_reader: Path | None) -> list[str]:
@@ -63,13 +80,50 @@ def readers(methods: Methods, second_reader: Path | None) -> list[str]:
     return [f"tesseract {methods.tesseract_language}"]
 
 
+def _is_local(address: str) -> bool:
+    if address.startswith("ipc://"):
+        return True
+    host, _ = split_address(address.removeprefix("tcp://"))
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
+
+
+def _live_cameras(cameras: Mapping[str, CameraConfig]) -> set[str]:
+    """One bad camera stops nothing, but there must be one that may work."""
+    require_cameras(cameras)
+    live = set()
+    for name, camera in cameras.items():
+        with suppress(SourceError):  # Its process will report it.
+            if locate(camera).live:
+                live.add(name)
+    if not live:
+        _require_one_video(cameras)
+    return live
+
+
 def _require_one_video(cameras: Mapping[str, CameraConfig]) -> None:
     problems = []
     for name, camera in cameras.items():
         try:
-            with Video(replace(locate(camera), hwaccel=None)) as video:
-                next(iter(video))
+            locate(camera)
+            probe.ask("camera", dict(camera), False)
             return
-        except SourceError as error:
+        except InputError as error:
             problems.append(f"camera {name}: {error}")
     raise InputError("; ".join(problems))
+
+
+def _job(config: Config, camera: CameraConfig, second_reader: Path | None, hardware: bool) -> Job:
+    return Job(
+        camera.url,
+        str(camera.ca_file) if camera.ca_file else None,
+        camera.camera_clock,
+        camera.patterns,
+        config.min_confidence,
+        str(second_reader) if second_reader else None,
+        config.methods,
+        list(camera.zones.values()),
+        camera.masks,
+        camera.hwaccel if hardware else None,
+    )

@@ -1,40 +1,38 @@
 """Runs a camera's process once, and ends it if it hangs or is told to stop."""
 
 import asyncio
-import os
-import signal
-import sys
 from asyncio.subprocess import PIPE, Process
 from collections.abc import Callable
 from contextlib import suppress
 
+from streamsr.daemon import children
 from streamsr.daemon.protocol import Job, Report, read_report, to_line
+from streamsr.daemon.vigil import TICK_S, Vigil
+from streamsr.methods import DEFAULT_METHODS
 from streamsr.safe import redact
 
-START_S = 600.0
-"""The first start compiles kernels, perhaps in many processes at once."""
-SILENCE_S = 60.0
 STOP_S = 8.0
 MAX_REPORT_BYTES = 8 << 20
 MAX_OUTPUT_BYTES = 8192
 
 
 class CameraProcess:
-    def __init__(self, job: Job, on_report: Callable[[Report], None]) -> None:
+    def __init__(self, name: str, job: Job, on_report: Callable[[Report], None]) -> None:
         self.output = ""
         """The end of what the process printed, without URLs."""
-        self._job = job
-        self._on_report = on_report
-        self._started = False
+        self.started = False
+        """Whether it has sent a report."""
+        self._name, self._job, self._on_report = name, job, on_report
 
     async def run(self, stop: asyncio.Event) -> str | None:
         """Returns once the process has gone: what went wrong, or None if it ended by choice."""
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "streamsr.daemon.worker"),
+            *children.command("worker"),
+            self._name,  # Only for people who run ps.
             stdin=PIPE,
             stdout=PIPE,
             stderr=PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            env=children.environment(),
             limit=MAX_REPORT_BYTES,
             start_new_session=True,  # Ctrl-C goes to the daemon alone.
         )
@@ -43,7 +41,7 @@ class CameraProcess:
         stopper = asyncio.create_task(self._stop_on(stop, process))
         listener = asyncio.create_task(self._keep_output(process.stderr))
         try:
-            fault = await self._read_reports(process.stdout)
+            fault = await self._read_reports(process.stdout, Vigil(process.pid, self._job.methods == DEFAULT_METHODS))
             if fault is None:  # It has closed its pipe. Let it set its own exit status.
                 with suppress(TimeoutError):
                     await asyncio.wait_for(process.wait(), STOP_S)
@@ -56,20 +54,23 @@ class CameraProcess:
             status = await process.wait()
         if fault or status == 0:
             return fault
-        return f"died: {signal.strsignal(-status)}" if status < 0 else f"failed with status {status}"
+        return children.fate(status)
 
-    async def _read_reports(self, pipe: asyncio.StreamReader) -> str | None:
+    async def _read_reports(self, pipe: asyncio.StreamReader, vigil: Vigil) -> str | None:
         while True:
             try:
-                async with asyncio.timeout(SILENCE_S if self._started else START_S):
+                async with asyncio.timeout(TICK_S):
                     report = read_report(await pipe.readuntil())
             except asyncio.IncompleteReadError:
                 return None
             except TimeoutError:
-                return "hung"
+                if vigil.has_hung():
+                    return "hung"
+                continue
             except (ValueError, asyncio.LimitOverrunError):
                 return "sent a malformed report"
-            self._started = True
+            self.started = True
+            vigil.heard()
             self._on_report(report)
 
     async def _keep_output(self, pipe: asyncio.StreamReader) -> None:
@@ -84,7 +85,7 @@ class CameraProcess:
         await stop.wait()
         assert process.stdin
         process.stdin.close()
-        if self._started:
+        if self.started:
             await asyncio.sleep(STOP_S)
         _kill(process)
 

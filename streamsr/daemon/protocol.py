@@ -17,6 +17,8 @@ from streamsr.methods import Methods
 # The reasons for a `camera.offline` that are no fault.
 END_OF_FILE = "end of file"
 STOPPED = "streamsr stopped"
+RECONFIGURED = "the config changed"
+NO_FAULT = END_OF_FILE, STOPPED, RECONFIGURED
 
 CameraEvent = Annotated[TextEvent | CameraOnline | CameraOffline, Field(discriminator="type")]
 
@@ -37,12 +39,13 @@ class Job:
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    """Sent when there are events, and every second besides, as a sign of life."""
+    """Sent when there are events, and twice a second besides, as a sign of life."""
 
     events: list[CameraEvent]
     stats: Stats
     """Since the process started."""
     warnings: list[str] = field(default_factory=list)
+    blind: bool = False
 
 
 _REPORT = TypeAdapter(Report)

@@ -1,131 +1,162 @@
 """The daemon: joins the cameras to the outbox, and runs until it is stopped."""
 
 import asyncio
-import re
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AsyncExitStack, closing
-from pathlib import Path
+from dataclasses import replace
 
 import structlog
 
 from streamsr import __version__, hub
 from streamsr.config import Config
-from streamsr.daemon import metrics, preflight
-from streamsr.daemon.camera import Camera
-from streamsr.daemon.protocol import CameraEvent, Job
+from streamsr.daemon import http, preflight, systemd
+from streamsr.daemon.fleet import Fleet
+from streamsr.daemon.metrics import Metrics
 from streamsr.deliver.journal import Journal
 from streamsr.deliver.outbox import Outbox
 from streamsr.deliver.sockets import Sockets
+from streamsr.errors import InputError
 from streamsr.events import Message
+from streamsr.keys import SERVER_FILE
 
 HEARTBEAT_S = 5.0
 HELLO_INTERVAL_S = 0.1
-
-_LOCAL = re.compile(r"ipc://|(tcp://)?(127\.[\d.]+|localhost|\[::1\]):")
+FIXED_KEYS = "publish", "replay", "http", "data_dir", "keys_dir"
+"""A reload leaves these as they were."""
 
 log = structlog.get_logger()
 
 
 class Daemon:
-    def __init__(self, config: Config, listener: Callable[[Message], None] | None = None) -> None:
-        """`listener` is called on the event loop with each event published, other than heartbeats."""
-        self._config = config
-        self._listener = listener
-        self._live = preflight.live_cameras(config.cameras)
-        self._second_reader = preflight.find_second_reader(config.ppocr)
-        self._readers = preflight.readers(config.methods, self._second_reader)
-        self._hardware_faults = preflight.hardware_faults(config.cameras)
-        self._metrics = metrics.Metrics()
-        self._stop = asyncio.Event()
+    def __init__(self, settings: Callable[[], Config], listener: Callable[[Message], None] | None = None) -> None:
+        """`settings` is called now, and at each SIGHUP. `listener` gets each event published, but for heartbeats."""
+        self._settings, self._listener = settings, listener
+        self._plan = preflight.plan(settings())
+        self._metrics = Metrics()
+        self._wake = asyncio.Event()
+        self._stopping = False
 
     def stop(self) -> None:
         """Ends every open sighting, then makes `run` return."""
-        self._stop.set()
+        self._stopping = True
+        self._wake.set()
 
     async def run(self) -> None:
-        config = self._config
+        config, loop = self._plan.config, asyncio.get_running_loop()
         for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, self.stop)
+            loop.add_signal_handler(number, self.stop)
+        loop.add_signal_handler(signal.SIGHUP, self._wake.set)
         async with AsyncExitStack() as stack:
-            sockets = stack.enter_context(closing(Sockets(config.publish, config.replay)))
-            http = await stack.enter_async_context(metrics.serve(self._metrics, config.http))
-            journal = stack.enter_context(closing(Journal(config.data_dir, config.journal)))
-            self._log_start(sockets, http, journal.latest)
-            await self._serve(Outbox(journal, sockets), sockets)
+            self._journal = stack.enter_context(closing(Journal(config.data_dir, config.journal)))
+            self._metrics.watch(self._journal, lambda: not self._health().faults)
+            self._sockets = stack.enter_context(closing(Sockets(config.publish, config.replay, self._plan.keys)))
+            self._outbox = Outbox(self._journal, self._sockets, self._published)
+            self._fleet = Fleet(self._outbox.send, self._metrics)
+            server = http.serve(config.http, self._metrics.registry, self._health, self._token)
+            self._log_start(await stack.enter_async_context(server))
+            await self._serve()
         log.info("stopped")
 
-    async def _serve(self, outbox: Outbox, sockets: Sockets) -> None:
-        def send(camera: str, events: Sequence[CameraEvent]) -> None:
-            for message in outbox.send(camera, events):
-                self._metrics.events.labels(camera, message["type"]).inc()
-                self._metrics.unstored.labels(camera).inc(message["seq"] is None)
-                if self._listener:
-                    self._listener(message)
-
-        cameras = {name: Camera(name, self._job(name), send, self._metrics) for name in self._config.cameras}
-
-        def beat() -> None:
-            outbox.beat({name: bool(camera.online) for name, camera in cameras.items()})
-
-        async def beat_steadily() -> None:
-            while True:
-                await asyncio.sleep(HEARTBEAT_S)
-                beat()
-
-        async def beat_when_asked() -> None:
-            while True:
-                await sockets.hello()
-                beat()
-                await asyncio.sleep(HELLO_INTERVAL_S)
-
+    async def _serve(self) -> None:
         async with asyncio.TaskGroup() as group:
-            chores = (beat_steadily(), beat_when_asked(), outbox.serve_replays(), outbox.keep_pruned())
-            chore_tasks = [group.create_task(chore) for chore in chores]
-            async with asyncio.TaskGroup() as supervisors:
-                for name, camera in cameras.items():
-                    supervisors.create_task(camera.supervise(self._stop, restart=name in self._live))
-                await self._stop.wait()
-            for task in chore_tasks:
+            chores = self._beat_steadily(), self._beat_when_asked(), self._outbox.serve_replays()
+            tasks = [group.create_task(chore) for chore in chores]
+            await self._outbox.end_unfinished()
+            tasks.append(group.create_task(self._outbox.keep_journal()))
+            await self._fleet.follow(self._plan, group)
+            systemd.notify("READY=1")
+            tasks.append(group.create_task(self._feed_watchdog()))
+            while await self._wake.wait() and not self._stopping:
+                self._wake.clear()
+                await self._reload(group)
+            systemd.notify("STOPPING=1")
+            await self._fleet.stop()
+            for task in tasks:
                 task.cancel()
 
-    def _job(self, name: str) -> Job:
-        camera = self._config.cameras[name]
-        return Job(
-            camera.url,
-            _text(camera.ca_file),
-            camera.camera_clock,
-            camera.patterns,
-            self._config.min_confidence,
-            _text(self._second_reader),
-            self._config.methods,
-            list(camera.zones.values()),
-            camera.masks,
-            None if camera.hwaccel in self._hardware_faults else camera.hwaccel,
-        )
+    async def _reload(self, group: asyncio.TaskGroup) -> None:
+        old = self._plan
 
-    def _log_start(self, sockets: Sockets, http: str, seq: int) -> None:
+        def prepare() -> tuple[preflight.Plan, list[str]]:
+            new = self._settings()
+            fixed = {key: getattr(old.config, key) for key in FIXED_KEYS}
+            ignored = [key for key, value in fixed.items() if getattr(new, key) != value]
+            return preflight.plan(new.model_copy(update=fixed)), ignored
+
+        try:
+            plan, ignored = await asyncio.to_thread(prepare)
+        except InputError as error:
+            self._metrics.config_loaded.set(0)
+            log.error("the config was not reloaded; the old one stays", cause=str(error))
+            return
+        if plan.keys and old.keys and plan.keys.secret_key != old.keys.secret_key:
+            plan, ignored = (
+                replace(plan, keys=replace(plan.keys, secret_key=old.keys.secret_key)),
+                [*ignored, SERVER_FILE],
+            )
+        self._plan, self._journal.limits = plan, plan.config.journal
+        self._sockets.clients = plan.keys.clients if plan.keys else frozenset()
+        self._metrics.config_loaded.set(1)
+        if ignored:
+            log.warning("these changes need a restart", keys=ignored)
+        if not self._stopping:
+            log.info("reloaded", **await self._fleet.follow(plan, group))
+            self._log_hardware()
+
+    def _published(self, message: Message) -> None:
+        self._metrics.count(message)
+        if self._listener:
+            self._listener(message)
+
+    def _health(self) -> http.Health:
+        faults = [f"cannot write the journal: {self._journal.fault}"] if self._journal.fault else []
+        faults += ["no camera's process can start"] if self._fleet.broken else []
+        return http.Health(faults, {name: camera.state for name, camera in self._fleet.cameras.items()})
+
+    def _token(self) -> str | None:
+        return self._plan.keys.token if self._plan.keys else None
+
+    def _beat(self) -> None:
+        self._outbox.beat({name: bool(camera.online) for name, camera in self._fleet.cameras.items()})
+
+    async def _beat_steadily(self) -> None:
+        while True:
+            await asyncio.sleep(HEARTBEAT_S)
+            self._beat()
+
+    async def _beat_when_asked(self) -> None:
+        while True:
+            await self._sockets.hello()
+            self._beat()
+            await asyncio.sleep(HELLO_INTERVAL_S)
+
+    async def _feed_watchdog(self) -> None:
+        """A chore that fails ends the daemon, and one that blocks stops this too. A restart cures no full disk."""
+        while True:
+            if not self._fleet.broken:
+                systemd.notify("WATCHDOG=1")
+            await asyncio.sleep(min(HEARTBEAT_S, systemd.watchdog_s()))
+
+    def _log_start(self, address: str) -> None:
+        config, readers = self._plan.config, self._plan.readers
         log.info(
             "started",
             version=__version__,
-            publish=sockets.publish_endpoint,
-            metrics=f"http://{http}/metrics",
-            data_dir=str(self._config.data_dir),
-            seq=seq,
-            cameras=list(self._config.cameras),
-            readers=self._readers,
-            detector=self._config.detector,
-            estimator=self._config.estimator,
+            publish=self._sockets.publish_endpoint,
+            metrics=f"http://{address}/metrics",
+            data_dir=str(config.data_dir),
+            seq=self._journal.latest,
+            cameras=list(config.cameras),
+            readers=readers,
+            detector=config.detector,
+            estimator=config.estimator,
         )
-        if hub.setting(self._config.ppocr) is None and self._readers == ["builtin"]:
+        if hub.setting(config.ppocr) is None and readers == ["builtin"]:
             log.info("no second reader; to get it, run: streamsr models pull")
-        for name, camera in self._config.cameras.items():
-            if fault := self._hardware_faults.get(camera.hwaccel or ""):
-                log.warning("no hardware decoding; using the CPU", camera=name, hwaccel=camera.hwaccel, reason=fault)
-        for address in (sockets.publish_endpoint, sockets.replay_endpoint, http):
-            if not _LOCAL.match(address):
-                log.warning("open to the network, with no encryption or password", address=address)
+        self._log_hardware()
 
-
-def _text(path: Path | None) -> str | None:
-    return str(path) if path else None
+    def _log_hardware(self) -> None:
+        for name, fault in self._plan.hardware_faults.items():
+            hwaccel = self._plan.config.cameras[name].hwaccel
+            log.warning("no hardware decoding; using the CPU", camera=name, hwaccel=hwaccel, reason=fault)

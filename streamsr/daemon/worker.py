@@ -1,26 +1,20 @@
 """A camera's process. `protocol` says how the daemon speaks to it."""
 
-import ctypes
+import faulthandler
 import os
-import signal
 import sys
 import threading
 from pathlib import Path
 
 from streamsr import hub
 from streamsr.config import CameraConfig
+from streamsr.daemon.children import settle_in
 from streamsr.daemon.protocol import Report, read_job, to_line
-
-_PR_SET_PDEATHSIG = 1
 
 
 def main() -> None:
-    if sys.platform == "linux":  # Die with the daemon, even if stuck in native code.
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
-    # A service manager signals every process. The daemon hears it too, and stops this one in good order.
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    reports = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # What a library prints goes to the log, and not among the reports.
+    reports = settle_in()
+    faulthandler.enable()  # A crash in native code leaves its place in the log.
     job = read_job(sys.stdin.buffer.readline())
     stop = threading.Event()
 

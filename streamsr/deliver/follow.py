@@ -1,52 +1,64 @@
-"""A subscriber that notices gaps in `seq` and fills them from the daemon's journal."""
+"""A subscriber that notices gaps in `seq` and fills them from the daemon's journal.
+
+It never waits. It says what it is waiting for, so that one piece of logic serves blocking and asyncio callers.
+"""
 
 import json
 import re
 from collections.abc import Callable, Generator, Iterator
+from typing import NamedTuple
 
 import zmq
+from zmq.utils.monitor import recv_monitor_message
 
-from streamsr.deliver.sockets import HELLO
+from streamsr.deliver.sockets import HELLO, keep_alive
 from streamsr.errors import InputError
 from streamsr.events import Message
+from streamsr.keys import ClientKey
 
 REPLAY_TIMEOUT_MS = 5000
+FAILURES_TO_WARN = 5
+"""A daemon that is killed in a handshake fails it too."""
+
+_REFUSED = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
+_HANDSHAKES = _REFUSED | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL | zmq.EVENT_HANDSHAKE_SUCCEEDED
 
 
-def follow(endpoint: str, since: int | None, warn: Callable[[str], None]) -> Generator[Message, None, None]:
-    """Every event after `since` (or from now), once and in order, with the heartbeats. It waits for the daemon."""
-    with zmq.Context() as context:
-        context.setsockopt(zmq.LINGER, 0)
-        context.setsockopt(zmq.IPV6, "[" in endpoint)
-        with context.socket(zmq.SUB) as socket:
-            socket.setsockopt(zmq.TCP_KEEPALIVE, 1)  # Notices a daemon whose machine has vanished.
-            socket.setsockopt(zmq.TCP_KEEPALIVE_IDLE, 15)
-            socket.subscribe(b"")
-            if since is not None:
-                socket.subscribe(HELLO)
-            try:
-                socket.connect(endpoint)
-            except zmq.ZMQError as error:
-                raise InputError(f"cannot connect to {endpoint}: {zmq.strerror(error.errno or 0)}") from None
-            yield from _Follower(socket, endpoint, since, warn).messages()
+class Wait(NamedTuple):
+    """Go on when one of the sockets has a message, or when the time is up."""
+
+    sockets: list[zmq.Socket[bytes]]
+    timeout_ms: int | None = None
 
 
-class _Follower:
-    def __init__(
-        self, socket: zmq.Socket[bytes], endpoint: str, since: int | None, warn: Callable[[str], None]
-    ) -> None:
-        self._socket = socket
-        self._endpoint = endpoint
-        self._warn = warn
+class Follower:
+    def __init__(self, endpoint: str, since: int | None, key: ClientKey | None, warn: Callable[[str], None]) -> None:
+        self._endpoint, self._key, self._warn = endpoint, key, warn
         self._from_now = since is None
         self._given = since or 0
         """Every event up to this one has been passed on, or was not wanted."""
         self._heard: int | None = None
         """The last `seq` that was published to us."""
+        self._failures = 0
+        self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
+        self._context.setsockopt(zmq.LINGER, 0)
+        self._socket = self._context.socket(zmq.SUB)
+        self._monitor = self._socket.get_monitor_socket(_HANDSHAKES)
+        self._socket.subscribe(b"")
+        self._socket.subscribe(HELLO)
+        try:
+            self._connect(self._socket, endpoint)
+        except InputError:
+            self.close()
+            raise
 
-    def messages(self) -> Iterator[Message]:
+    def steps(self) -> Generator[Message | Wait, None, None]:
+        """Every event after `since` (or from now), once and in order, with the heartbeats."""
         asked = False
         while True:
+            while not self._socket.poll(0):
+                self._check_handshakes()
+                yield Wait([self._socket, self._monitor])
             message = self._receive()
             seq = message["seq"]
             if seq is None:
@@ -65,14 +77,41 @@ class _Follower:
                     self._socket.subscribe(HELLO)
                     asked = True
 
-    def _receive(self) -> Message:
+    def close(self) -> None:
+        self._socket.disable_monitor()
+        self._context.destroy()
+
+    def _connect(self, socket: zmq.Socket[bytes], endpoint: str) -> None:
+        socket.setsockopt(zmq.IPV6, "[" in endpoint)
+        keep_alive(socket)
+        if key := self._key:
+            socket.curve_publickey, socket.curve_secretkey = key.public_key.encode(), key.secret_key.encode()
+            socket.curve_serverkey = key.server_key.encode()
         try:
-            message = json.loads(self._socket.recv_multipart()[-1])
-        except ValueError:
-            message = None
-        if not isinstance(message, dict) or not {"v", "type", "seq"} <= message.keys():
-            raise InputError(f"{self._endpoint} publishes something other than streamsr's events")
-        return message
+            socket.connect(endpoint)
+        except zmq.ZMQError as error:
+            raise InputError(f"cannot connect to {endpoint}: {zmq.strerror(error.errno or 0)}") from None
+
+    def _check_handshakes(self) -> None:
+        """ZeroMQ says nothing of a refusal, and does not try again after one."""
+        while self._monitor.poll(0):
+            event = recv_monitor_message(self._monitor)["event"]
+            self._failures = 0 if event == zmq.EVENT_HANDSHAKE_SUCCEEDED else self._failures + 1
+            hint = "the key is for another daemon, or it uses none" if self._key else "it may need a key"
+            if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
+                raise InputError(f"{self._endpoint} refuses this key: it is not among the daemon's clients")
+            if event & _REFUSED:
+                raise InputError(f"{self._endpoint} refuses the connection: {hint}")
+            if self._failures == FAILURES_TO_WARN:
+                self._warn(f"{self._endpoint} keeps hanging up: {hint}")
+
+    def _receive(self) -> Message:
+        match _json(self._socket.recv_multipart()[-1]):
+            case {"v": _, "type": "heartbeat", "seq": int() | None, "replay": str()} as heartbeat:
+                return heartbeat
+            case {"v": _, "type": str(kind), "seq": int() | None} as event if kind != "heartbeat":
+                return event
+        raise InputError(f"{self._endpoint} publishes something other than streamsr's events")
 
     def _locate(self, seq: int, before: int) -> None:
         """Finds our place, given that the daemon had stored `before` events before this message."""
@@ -86,9 +125,9 @@ class _Follower:
             self._given = 0
         self._heard = seq
 
-    def _replay(self, endpoint: str, until: int) -> Iterator[Message]:
+    def _replay(self, endpoint: str, until: int) -> Iterator[Message | Wait]:
         while self._given < until:
-            page = self._request(endpoint)
+            page = yield from self._request(endpoint)
             if page is None:
                 return
             page = [message for message in page if message["seq"] <= until]
@@ -104,18 +143,28 @@ class _Follower:
             self._warn(f"events {self._given + 1} to {seq} have expired from the journal")
             self._given = seq
 
-    def _request(self, endpoint: str) -> list[Message] | None:
+    def _request(self, endpoint: str) -> Generator[Wait, None, list[Message] | None]:
         if endpoint.startswith("tcp") and self._endpoint.startswith("tcp"):
             # A socket bound to all addresses is reached at the one that we already use.
             endpoint = re.sub(r"tcp://(0\.0\.0\.0|\[::\])", lambda _: self._endpoint.rpartition(":")[0], endpoint)
-        with self._socket.context.socket(zmq.REQ) as socket:
-            socket.connect(endpoint)
+        with self._context.socket(zmq.REQ) as socket:
+            self._connect(socket, endpoint)
             socket.send_json({"since": self._given})
-            if not socket.poll(REPLAY_TIMEOUT_MS):
+            yield Wait([socket], REPLAY_TIMEOUT_MS)
+            reply = list(map(_json, socket.recv_multipart())) if socket.poll(0) else None
+        match reply:
+            case [{"latest": int()}, *page] if all(page):
+                return page
+            case [{"error": error}]:
+                self._warn(f"replay failed: {error}; trying again")
+            case _:
                 self._warn(f"no answer from the replay socket {endpoint}; trying again")
-                return None
-            header, *page = map(json.loads, socket.recv_multipart())
-        if "error" in header:
-            self._warn(f"replay failed: {header['error']}; trying again")
-            return None
-        return page
+        return None
+
+
+def _json(frame: bytes) -> Message:
+    try:
+        found = json.loads(frame)
+    except (ValueError, RecursionError):
+        return {}
+    return found if isinstance(found, dict) else {}

@@ -1,102 +1,216 @@
-"""The SQLite journal: gives each event its `seq`, and keeps it for replay."""
+"""Gives each event its `seq`, and keeps it for replay. It outlasts a full disk and a damaged file."""
 
-import fcntl
+import errno
 import os
 import sqlite3
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import TypeVar
+
+import structlog
 
 from streamsr.config import JournalConfig
+from streamsr.deliver import unfinished
+from streamsr.deliver.folder import claim, read_mark, write_mark
+from streamsr.deliver.store import Row, Store, is_damage, salvage_events, salvage_unfinished
 from streamsr.errors import InputError
 from streamsr.events import Message, encode
 
-FORMAT = 1
 FILE_NAME = "journal.sqlite3"
-_PRUNE_ROWS = 200
+SALVAGE_S = 30.0
+SET_ASIDE_EVERY_S = 3600.0
+"""A failing disk is not to be filled with copies."""
+_CHECK_ROWS = 500
+_FAULTS = sqlite3.Error, OSError, UnicodeDecodeError
 
-# AUTOINCREMENT remembers the highest seq, even when every row has expired.
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE events (seq INTEGER PRIMARY KEY AUTOINCREMENT, stored_s REAL NOT NULL, body TEXT NOT NULL);
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
+Result = TypeVar("Result")
+
+log = structlog.get_logger()
+
+
+class JournalError(Exception):
+    """The journal cannot be used for now."""
 
 
 class Journal:
-    """Owns a data folder while it is open. Once it is open, its methods raise `sqlite3.Error`."""
+    """Owns a data folder until it is closed. Raises InputError if waiting could not make the folder usable."""
 
     def __init__(self, folder: Path, limits: JournalConfig) -> None:
-        self._limits = limits
-        path = folder / FILE_NAME
-        with ExitStack() as stack:
-            try:
-                stack.callback(os.close, _claim(folder))
-                os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))  # SQLite's side files copy this mode.
-                self._db = stack.enter_context(closing(sqlite3.connect(path, timeout=0.25)))
-                self._prepare(path)
-                self.latest = self._highest()
-            except OSError as error:
-                raise InputError(f"cannot use the data folder {folder}: {error.strerror}") from None
-            except sqlite3.Error as error:
-                raise InputError(f"cannot open the journal {path}: {error}") from None
-            self._resources = stack.pop_all()
+        self.limits = limits
+        self.fault: str | None = None
+        """Why events cannot be stored."""
+        self._folder, self._path = folder, folder / FILE_NAME
+        self._lock: int | None = None
+        self._store: Store | None = None
+        self._latest = self._checked = 0
+        self._unfinished: dict[str, Message] = {}
+        """It follows the events that could not be stored, too."""
+        self._stale = self._appended = False
+        self._left: list[Message] | None = None
+        self._set_aside_s = -SET_ASIDE_EVERY_S
+        # Ages are by a clock that never steps: a wall clock that leaps a year must not expire everything.
+        self._epoch_s = time.time() - time.monotonic()
+        try:
+            self._mending(lambda _: None)
+        except InputError:
+            self.close()
+            raise
+        except _FAULTS as error:
+            if not _may_pass(error, folder):
+                self.close()
+                raise InputError(f"cannot use the data folder {folder}: {_cause(error)}") from None
+            self._note(_cause(error))
 
-    def append(self, messages: Sequence[Message], now_s: float) -> list[Message]:
-        """Commits all of `messages` or none, and returns them with their `seq`."""
-        with self._db:
-            stored = [message | {"seq": seq} for seq, message in enumerate(messages, self._highest() + 1)]
-            self._db.executemany("INSERT INTO events VALUES (?, ?, ?)", [(m["seq"], now_s, encode(m)) for m in stored])
-        if stored:
-            self.latest = stored[-1]["seq"]
-        return stored
+    @property
+    def latest(self) -> int | None:
+        """The last `seq` given out. None while the journal cannot be opened."""
+        return self._latest if self._store else None
 
-    def after(self, seq: int, limit: int) -> list[str]:
-        """The JSON of the first `limit` events after `seq` that are still kept."""
-        rows = self._db.execute("SELECT body FROM events WHERE seq > ? ORDER BY seq LIMIT ?", (seq, limit))
-        return [body for (body,) in rows]
+    def count_damaged(self) -> int:
+        return sum(1 for _ in self._folder.glob("journal-damaged-*.sqlite3"))
 
-    def prune(self, now_s: float) -> bool:
-        """Deletes a few of the oldest events, if they are too old or the journal too large. False if there are none."""
-        used_bytes = (self._pragma("page_count") - self._pragma("freelist_count")) * self._pragma("page_size")
-        too_large = used_bytes > self._limits.max_size_mb * 1e6
-        with self._db:
-            deleted = self._db.execute(
-                "DELETE FROM events WHERE seq IN (SELECT seq FROM events ORDER BY seq LIMIT ?) AND (? OR stored_s < ?)",
-                (_PRUNE_ROWS, too_large, now_s - self._limits.max_age_days * 86400),
-            )
-        return deleted.rowcount > 0
+    def take_unfinished(self) -> list[Message]:
+        """Once: what the last daemon left open, with the sightings before their cameras."""
+        if self._left is None:
+            return []
+        left, self._left = self._left, []
+        return sorted(left, key=lambda message: "id" not in message)
+
+    def append(self, messages: Sequence[Message]) -> list[Message]:
+        """Commits all of `messages` or none, and returns them, with a `seq` if they were."""
+
+        def write(store: Store) -> list[Message]:
+            first, now_s = max(self._latest, store.highest()) + 1, self._now_s()
+            stored = [message | {"seq": seq} for seq, message in enumerate(messages, first)]
+            rows = [(message["seq"], now_s, encode(message).encode()) for message in stored]
+            changed = unfinished.changes(stored)
+            store.write(rows, {**self._unfinished, **changed} if self._stale else changed, afresh=self._stale)
+            self._latest, self._stale = first + len(stored) - 1, False
+            return stored
+
+        try:
+            sent = self._using(write)
+        except JournalError as error:
+            sent, self._stale = list(messages), True
+            self._note(str(error))
+        else:
+            with suppress(OSError):  # The journal has it.
+                write_mark(self._folder, self._latest)
+            self._note(None)
+        self._appended = True
+        unfinished.apply(self._unfinished, unfinished.changes(sent))
+        return sent
+
+    def after(self, seq: int, limit: int) -> list[Row]:
+        """The first `limit` events after `seq` that are still kept. Raises JournalError."""
+        return self._using(lambda store: store.after(seq, limit))
+
+    def tend(self) -> bool:
+        """Does a little upkeep: tries a failed disk again, deletes old events, checks others. True if more is due."""
+        if self.fault:
+            with suppress(JournalError):
+                self._using(Store.make_room)
+            self._stale = True
+            self.append([])
+        before_s = self._now_s() - self.limits.max_age_days * 86400
+        try:
+            if self._using(lambda store: store.prune(before_s, self.limits.max_size_mb * 1e6)):
+                return True
+            rows = self.after(self._checked, _CHECK_ROWS)
+        except JournalError as error:
+            self._note(str(error))
+            return False
+        self._checked = rows[-1][0] if rows else self._checked
+        return len(rows) == _CHECK_ROWS
 
     def close(self) -> None:
-        self._resources.close()
+        self._close_store()
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
 
-    def _prepare(self, path: Path) -> None:
-        found = self._pragma("user_version")
-        if found > FORMAT:
-            raise InputError(f"the journal {path} has format {found}, and this streamsr knows {FORMAT}; upgrade it")
-        self._db.execute("PRAGMA journal_mode = WAL")
-        self._db.execute("PRAGMA synchronous = FULL")  # Or a power cut could hand out a published seq again.
-        self._db.execute("PRAGMA secure_delete = ON")
-        if found == 0:
-            self._db.executescript(_SCHEMA)
+    def _now_s(self) -> float:
+        return self._epoch_s + time.monotonic()
 
-    def _highest(self) -> int:
-        return int(self._db.execute("SELECT coalesce(max(seq), 0) FROM sqlite_sequence").fetchone()[0])
+    def _using(self, work: Callable[[Store], Result]) -> Result:
+        try:
+            return self._mending(work)
+        except (*_FAULTS, InputError) as error:
+            raise JournalError(_cause(error)) from None
 
-    def _pragma(self, name: str) -> int:
-        return int(self._db.execute(f"PRAGMA {name}").fetchone()[0])
+    def _mending(self, work: Callable[[Store], Result]) -> Result:
+        try:
+            return work(self._store or self._open())
+        except _FAULTS as error:
+            if not is_damage(error) or time.monotonic() - self._set_aside_s < SET_ASIDE_EVERY_S:
+                raise
+            return work(self._start_afresh(_cause(error)))
+
+    def _open(self, damaged: Path | None = None) -> Store:
+        if self._lock is None:
+            self._lock = claim(self._folder)
+        self._latest = max(self._latest, read_mark(self._folder))
+        store = Store(self._path)
+        try:
+            store.prepare()
+            if damaged:
+                self._salvage(damaged, store)
+            self._latest = max(self._latest, store.highest())
+            self._epoch_s = max(self._epoch_s, store.last_stored_s() - time.monotonic())
+            if self._left is None:
+                left = salvage_unfinished(damaged) if damaged else store.unfinished()
+                # If events have gone out meanwhile, it is too late to say that a camera was offline.
+                left = {key: message for key, message in left.items() if "id" in message or not self._appended}
+                self._left, self._unfinished = list(left.values()), left | self._unfinished
+            if damaged:
+                store.write([], dict(self._unfinished))
+        except BaseException:
+            store.close()
+            raise
+        self._store = store
+        return store
+
+    def _start_afresh(self, cause: str) -> Store:
+        aside = self._folder / f"journal-damaged-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}.sqlite3"
+        for ending in ("-wal", "-shm", ""):  # Before it is closed, which would write to it.
+            with suppress(FileNotFoundError):
+                os.rename(f"{self._path}{ending}", f"{aside}{ending}")
+        self._close_store()
+        self._set_aside_s, self._stale, self._checked = time.monotonic(), True, 0
+        log.error("the journal is damaged, and has been set aside", cause=cause, path=str(aside))
+        return self._open(aside)
+
+    def _salvage(self, damaged: Path, store: Store) -> None:
+        until_s, count = time.monotonic() + SALVAGE_S, 0
+        for rows in salvage_events(damaged, self._latest):
+            store.write(rows, {})
+            count += len(rows)
+            if time.monotonic() > until_s:
+                break
+        log.info("a new journal holds what could be saved", events=count)
+
+    def _close_store(self) -> None:
+        if self._store:
+            self._store.close()
+            self._store = None
+
+    def _note(self, fault: str | None) -> None:
+        if fault and not self.fault:
+            log.error("cannot write the journal; events go out with no seq", cause=fault)
+        elif self.fault and not fault:
+            log.info("the journal is written again")
+        self.fault = fault
 
 
-def _claim(folder: Path) -> int:
-    """Makes and locks the folder. The lock lasts as long as the returned descriptor, or the process."""
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if folder.stat().st_uid == os.geteuid() and not any(folder.iterdir()):  # One with other uses keeps its mode.
-        folder.chmod(0o700)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(descriptor)
-        raise InputError(f"another streamsr is using the data folder {folder}; give this one a --data-dir") from None
-    return descriptor
+def _may_pass(error: Exception, folder: Path) -> bool:
+    """Whether the disk is full or failing, and not merely the wrong place."""
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
+    return os.access(folder, os.W_OK)
+
+
+def _cause(error: Exception) -> str:
+    return str(error.strerror if isinstance(error, OSError) else error)

@@ -1,22 +1,21 @@
 """Stores each event, then publishes it, and replays it on request."""
 
 import asyncio
-import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
-import structlog
 from pydantic import BaseModel, Field, ValidationError
 
-from streamsr.deliver.journal import Journal
+from streamsr.deliver.journal import Journal, JournalError
 from streamsr.deliver.sockets import Sockets
+from streamsr.deliver.unfinished import ending
 from streamsr.events import Event, Heartbeat, Message, envelop
 
 PAGE_EVENTS = 500
-PRUNE_INTERVAL_S = 10.0
-
-log = structlog.get_logger()
+TEND_EVERY_S = 2.0
+REJOIN_S = 0.5
+"""Subscribers that outlived the last daemon need a moment to join this one."""
 
 
 class ReplayRequest(BaseModel, strict=True):
@@ -24,55 +23,51 @@ class ReplayRequest(BaseModel, strict=True):
 
 
 class Outbox:
-    def __init__(self, journal: Journal, sockets: Sockets) -> None:
-        self._journal = journal
-        self._sockets = sockets
-        self._failing = False
+    def __init__(self, journal: Journal, sockets: Sockets, listener: Callable[[Message], None]) -> None:
+        """`listener` is called with each event published, other than heartbeats."""
+        self._journal, self._sockets, self._listener = journal, sockets, listener
 
-    def send(self, camera: str, events: Sequence[Event]) -> list[Message]:
-        """Returns what was published. Events that cannot be stored still go out, with no `seq`."""
-        now = datetime.now(UTC)
-        messages = [envelop(event, camera, now) for event in events]
-        try:
-            messages = self._journal.append(messages, now.timestamp())
-        except sqlite3.Error as error:
-            self._note(error)
-        else:
-            self._note(None)
-        for message in messages:
-            self._sockets.publish(message)
-        return messages
+    def send(self, camera: str, events: Sequence[Event]) -> None:
+        """Events that cannot be stored still go out, with no `seq`."""
+        self._send([(camera, event) for event in events])
 
     def beat(self, cameras: dict[str, bool]) -> None:
         heartbeat = Heartbeat(self._sockets.replay_endpoint, cameras)
         self._sockets.publish(envelop(heartbeat, "", datetime.now(UTC), self._journal.latest))
 
+    async def end_unfinished(self) -> None:
+        """Ends what a daemon that was killed left open."""
+        if left := self._journal.take_unfinished():
+            await asyncio.sleep(REJOIN_S)
+            self._send([(message["camera"], ending(message)) for message in left])
+
     async def serve_replays(self) -> None:
         while True:
-            request = await self._sockets.request()
-            try:
-                events = self._journal.after(ReplayRequest.model_validate_json(request).since, PAGE_EVENTS)
-            except ValidationError:
-                await self._sockets.reply({"error": 'expected {"since": SEQ}'}, [])
-            except sqlite3.Error as error:
-                await self._sockets.reply({"error": f"cannot read the journal: {error}"}, [])
-            else:
-                await self._sockets.reply({"latest": self._journal.latest}, events)
+            await self._sockets.reply(*self.replay(await self._sockets.request()))
             await asyncio.sleep(0)  # A client that always has a request waiting must not hold up the cameras.
 
-    async def keep_pruned(self) -> None:
-        while True:
-            try:
-                more = self._journal.prune(time.time())
-            except sqlite3.Error as error:
-                self._note(error)
-                more = False
-            await asyncio.sleep(0 if more else PRUNE_INTERVAL_S)
+    def replay(self, request: bytes) -> tuple[dict[str, object], list[bytes]]:
+        """The reply's header and events."""
+        try:
+            since = ReplayRequest.model_validate_json(request).since
+            rows = self._journal.after(since, PAGE_EVENTS)
+        except ValidationError:
+            return {"error": 'expected {"since": SEQ}'}, []
+        except JournalError as error:
+            return {"error": f"cannot read the journal: {error}"}, []
+        latest = self._journal.latest or 0
+        gone = rows[0][0] - 1 if rows else latest
+        return {"latest": latest, **({"expired": gone} if gone > since else {})}, [body for _, _, body in rows]
 
-    def _note(self, error: sqlite3.Error | None) -> None:
-        """Logs when writing starts to fail, and when it works again."""
-        if error and not self._failing:
-            log.error("cannot write the journal; events go out with no seq", cause=str(error))
-        elif self._failing and not error:
-            log.info("the journal is written again")
-        self._failing = error is not None
+    async def keep_journal(self) -> None:
+        while True:
+            started_s = time.monotonic()
+            more = self._journal.tend()
+            await self.end_unfinished()  # A journal on a full disk may only now have opened.
+            await asyncio.sleep(4 * (time.monotonic() - started_s) if more else TEND_EVERY_S)
+
+    def _send(self, events: Sequence[tuple[str, Event]]) -> None:
+        now = datetime.now(UTC)
+        for message in self._journal.append([envelop(event, camera, now) for camera, event in events]):
+            self._sockets.publish(message)
+            self._listener(message)

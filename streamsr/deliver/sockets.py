@@ -4,12 +4,15 @@ import errno
 import json
 import os
 from contextlib import ExitStack
+from typing import Any
 
 import zmq
 import zmq.asyncio
+from zmq.auth.asyncio import AsyncioAuthenticator
 
 from streamsr.errors import InputError
 from streamsr.events import Message, encode, topic
+from streamsr.keys import ServerKeys
 
 HELLO = b"hello/"
 """Subscribing to this asks for a heartbeat at once. Nothing is published under it."""
@@ -19,11 +22,19 @@ MAX_REQUEST_BYTES = 4096
 
 
 class Sockets:
-    def __init__(self, publish: str, replay: str | None) -> None:
+    def __init__(self, publish: str, replay: str | None, keys: ServerKeys | None = None) -> None:
+        """With `keys`, it must be made on the event loop."""
+        self.clients = keys.clients if keys else frozenset()
+        """The public keys that are let in from now on."""
         with ExitStack() as stack:
             context = zmq.asyncio.Context()
             stack.callback(context.destroy)
             context.setsockopt(zmq.MAXMSGSIZE, MAX_REQUEST_BYTES)
+            if keys:  # Without an authenticator, CURVE lets in anyone who knows the server's public key.
+                authenticator = AsyncioAuthenticator(context)
+                authenticator.start()
+                stack.callback(authenticator.stop)
+                authenticator.configure_curve_callback(credentials_provider=self)
             self._publisher = context.socket(zmq.XPUB)
             self._publisher.setsockopt(zmq.XPUB_VERBOSE, 1)
             self._publisher.setsockopt(zmq.SNDHWM, HIGH_WATER_MARK)
@@ -31,10 +42,19 @@ class Sockets:
             self._replayer = context.socket(zmq.REP)
             self._replayer.setsockopt(zmq.SNDHWM, 4)
             self._replayer.setsockopt(zmq.LINGER, 0)
+            for socket in (self._publisher, self._replayer):
+                stack.callback(socket.close)
+                keep_alive(socket)
+                if keys:
+                    socket.curve_server, socket.curve_secretkey = True, keys.secret_key
             self.publish_endpoint = _bind(self._publisher, publish)
             beside = f"{publish}.replay" if publish.startswith("ipc") else f"{publish.rpartition(':')[0]}:0"
             self.replay_endpoint = _bind(self._replayer, replay or beside)
             self._resources = stack.pop_all()
+
+    def callback(self, _domain: str, key: bytes) -> bool:
+        """The authenticator asks this of each client."""
+        return key in self.clients
 
     def publish(self, message: Message) -> None:
         """Never waits: a subscriber that is too far behind misses the message, and can have it replayed."""
@@ -49,11 +69,18 @@ class Sockets:
         """The next replay request, which must be given a `reply`."""
         return (await self._replayer.recv_multipart())[0]
 
-    async def reply(self, header: dict[str, object], events: list[str]) -> None:
-        await self._replayer.send_multipart([part.encode() for part in (json.dumps(header), *events)])
+    async def reply(self, header: dict[str, object], events: list[bytes]) -> None:
+        await self._replayer.send_multipart([json.dumps(header).encode(), *events])
 
     def close(self) -> None:
         self._resources.close()
+
+
+def keep_alive(socket: zmq.Socket[Any]) -> None:
+    """Notices within a minute that the machine at the other end has vanished."""
+    socket.setsockopt(zmq.TCP_KEEPALIVE, 1)
+    socket.setsockopt(zmq.TCP_KEEPALIVE_IDLE, 15)
+    socket.setsockopt(zmq.TCP_KEEPALIVE_INTVL, 5)
 
 
 def _bind(socket: zmq.asyncio.Socket, endpoint: str) -> str:

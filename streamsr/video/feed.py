@@ -33,17 +33,31 @@ class Feed:
     def __init__(self, source: Source, timeline: Timeline, stats: Stats) -> None:
         self.lag_s = 0.0
         """How long the last frame of a live source waited."""
+        self.started_s = time.monotonic()
         self._source, self._timeline, self._stats = source, timeline, stats
         self._video: Video | None = None
         self._queue: deque[_Arrival] = deque()
         self._bytes = self._lost = self._skipped = 0
         self._decoded: deque[Frame] = deque()
-        self._given_s = -KEEP_EVERY_S
+        self._given_s, self._skipped_s = -KEEP_EVERY_S, 0.0
         self._changed = threading.Condition()
         self._closed = False
         self._end: Exception | None = None
         self._thread = threading.Thread(target=self._run, name="receive", daemon=True)
         self._thread.start()
+
+    @property
+    def paces_itself(self) -> bool:
+        return bool(self._video and self._video.paces_itself)
+
+    @property
+    def is_skipping(self) -> bool:
+        """Whether it is passing over packets that have just come, to reach a key frame."""
+        return self._skipped > 0 and time.monotonic() - self._skipped_s < 1
+
+    @property
+    def has_ended(self) -> bool:
+        return not self._thread.is_alive()
 
     def get(self, timeout_s: float) -> Frame | None:
         """The next frame, or None if none came in time. After the last, raises `EOFError` or a `SourceError`."""
@@ -84,6 +98,7 @@ class Feed:
         assert self._video
         if 0 < self._skipped < MAX_SKIPPED and packet.size and not packet.is_keyframe:
             self._timeline.drop(1)
+            self._skipped_s = time.monotonic()
             self._skipped, stats.dropped_frames = self._skipped + 1, stats.dropped_frames + 1
             return
         waited_s, self._skipped = time.monotonic() - at_s, 0

@@ -75,6 +75,11 @@ def _network(url: str, ca_file: Path | None) -> Source:
     except ValueError:
         hint = "; percent-encode any / ? # [ ] in the password" if "@" in rest else ""
         raise SourceError(f"{label}: the URL's host or port is not valid{hint}") from None
+    # In me:12/34@camera, the user's name passes for a host, which must not be contacted.
+    if ":" in parts.netloc and rest.count("@") > parts.netloc.count("@"):
+        raise SourceError(f"{label}: percent-encode any / ? # in the password, and any @ after the host")
+    if not url.isprintable():
+        raise SourceError(f"{label}: the URL holds a line break or another control code")
     if not host:
         raise SourceError(f"{label}: the URL has no host")
     if ca_file:

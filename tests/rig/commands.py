@@ -14,7 +14,7 @@ from pathlib import Path
 import zmq
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.rig import PATIENCE_S, free_port
+from tests.rig import PATIENCE_S, free_port, require
 
 COMMAND = [sys.executable, "-m", "streamsr"]
 
@@ -81,6 +81,14 @@ class Daemon:
         assert topic.decode() == f"{event['type']}/{event['camera']}/"
         self.events.append(event)
         return True
+
+
+def faketime(clock: Path) -> dict[str, str]:
+    """The environment for a process whose wall clock is ahead by the seconds in that file, such as +60."""
+    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
+    require(library, "libfaketime")
+    settings = {"FAKETIME_CACHE_DURATION": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1", "NO_FAKE_STAT": "1"}
+    return {"LD_PRELOAD": str(library), "FAKETIME_TIMESTAMP_FILE": str(clock), **settings}
 
 
 def children(pid: int) -> list[int]:

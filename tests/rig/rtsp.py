@@ -78,12 +78,12 @@ class RtspCamera:
     @contextmanager
     def serving(self) -> Iterator[str]:
         """The server alone. Gives the address to publish to."""
-        with subprocess.Popen([self._program, self._settings], cwd=self._settings.parent) as server:
+        with subprocess.Popen([self._program, self._settings], cwd=self._settings.parent) as self.process:
             try:
                 wait_for(self._listening, "mediamtx")
                 yield f"rtsp://127.0.0.1:{self.port}/camera"
             finally:
-                server.kill()
+                self.process.kill()
 
     def _listening(self) -> bool:
         with socket.socket() as probe:

@@ -1,0 +1,41 @@
+# Prometheus alert rules. Name this file under rule_files, and call the scrape job "streamsr".
+groups:
+  - name: streamsr
+    rules:
+      - alert: StreamsrDown
+        expr: up{job="streamsr"} == 0 or absent(up{job="streamsr"})
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "streamsr does not answer"}
+      - alert: StreamsrUnhealthy
+        expr: streamsr_healthy == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "streamsr cannot store events, or cannot start its cameras; /healthz says which"}
+      - alert: StreamsrJournalDamaged
+        expr: streamsr_damaged_journals > 0
+        labels: {severity: warning}
+        annotations: {summary: "A damaged journal was set aside; check the disk, then move the file out of the data folder"}
+      - alert: StreamsrConfigRefused
+        expr: streamsr_config_loaded == 0
+        labels: {severity: warning}
+        annotations: {summary: "The config was not reloaded, and would stop the next start"}
+      - alert: StreamsrCameraOffline
+        expr: streamsr_camera_online == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Camera {{ $labels.camera }} is offline"}
+      - alert: StreamsrCameraBlind
+        expr: streamsr_camera_blind == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Camera {{ $labels.camera }} shows a black or blank picture"}
+      - alert: StreamsrCameraUnsteady
+        expr: increase(streamsr_events_total{type="camera.offline"}[30m]) > 10
+        labels: {severity: warning}
+        annotations: {summary: "Camera {{ $labels.camera }} keeps going offline"}
+      - alert: StreamsrOverloaded
+        expr: rate(streamsr_dropped_frames_total[5m]) > 0.05 * rate(streamsr_frames_total[5m])
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "Camera {{ $labels.camera }} drops frames for want of CPU"}

@@ -1,0 +1,48 @@
+"""All the cameras, kept as the config says."""
+
+import asyncio
+
+from streamsr.daemon.camera import Camera, Send
+from streamsr.daemon.metrics import Metrics
+from streamsr.daemon.preflight import Plan
+from streamsr.daemon.protocol import RECONFIGURED, STOPPED
+
+
+class Fleet:
+    def __init__(self, send: Send, metrics: Metrics) -> None:
+        self.cameras: dict[str, Camera] = {}
+        self._send, self._metrics = send, metrics
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+
+    @property
+    def broken(self) -> bool:
+        """Whether no live camera's process can start."""
+        live = [camera for camera in self.cameras.values() if camera.live]
+        return bool(live) and all(camera.broken for camera in live)
+
+    async def follow(self, plan: Plan, group: asyncio.TaskGroup) -> dict[str, list[str]]:
+        """Leaves alone the cameras that have not changed. Returns the names of the others, by what was done."""
+        removed = [name for name in self.cameras if name not in plan.jobs]
+        added = [name for name in plan.jobs if name not in self.cameras]
+        changed = [
+            name
+            for name, camera in self.cameras.items()
+            if name in plan.jobs and (camera.job, camera.live) != (plan.jobs[name], name in plan.live)
+        ]
+        await self._stop(removed + changed, RECONFIGURED)
+        for name in removed:
+            del self.cameras[name], self._tasks[name]
+            self._metrics.remove_camera(name)
+        for name in changed + added:
+            camera = self.cameras[name] = Camera(name, plan.jobs[name], name in plan.live, self._send, self._metrics)
+            self._tasks[name] = group.create_task(camera.supervise())
+        return {"added": added, "removed": removed, "restarted": changed}
+
+    async def stop(self) -> None:
+        await self._stop(list(self.cameras), STOPPED)
+
+    async def _stop(self, names: list[str], reason: str) -> None:
+        for name in names:
+            self.cameras[name].stop(reason)
+        if names:
+            await asyncio.wait([self._tasks[name] for name in names])

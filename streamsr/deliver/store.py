@@ -1,0 +1,185 @@
+"""The journal's SQLite file, and its formats.
+
+1. `events` holds each event's JSON, exactly as it was published.
+2. `unfinished` holds the latest event of each open sighting and online camera, which outlives retention.
+"""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+from streamsr.deliver.unfinished import Changes, apply, changes, ending
+from streamsr.errors import InputError
+from streamsr.events import Message, encode
+
+FORMAT = 2
+_PAGE_ROWS = 200
+
+Row = tuple[int, float, bytes]
+"""An event's `seq`, the time that it was stored, and its JSON."""
+
+_ROWS = "SELECT seq, stored_s, CAST(body AS BLOB) FROM events"
+
+
+class DamageError(sqlite3.DatabaseError):
+    """SQLite can read the file, but it does not hold what we wrote."""
+
+
+def is_damage(error: Exception) -> bool:
+    """`SQLITE_ERROR` is what a missing table or a scrambled header gives."""
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    damaged = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR
+    return isinstance(error, DamageError | UnicodeDecodeError) or code in damaged
+
+
+def require_known_format(path: Path) -> None:
+    """Writes nothing to the file, not even what a crash left in its write-ahead log."""
+    with closing(_read_only(path)) as db:
+        (found,) = db.execute("PRAGMA user_version").fetchone()
+    if found > FORMAT:
+        raise InputError(f"the journal {path} has format {found}, and this streamsr knows {FORMAT}; upgrade streamsr")
+
+
+def verify(path: Path) -> None:
+    """Raises what opening the file would, or that it is damaged. It writes nothing."""
+    require_known_format(path)
+    with closing(_read_only(path)) as db:
+        if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+            raise DamageError("it is damaged")
+
+
+class Store:
+    """Its methods raise `sqlite3.Error`."""
+
+    def __init__(self, path: Path) -> None:
+        os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))  # SQLite's side files copy this mode.
+        require_known_format(path)
+        self._db = sqlite3.connect(path, timeout=0.25)
+
+    def prepare(self) -> None:
+        """Brings a new or older file to this format, in one transaction."""
+        db = self._db
+        db.execute("PRAGMA journal_mode = WAL")
+        db.execute("PRAGMA synchronous = FULL")  # Or a power cut could lose a published event.
+        db.execute("PRAGMA secure_delete = ON")
+        db.execute("PRAGMA journal_size_limit = 8000000")
+        if (found := self._pragma("user_version")) == FORMAT:
+            return
+        with db:
+            db.execute("BEGIN")
+            if found < 1:  # AUTOINCREMENT remembers the highest seq, even when every row has expired.
+                db.execute(
+                    "CREATE TABLE events"
+                    " (seq INTEGER PRIMARY KEY AUTOINCREMENT, stored_s REAL NOT NULL, body TEXT NOT NULL)"
+                )
+            db.execute("CREATE TABLE unfinished (key TEXT PRIMARY KEY, body TEXT NOT NULL)")
+            left: dict[str, Message] = {}
+            for seq, _, body in db.execute(f"{_ROWS} ORDER BY seq"):
+                apply(left, changes([_parsed(body, seq)]))
+            self._change(dict(left))
+            db.execute(f"PRAGMA user_version = {FORMAT}")
+
+    def highest(self) -> int:
+        return int(self._db.execute("SELECT coalesce(max(seq), 0) FROM sqlite_sequence").fetchone()[0])
+
+    def last_stored_s(self) -> float:
+        row = self._db.execute("SELECT CAST(stored_s AS REAL) FROM events ORDER BY seq DESC LIMIT 1").fetchone()
+        return float(row[0] or 0) if row else 0.0
+
+    def unfinished(self) -> dict[str, Message]:
+        return _unfinished(self._db)
+
+    def write(self, rows: Sequence[Row], changed: Changes, afresh: bool = False) -> None:
+        """Commits all or nothing. With `afresh`, nothing but `changed` is unfinished."""
+        with self._db:
+            self._db.executemany("INSERT INTO events VALUES (?, ?, CAST(? AS TEXT))", rows)
+            if afresh:
+                self._db.execute("DELETE FROM unfinished")
+                self._db.execute(f"PRAGMA user_version = {FORMAT}")  # Even an empty table's rewrite tries the disk.
+            self._change(changed)
+
+    def after(self, seq: int, limit: int) -> list[Row]:
+        rows = self._db.execute(f"{_ROWS} WHERE seq > ? ORDER BY seq LIMIT ?", (seq, limit)).fetchall()
+        for found, _, body in rows:
+            _parsed(body, found)
+        return rows
+
+    def prune(self, before_s: float, max_bytes: float) -> bool:
+        """Deletes a few of the oldest events, if they are too old or the file too full. False if there are none."""
+        used_bytes = (self._pragma("page_count") - self._pragma("freelist_count")) * self._pragma("page_size")
+        with self._db:
+            deleted = self._db.execute(
+                "DELETE FROM events WHERE seq IN (SELECT seq FROM events ORDER BY seq LIMIT ?) AND (? OR stored_s < ?)",
+                (_PAGE_ROWS, used_bytes > max_bytes, before_s),
+            )
+        return deleted.rowcount > 0
+
+    def make_room(self) -> None:
+        """Empties the write-ahead log into the file, so that its space can be used again."""
+        self._db.execute("PRAGMA wal_checkpoint(RESTART)")
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _change(self, changed: Changes) -> None:
+        for key, message in changed.items():
+            if message:
+                self._db.execute("REPLACE INTO unfinished VALUES (?, ?)", (key, encode(message)))
+            else:
+                self._db.execute("DELETE FROM unfinished WHERE key = ?", (key,))
+
+    def _pragma(self, name: str) -> int:
+        return int(self._db.execute(f"PRAGMA {name}").fetchone()[0])
+
+
+def salvage_events(path: Path, highest: int) -> Iterator[list[Row]]:
+    """The sound events of a damaged file, a page at a time, newest first. `highest` is 0 if it is not known."""
+    with suppress(sqlite3.Error, UnicodeDecodeError), closing(_read_only(path)) as db:
+        with suppress(sqlite3.Error):
+            highest = max(highest, int(db.execute("SELECT coalesce(max(seq), 0) FROM events").fetchone()[0]))
+        below, leap = highest + 1, 1
+        while below > 1:
+            rows, was_below = [], below
+            try:
+                for row in db.execute(f"{_ROWS} WHERE seq < ? ORDER BY seq DESC LIMIT ?", (below, _PAGE_ROWS)):
+                    with suppress(DamageError):
+                        if _parsed(row[2], row[0]) and row[0] < below and isinstance(row[1], float):
+                            rows.append(row)
+                    below = min(below, row[0])
+                if below == was_below:
+                    return
+            except sqlite3.Error:  # Step over the damage, in strides that grow.
+                leap = leap + 1 + leap // 8 if below == was_below else 1
+                below -= leap
+            yield rows
+
+
+def salvage_unfinished(path: Path) -> dict[str, Message]:
+    with suppress(sqlite3.Error, UnicodeDecodeError), closing(_read_only(path)) as db:
+        return _unfinished(db)
+    return {}
+
+
+def _read_only(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, timeout=0.25)
+
+
+def _unfinished(db: sqlite3.Connection) -> dict[str, Message]:
+    messages = [_parsed(body) for (body,) in db.execute("SELECT CAST(body AS BLOB) FROM unfinished ORDER BY rowid")]
+    try:
+        for message in messages:
+            ending(message)
+    except KeyError:
+        raise DamageError("an open sighting is unreadable") from None
+    return {key: message for key, message in changes(messages).items() if message}
+
+
+def _parsed(body: bytes | None, seq: int | None = None) -> Message:
+    with suppress(ValueError, TypeError):
+        message = json.loads(body or b"")
+        if isinstance(message, dict) and {"type", "camera", "seq"} <= message.keys() and seq in (None, message["seq"]):
+            return message
+    raise DamageError("an event is unreadable")

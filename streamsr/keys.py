@@ -1,0 +1,110 @@
+"""The keys that let other machines in: CURVE for ZeroMQ, and a token for HTTP."""
+
+import os
+import re
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+import zmq
+from pydantic import AfterValidator, BaseModel, ValidationError
+from zmq.utils import z85
+
+from streamsr.errors import InputError
+
+SERVER_FILE, TOKEN_FILE, CLIENTS_FOLDER = "server.key", "http.token", "clients"
+MAX_FILE_BYTES = 4096
+
+_Z85 = re.compile(r"[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}")
+
+
+def _check_key(key: str) -> str:
+    """In Z85, five characters are a 32-bit number."""
+    digits = z85.Z85CHARS.decode()
+    if not _Z85.fullmatch(key) or any(
+        sum(digits.index(digit) * 85**place for place, digit in enumerate(key[start : start + 5][::-1])) >> 32
+        for start in range(0, 40, 5)
+    ):
+        raise ValueError("not a key of 40 characters in Z85")
+    return key
+
+
+Key = Annotated[str, AfterValidator(_check_key)]
+
+
+class ClientKey(BaseModel, strict=True):
+    """All that a subscriber needs."""
+
+    public_key: Key
+    secret_key: Key
+    server_key: Key
+
+
+@dataclass(frozen=True, slots=True)
+class ServerKeys:
+    secret_key: bytes = field(repr=False)
+    token: str = field(repr=False)
+    clients: frozenset[bytes]
+    """The public keys of those that may subscribe."""
+
+
+def load_server(folder: Path) -> ServerKeys:
+    if not os.path.exists(folder / SERVER_FILE) and (os.access(folder, os.X_OK) or not os.path.exists(folder)):
+        raise InputError(f"no keys in {folder}; make them with: streamsr keys {folder} CLIENT")
+    secret_key, token = _key_in(folder / SERVER_FILE), _text(folder / TOKEN_FILE)
+    if not re.fullmatch(r"[!-~]{16,}", token):
+        raise InputError(f"{folder / TOKEN_FILE}: a token is at least 16 ASCII characters, with no space")
+    return ServerKeys(secret_key, token, frozenset(map(_key_in, (folder / CLIENTS_FOLDER).glob("[!.]*.pub"))))
+
+
+def load_client(path: Path) -> ClientKey:
+    try:
+        return ClientKey.model_validate_json(_text(path))
+    except ValidationError:
+        raise InputError(f"{path}: not a client's key; give the NAME.json that `streamsr keys` made") from None
+
+
+def make(folder: Path, clients: Sequence[str]) -> list[Path]:
+    """Adds what the folder lacks, and overwrites nothing. Returns the file to give to each client."""
+    for name in clients:
+        if not re.fullmatch(r"\w[\w.-]{0,49}", name):
+            raise InputError("a client's name is up to 50 letters, digits, dots and dashes")
+        if any(map(os.path.exists, (folder / f"{name}.json", folder / CLIENTS_FOLDER / f"{name}.pub"))):
+            raise InputError(f"{name} has a key already; to replace it, delete {name}.json and clients/{name}.pub")
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        (folder / CLIENTS_FOLDER).mkdir(0o700, exist_ok=True)
+        for name, secret in ((SERVER_FILE, zmq.curve_keypair()[1].decode()), (TOKEN_FILE, secrets.token_urlsafe())):
+            if not (folder / name).exists():
+                _write(folder / name, secret)
+        server_key = zmq.curve_public(_key_in(folder / SERVER_FILE)).decode()
+        for name in dict.fromkeys(clients):
+            public_key, secret_key = (key.decode() for key in zmq.curve_keypair())
+            key = ClientKey(public_key=public_key, secret_key=secret_key, server_key=server_key)
+            _write(folder / f"{name}.json", key.model_dump_json(indent=2))
+            _write(folder / CLIENTS_FOLDER / f"{name}.pub", public_key)
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
+    return [folder / f"{name}.json" for name in dict.fromkeys(clients)]
+
+
+def _key_in(path: Path) -> bytes:
+    try:
+        return _check_key(_text(path)).encode()
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _text(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(MAX_FILE_BYTES).strip()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def _write(path: Path, text: str) -> None:
+    with open(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "w", encoding="ascii") as file:
+        print(text, file=file)

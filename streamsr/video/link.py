@@ -1,0 +1,121 @@
+"""Keeps a source connected. An attempt that hangs never delays the next, so a camera that returns is soon back."""
+
+import time
+
+from streamsr.backoff import Backoff
+from streamsr.errors import SourceError
+from streamsr.load import Stats
+from streamsr.video.feed import Feed
+from streamsr.video.frame import Frame
+from streamsr.video.source import Source
+from streamsr.video.timeline import Timeline
+
+RACE_EVERY_S, MAX_RACING = 2.0, 3
+"""While an attempt gives nothing, others start beside it. The oldest is kept, since the camera may only be slow."""
+STALL_S, YOUNG_S = 3.0, 5.0
+"""A camera that gives no picture for STALL_S has stalled, or for YOUNG_S until its rhythm is known."""
+STUCK_S = 60.0
+"""Longer than any of FFmpeg's time-outs."""
+
+
+class StuckError(SourceError):
+    """A thread is stuck inside FFmpeg, and only a new process can free the source."""
+
+
+class Link:
+    def __init__(self, source: Source, stats: Stats) -> None:
+        self._source, self._stats, self._timeline = source, stats, Timeline()
+        self._feed: Feed | None = None
+        self._attempts: list[Feed] = []
+        self._closing: dict[Feed, float] = {}
+        """Feeds whose threads are still inside FFmpeg, and since when."""
+        self._backoff, self._due_s = Backoff(first_s=0.25, longest_s=1.5), 0.0
+        self._online_s = self._passed_s = time.monotonic()
+        self._quiet_s = self._longest_quiet_s = 0.0
+
+    @property
+    def lag_s(self) -> float:
+        return self._feed.lag_s if self._feed else 0.0
+
+    def get(self, timeout_s: float) -> Frame | None:
+        """The next frame, or None if none came in time. Raises at each outage and each failed attempt, and goes on.
+
+        That is a SourceError, or EOFError if the source just ended.
+        """
+        if not self._feed:
+            return self._connect(timeout_s)
+        try:
+            frame = self._feed.get(timeout_s)
+            self._note_quiet(self._feed, 0.0 if frame else timeout_s)
+        except (SourceError, EOFError):
+            self._drop(self._feed)
+            now_s = time.monotonic()
+            self._feed, self._due_s = None, now_s + self._backoff.after(now_s - self._online_s)
+            raise
+        if frame:
+            self._passed_s = time.monotonic()
+            self._forget_closed()
+        return frame
+
+    def close(self) -> None:
+        for feed in [self._feed] if self._feed else self._attempts:
+            feed.close()
+
+    def _note_quiet(self, feed: Feed, waited_s: float) -> None:
+        """It adds up the waits and reads no clock, so a pause of this process is not blamed on the camera."""
+        if not waited_s or feed.is_skipping:
+            self._longest_quiet_s, self._quiet_s = max(self._longest_quiet_s, self._quiet_s), 0.0
+            return
+        self._quiet_s += waited_s
+        young = time.monotonic() - self._quiet_s - self._online_s < YOUNG_S
+        limit_s = max(YOUNG_S if young else STALL_S, min(2 * self._longest_quiet_s, STUCK_S))
+        if self._source.live and self._quiet_s > (limit_s if feed.paces_itself else STUCK_S):
+            raise SourceError(f"{self._source.label}: the pictures stopped")
+
+    def _connect(self, timeout_s: float) -> Frame | None:
+        now_s = time.monotonic()
+        self._timeline.skip(now_s - self._passed_s)
+        self._passed_s = now_s
+        self._forget_closed()
+        if any(now_s - since_s > STUCK_S for since_s in self._closing.values()):
+            raise StuckError(f"{self._source.label}: a connection cannot be closed")
+        races = self._source.kind == "network" and not self._source.is_playlist
+        if now_s >= self._due_s and (races or not self._attempts):
+            if len(self._attempts) == MAX_RACING:
+                self._drop(self._attempts.pop(1))
+            self._attempts.append(Feed(self._source, self._timeline, self._stats))
+            self._due_s = now_s + RACE_EVERY_S
+        if not self._attempts:
+            time.sleep(timeout_s)
+        for feed in list(self._attempts):
+            if frame := self._try(feed, timeout_s / len(self._attempts)):
+                self._attempts.remove(feed)
+                while self._attempts:
+                    self._drop(self._attempts.pop())
+                self._feed, self._online_s, self._quiet_s, self._longest_quiet_s = feed, now_s, 0.0, 0.0
+                return frame
+        return None
+
+    def _try(self, feed: Feed, timeout_s: float) -> Frame | None:
+        try:
+            frame = feed.get(timeout_s)
+            if not frame and self._source.live and time.monotonic() - feed.started_s > STUCK_S:
+                raise SourceError(f"{self._source.label}: no picture for {STUCK_S:.0f} s")
+            return frame
+        except (SourceError, EOFError):
+            oldest = feed is self._attempts[0]
+            self._attempts.remove(feed)
+            self._drop(feed)
+            if not self._attempts:
+                self._due_s = time.monotonic() + self._backoff.after(0)
+            if oldest:  # A camera may refuse a second viewer while it gets ready for the first.
+                raise
+            return None
+
+    def _forget_closed(self) -> None:
+        if self._closing:
+            self._closing = {feed: since_s for feed, since_s in self._closing.items() if not feed.has_ended}
+
+    def _drop(self, feed: Feed) -> None:
+        feed.close(0)
+        self._closing[feed] = time.monotonic()
