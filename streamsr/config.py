@@ -1,6 +1,7 @@
 """The daemon's settings, and the strict TOML file that holds them."""
 
 import difflib
+import math
 import os
 import re
 import tomllib
@@ -81,9 +82,14 @@ def _check_name(name: str) -> str:
 
 
 def _check_pattern(pattern: str) -> str:
+    # The compiler writes repeats out, and those of groups may be nested.
+    repeats = re.findall(r"(?<=(.))(?:\{\s*(\d[\d\s]*)|\+)", pattern, re.DOTALL)
+    counts = [(bool(re.match(r"[\w.\]]", before)), 1 + int("".join(n.split()) or 1)) for before, n in repeats]
+    if math.prod(n for plain, n in counts if not plain) * max((n for plain, n in counts if plain), default=1) > 5000:
+        raise ValueError("its repeats are too many or too long for a line of text")
     try:
         regex.compile(pattern)
-    except regex.error as error:
+    except Exception as error:  # It raises several other kinds than its own.
         raise ValueError(f"not a valid regular expression: {error}") from None
     return pattern
 
@@ -102,6 +108,8 @@ def _check_hwaccel(setting: str) -> str:
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    if "\0" in str(path):
+        raise ValueError("not a valid name for a file")
     return Path(info.context["folder"] if info.context else "", os.path.expanduser(path))
 
 

@@ -15,6 +15,7 @@ import streamsr
 from streamsr.geometry import resizing, similarity
 from streamsr.simulate.clips import sign_pictures, sign_scene
 from streamsr.simulate.codec import write_clip
+from tests.rig.commands import daemon
 
 EXAMPLES = re.findall(r"(?s)```python\n(.*?)```", (Path(__file__).parents[1] / "docs" / "python.md").read_text())
 LEFT, TOP, WIDTH, HEIGHT = 135, 106, 60, 28
@@ -36,7 +37,7 @@ def crops(scene):
     return [p[TOP + y : TOP + y + HEIGHT, LEFT + x : LEFT + x + WIDTH + wider] for p, (x, y, wider) in pairs]
 
 
-@pytest.mark.parametrize("example, output", list(zip(EXAMPLES, ["KX42 PRT", "KX42 PRT", "24 of 24"], strict=True)))
+@pytest.mark.parametrize("example, output", list(zip(EXAMPLES[:3], ["KX42 PRT", "KX42 PRT", "24 of 24"], strict=True)))
 def test_the_examples_run(example, output, crops, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     write_clip(tmp_path / "yard.mp4", sign_pictures(["KX42 PRT"], frames=20))
@@ -45,6 +46,15 @@ def test_the_examples_run(example, output, crops, tmp_path, monkeypatch, capsys)
         Image.fromarray(crop).save(f"crops/{number:02}.png")
     exec(example, {})
     assert capsys.readouterr().out == output + "\n"
+
+
+def test_the_examples_of_subscribing_run(tmp_path, capsys):
+    write_clip(tmp_path / "yard.mp4", sign_pictures(["KX42 PRT"], frames=20))
+    with daemon(tmp_path, tmp_path / "yard.mp4") as run:
+        run.until(lambda: run.texts())
+        for example in EXAMPLES[3:]:
+            exec(example.replace("tcp://127.0.0.1:5556", run.endpoint), {})
+    assert capsys.readouterr().out == "KX42 PRT\n" * 2
 
 
 @pytest.mark.parametrize("scale", [2, 3, 4, 5])

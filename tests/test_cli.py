@@ -8,6 +8,7 @@ import sys
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
+import numpy as np
 import pytest
 
 from streamsr.cli.file_pool import cores
@@ -17,6 +18,7 @@ from streamsr.events import TextEvent, envelop
 from streamsr.simulate.clips import sign_pictures
 from streamsr.simulate.codec import write_clip
 from tests.rig import PATIENCE_S, wait_for
+from tests.rig.clips import encode
 from tests.rig.commands import COMMAND, children, complaint, parent, streamsr
 
 
@@ -35,6 +37,23 @@ def test_read_prints_events_and_goes_on_past_a_bad_file(clip, tmp_path):
     assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
     assert (events[0]["type"], events[-1]["type"]) == ("text.new", "text.end")
     assert (events[-1]["camera"], events[-1]["text"]) == ("[bold]dock", "DOCK 7")
+
+
+def test_the_same_scene_gives_the_same_text_however_it_is_stored(tmp_path):
+    pictures = sign_pictures(["GATE 42", "NORTH EXIT"], 9, frames=15)
+    files = [
+        encode(tmp_path / "turned.mp4", [np.rot90(picture, -1).copy() for picture in pictures], turn=(90, False)),
+        encode(tmp_path / "ten bits.mkv", pictures, "libx264", "yuv420p10le"),
+        encode(tmp_path / "100% %d entrée.ts", pictures),
+        encode(tmp_path / "a:b@c?d=e.avi", pictures),
+        encode(tmp_path / "raw.h264", pictures),
+    ]
+    result = streamsr("read", "--json", *files)
+    assert (result.returncode, result.stderr) == (0, "")
+    events = [event for event in map(json.loads, result.stdout.splitlines()) if event["type"] == "text.end"]
+    assert sorted((event["camera"], event["text"]) for event in events) == sorted(
+        (file.stem, text) for file in files for text in ("GATE 42", "NORTH EXIT")
+    )
 
 
 def test_several_files_come_out_in_their_order_whichever_ends_first(clip, tmp_path):

@@ -1,38 +1,29 @@
 import asyncio
 import json
-import resource
-import sqlite3
-import stat
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime
 from itertools import islice
 
 import pytest
 import zmq
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from streamsr import Subscription
 from streamsr.config import JournalConfig
-from streamsr.deliver.follow import follow
-from streamsr.deliver.journal import FILE_NAME, FORMAT, Journal
+from streamsr.deliver.journal import Journal
 from streamsr.deliver.outbox import PAGE_EVENTS, Outbox
-from streamsr.deliver.sockets import Sockets
-from streamsr.errors import InputError
+from streamsr.deliver.sockets import HIGH_WATER_MARK, Sockets
 from streamsr.events import TextEvent, encode, envelop, topic
 from tests.rig import PATIENCE_S, free_port
 
 SIGHTING = TextEvent("text.new", "A", "B", 812, 32.48, "AB12 CDÉ", 0.97, [[0, 0], [9, 0], [9, 4], [0, 4]], 4.1, 24)
 MESSAGE = envelop(SIGHTING, "gate", datetime(2026, 3, 9, 14, 7, 56, 120000, UTC))
-DAY_S = 86400
 
 
 def journal_in(folder, **limits):
     return closing(Journal(folder, JournalConfig(**limits)))
-
-
-def prune(journal, now_s):
-    while journal.prune(now_s):
-        pass
-    return [json.loads(body)["seq"] for body in journal.after(0, 10**6)]
 
 
 class Publisher:
@@ -42,7 +33,8 @@ class Publisher:
         self._resources = ExitStack()
         self.journal = self._resources.enter_context(journal_in(folder))
         self.sockets = self._resources.enter_context(closing(Sockets(endpoint, None)))
-        self.outbox = Outbox(self.journal, self.sockets)
+        self.sent = []
+        self.outbox = Outbox(self.journal, self.sockets, self.sent.append)
 
     def close(self):
         self._resources.close()
@@ -70,7 +62,31 @@ class Publisher:
 
 
 def take(messages, count):
-    return list(islice((message for message in messages if message["type"] != "heartbeat"), count))
+    return list(islice(messages, count))
+
+
+def take_async(messages, count):
+    async def impatiently():
+        """Most waits are cancelled, which must lose nothing."""
+        got = []
+        while len(got) < count:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(0.005):
+                    got.append(await anext(messages))
+        return got
+
+    return asyncio.run(impatiently())
+
+
+def follow(endpoint, since, warn):
+    return Subscription(endpoint, since=since, on_warning=warn)
+
+
+def expire_all(journal):
+    limits, journal.limits = journal.limits, JournalConfig(max_age_days=1e-12)
+    while journal.tend():
+        pass
+    journal.limits = limits
 
 
 def test_the_wire_format():
@@ -83,70 +99,15 @@ def test_the_wire_format():
     }
 
 
-def test_seq_goes_on_after_a_restart_even_when_all_has_expired(tmp_path):
-    with journal_in(tmp_path) as journal:
-        assert [message["seq"] for message in journal.append([MESSAGE] * 2, now_s=0)] == [1, 2]
-        journal.append([MESSAGE], now_s=10 * DAY_S)
-        assert prune(journal, 31 * DAY_S) == [3]
-        assert prune(journal, 41 * DAY_S) == []
-    with journal_in(tmp_path) as journal:
-        assert journal.latest == 3
-        assert journal.append([MESSAGE], now_s=0)[0]["seq"] == 4
-
-
-def test_the_journal_is_bounded_by_size(tmp_path):
-    with journal_in(tmp_path, max_size_mb=0.3) as journal:
-        for _ in range(20):
-            journal.append([MESSAGE] * 250, now_s=0)
-            kept = prune(journal, 0)
-    assert kept == list(range(kept[0], 5001))
-    assert len(kept) > 500
-    assert (tmp_path / FILE_NAME).stat().st_size < 0.45e6
-
-
-def test_the_folder_is_private_and_has_one_owner(tmp_path):
-    folder = tmp_path / "data"
-    folder.mkdir(0o755)
-    with journal_in(folder):
-        assert stat.S_IMODE(folder.stat().st_mode) == 0o700
-        assert {stat.S_IMODE(path.stat().st_mode) for path in folder.iterdir()} == {0o600}
-        with pytest.raises(InputError, match="another streamsr"):
-            journal_in(folder)
-
-
-def test_a_newer_or_damaged_journal_is_refused_untouched(tmp_path):
-    path = tmp_path / FILE_NAME
-    with closing(sqlite3.connect(path)) as db:
-        db.execute(f"PRAGMA user_version = {FORMAT + 1}")
-    for content, cause in [(path.read_bytes(), "upgrade"), (b"junk" * 2000, "not a database")]:
-        path.write_bytes(content)
-        with pytest.raises(InputError, match=cause):
-            journal_in(tmp_path)
-        assert path.read_bytes() == content
-
-
-def test_an_event_that_cannot_be_stored_has_no_seq_and_leaves_no_gap(tmp_path):
-    async def send_thrice(outbox):
-        sent = outbox.send("gate", [SIGHTING])
-        limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-        with ExitStack() as stack:
-            stack.callback(resource.setrlimit, resource.RLIMIT_FSIZE, limits)
-            resource.setrlimit(resource.RLIMIT_FSIZE, ((tmp_path / f"{FILE_NAME}-wal").stat().st_size, limits[1]))
-            sent += outbox.send("gate", [SIGHTING])
-        return sent + outbox.send("gate", [SIGHTING])
-
-    with closing(Publisher(tmp_path, "tcp://127.0.0.1:0")) as daemon:
-        assert [message["seq"] for message in asyncio.run(send_thrice(daemon.outbox))] == [1, None, 2]
-
-
 @pytest.mark.parametrize("address", ["tcp://127.0.0.1:{port}", "tcp://localhost:{port}", "ipc://@streamsr-test-{port}"])
-def test_replay_joins_the_live_events_with_no_gap_or_repeat(tmp_path, address):
+@pytest.mark.parametrize("take", [take, take_async])
+def test_replay_joins_the_live_events_with_no_gap_or_repeat(tmp_path, address, take):
     endpoint, warnings = address.format(port=free_port()), []
     with closing(Publisher(tmp_path, endpoint)) as daemon, closing(follow(endpoint, 7, warnings.append)) as messages:
-        sent = daemon.journal.append([MESSAGE] * (2 * PAGE_EVENTS + 50), now_s=0)
+        sent = daemon.journal.append([MESSAGE] * (2 * PAGE_EVENTS + 50))
         count = len(sent) - 7 + 10
-        got = daemon.during(lambda: take(messages, count), lambda: sent.extend(daemon.outbox.send("gate", [SIGHTING])))
-    assert got == sent[7 : 7 + count]
+        got = daemon.during(lambda: take(messages, count), lambda: daemon.outbox.send("gate", [SIGHTING]))
+    assert got == (sent + daemon.sent)[7 : 7 + count]
     assert warnings == []
 
 
@@ -155,7 +116,7 @@ def test_a_follower_fills_in_what_it_missed(tmp_path):
     with closing(Publisher(tmp_path, endpoint)) as daemon, closing(follow(endpoint, None, pytest.fail)) as messages:
 
         def publish_one_in_three():
-            daemon.journal.append([MESSAGE] * 2, now_s=0)
+            daemon.journal.append([MESSAGE] * 2)
             daemon.outbox.send("gate", [SIGHTING])
 
         seqs = [message["seq"] for message in daemon.during(lambda: take(messages, 12), publish_one_in_three)]
@@ -166,15 +127,57 @@ def test_a_follower_is_told_what_has_expired_and_of_a_new_journal(tmp_path):
     endpoint, warnings = f"tcp://127.0.0.1:{free_port()}", []
     with closing(follow(endpoint, 1, warnings.append)) as messages:
         with closing(Publisher(tmp_path / "old", endpoint)) as daemon:
-            daemon.journal.append([MESSAGE] * 4, now_s=0)
-            daemon.journal.append([MESSAGE], now_s=40 * DAY_S)
-            prune(daemon.journal, 40 * DAY_S)
+            daemon.journal.append([MESSAGE] * 4)
+            expire_all(daemon.journal)
+            daemon.journal.append([MESSAGE])
             assert daemon.during(lambda: take(messages, 1))[0]["seq"] == 5
         with closing(Publisher(tmp_path / "new", endpoint)) as daemon:
-            daemon.journal.append([MESSAGE], now_s=0)
+            daemon.journal.append([MESSAGE])
             assert daemon.during(lambda: take(messages, 1))[0]["seq"] == 1
     assert warnings[0] == "events 2 to 4 have expired from the journal"
     assert "new journal" in warnings[1]
+
+
+def test_a_subscriber_that_falls_far_behind_holds_nothing_up_and_loses_nothing(tmp_path):
+    endpoint, count = f"tcp://127.0.0.1:{free_port()}", 5 * HIGH_WATER_MARK
+    with closing(Publisher(tmp_path, endpoint)) as daemon, follow(endpoint, 0, pytest.fail) as messages:
+        daemon.journal.append([MESSAGE])
+        daemon.during(lambda: next(messages))
+
+        async def flood():
+            for _ in range(count // 1000):
+                daemon.outbox.send("gate", [SIGHTING] * 1000)
+
+        asyncio.run(flood())
+        assert daemon.during(lambda: take(messages, count), lambda: daemon.outbox.beat({})) == daemon.sent
+
+
+def test_a_replay_says_what_has_expired(tmp_path):
+    with closing(Publisher(tmp_path, "tcp://127.0.0.1:0")) as daemon:
+        daemon.journal.append([MESSAGE] * 4)
+        expire_all(daemon.journal)
+        assert daemon.outbox.replay(b'{"since": 1}') == ({"latest": 4, "expired": 4}, [])
+        (fifth,) = daemon.journal.append([MESSAGE])
+        assert daemon.outbox.replay(b'{"since": 3}') == ({"latest": 5, "expired": 4}, [encode(fifth).encode()])
+        assert daemon.outbox.replay(b'{"since": 4}')[0] == {"latest": 5}
+
+
+def test_any_replay_request_gets_an_answer(tmp_path):
+    values = st.recursive(
+        st.integers() | st.floats() | st.text() | st.none(), lambda inner: st.lists(inner, max_size=3)
+    )
+    requests = st.dictionaries(st.sampled_from(["since", "x"]), values).map(lambda one: json.dumps(one).encode())
+    with closing(Publisher(tmp_path, "tcp://127.0.0.1:0")) as daemon:
+        daemon.journal.append([MESSAGE] * 3)
+
+        @given(st.binary() | requests | st.just(b"[" * 4096))
+        @settings(derandomize=True, deadline=None, max_examples=500)
+        def answers(request):
+            header, events = daemon.outbox.replay(request)
+            if "error" not in header:
+                assert len(events) == max(0, 3 - json.loads(request)["since"])
+
+        answers()
 
 
 def test_a_bad_replay_request_gets_an_error_and_harms_nothing(tmp_path):

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamsr.errors import SourceError
+from streamsr.simulate.codec import write_clip
 from streamsr.video.decode import Video
 from streamsr.video.picture import Orientation, stored_luma
 from streamsr.video.timeline import Timeline
@@ -131,9 +132,24 @@ def test_a_device_is_opened_with_v4l2():
         frames_of("/dev/null")
 
 
-def test_a_cut_file_gives_what_it_holds_and_says_so(tmp_path):
+def test_an_mp4_that_is_cut_before_its_index_says_so(tmp_path):
+    clip = encode(tmp_path / "clip.mp4", cornered(50))
+    clip.write_bytes(clip.read_bytes().partition(b"moov")[0])
+    with pytest.raises(SourceError, match="cut off"):
+        frames_of(clip)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("big.mp4", "libx264"), ("big.ts", "libx264"), ("big.avi", "mjpeg")])
+def test_pictures_above_8k_are_refused(tmp_path, name, codec):
+    write_clip(tmp_path / name, [np.zeros((4608, 8192), np.uint8)], codec=codec)
+    with pytest.raises(SourceError, match="8K"):
+        frames_of(tmp_path / name)
+
+
+@pytest.mark.parametrize("kind", ["mp4", "mkv", "ts", "avi", "flv", "h264"])
+def test_a_cut_file_gives_what_it_holds_and_says_so(tmp_path, kind):
     noise = list(np.random.default_rng(0).integers(0, 255, (50, 64, 96), np.uint8))
-    clip = encode(tmp_path / "clip.mp4", noise, muxer={"movflags": "faststart"})
+    clip = encode(tmp_path / f"clip.{kind}", noise, muxer={"movflags": "faststart"} if kind == "mp4" else None)
     with Video(source(clip)) as video:
         assert (len(list(video)), video.damage()) == (50, None)
     clip.write_bytes(clip.read_bytes()[: clip.stat().st_size // 2])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 from streamsr.daemon import children
 from streamsr.errors import InputError
 
-TIMEOUT_S = 45.0
+TIMEOUT_S = 45
 
 
 def ask(probe: str, *arguments: object) -> str:
@@ -23,12 +24,11 @@ def ask(probe: str, *arguments: object) -> str:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env=children.environment(),
-            timeout=TIMEOUT_S,
         )
-    except subprocess.TimeoutExpired:
-        raise InputError(f"no answer from the {probe} in {TIMEOUT_S:.0f} s") from None
     except OSError as error:
         raise InputError(f"cannot start a process to try the {probe}: {error.strerror}") from None
+    if child.returncode == -signal.SIGALRM:
+        raise InputError(f"no answer from the {probe} in {TIMEOUT_S} s")
     if child.returncode:
         raise InputError(f"the process that tried the {probe} {children.fate(child.returncode)}")
     sound, answer = json.loads(child.stdout)
@@ -75,6 +75,7 @@ def _camera(settings: dict[str, Any], strict: bool) -> str:
 
 def main() -> None:
     pipe = children.settle_in()
+    signal.alarm(TIMEOUT_S)
     probe, *arguments = json.load(sys.stdin)
     probes: dict[str, Any] = {"second reader": _second_reader, "decoder": _decoder, "camera": _camera}
     try:

@@ -88,6 +88,6 @@ class Formats:
             return []
         try:
             return [one for one in patterns if one.fullmatch(text, partial=partial, timeout=MATCH_TIMEOUT_S)]
-        except TimeoutError:
+        except (TimeoutError, MemoryError):
             self._matches_left = 0
             return []

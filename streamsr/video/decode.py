@@ -2,6 +2,8 @@
 
 import errno
 import math
+import os
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -113,6 +115,7 @@ class Video:
                 if not self.pictures:
                     self.begin(self._timeline)
                 self.pictures += 1
+                self._damaged_packets += picture.is_corrupt
                 yield from self._observations(picture, arrived_s if self._by_arrival else picture.time)
                 if self.pictures == 1 and self._leap_s > 0 and not self._leaps:
                     self._leap(picture)
@@ -122,14 +125,14 @@ class Video:
 
     def require_pictures(self) -> None:
         if not self.pictures:
-            raise self._error("no picture in it could be decoded")
+            raise self._error("no picture in it could be decoded; they are damaged, or larger than 8K")
 
     def damage(self) -> str | None:
         """What was wrong with a file that has been read to its end."""
-        claimed_s, reached_s = self.duration_s, self._timeline.end_s
-        if self._stream.duration and claimed_s and reached_s < 0.95 * claimed_s - 0.25:
+        claimed_s, reached_s = self._video_duration_s(), self._timeline.end_s
+        if claimed_s and reached_s < claimed_s - min(0.05 * claimed_s + 0.25, MAX_GAP_S):
             return f"cut off after {reached_s:.1f} s of {claimed_s:.1f} s"
-        return f"damaged or cut off; packets skipped: {self._damaged_packets}" if self._damaged_packets else None
+        return f"damaged or cut off; bad packets: {self._damaged_packets}" if self._damaged_packets else None
 
     def close(self) -> None:
         self._container.close()
@@ -161,6 +164,14 @@ class Video:
         decoder.options = {"max_pixels": str(MAX_PIXELS)}
         return chosen
 
+    def _video_duration_s(self) -> float | None:
+        """Not the container's, where sound may outlast the pictures. Matroska tags each stream with its end."""
+        if end := re.fullmatch(r"(\d{1,6}):(\d\d):(\d\d\.?\d*)", self._stream.metadata.get("DURATION", "")):
+            end_s = 3600 * int(end[1]) + 60 * int(end[2]) + float(end[3])
+            return end_s - float((self._stream.start_time or 0) * (self._stream.time_base or 0))
+        alone = len(self._container.streams) == 1 and not self._stream.start_time
+        return self.duration_s if self._stream.duration or alone else None
+
     def _leap(self, first: av.VideoFrame) -> None:
         if first.pts is not None and self._stream.time_base:
             with suppress(av.FFmpegError, OverflowError):  # What cannot seek is decoded from its start.
@@ -189,10 +200,18 @@ class Video:
         except (av.error.ExitError, av.error.TimeoutError):
             raise self._error("timed out") from None
         except (av.error.InvalidDataError, av.error.EOFError):
-            raise self._error("not a video, or damaged") from None
+            raise self._error(self._file_fault()) from None
         except av.FFmpegError as error:
             vague = error.errno == errno.EIO and self.source.kind == "network"
             raise self._error(self._network_fault() if vague else str(error.strerror)) from None
+
+    def _file_fault(self) -> str:
+        path = self.source.label
+        if self.source.kind == "file" and not self.pictures and os.path.isfile(path):
+            with suppress(OSError), open(path, "rb") as file:
+                if file.read(8)[4:] == b"ftyp":
+                    return "cut off or damaged: an MP4 or MOV file cannot be read without its index, which comes last"
+        return "not a video, or damaged"
 
     def _network_fault(self) -> str:
         """What FFmpeg means when it says only "Input/output error"."""

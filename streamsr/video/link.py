@@ -1,5 +1,6 @@
 """Keeps a source connected. An attempt that hangs never delays the next, so a camera that returns is soon back."""
 
+import threading
 import time
 
 from streamsr.backoff import Backoff
@@ -86,7 +87,7 @@ class Link:
             self._attempts.append(Feed(self._source, self._timeline, self._stats))
             self._due_s = now_s + RACE_EVERY_S
         if not self._attempts:
-            time.sleep(timeout_s)
+            threading.Event().wait(timeout_s)
         for feed in list(self._attempts):
             if frame := self._try(feed, timeout_s / len(self._attempts)):
                 self._attempts.remove(feed)

@@ -54,6 +54,8 @@ def _file(path: Path) -> Source:
         size = path.stat().st_size
     except OSError as error:
         raise SourceError(f"{path}: {error.strerror}") from None
+    except ValueError:
+        raise SourceError("not a valid name for a file") from None
     if path.is_dir():
         raise SourceError(f"{path}: a folder, not a video file")
     if path.is_file() and size == 0:

@@ -6,9 +6,9 @@ import signal
 import subprocess
 import sys
 import time
-import urllib.request
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 
 import zmq
@@ -36,9 +36,9 @@ class Daemon:
     """A running `streamsr run`, and everything that a subscriber has had from it."""
 
     def __init__(self, process: subprocess.Popen[bytes], socket: zmq.Socket, endpoint: str, http: str, log: Path):
-        self.process, self.endpoint = process, endpoint
+        self.process, self.endpoint, self.http = process, endpoint, http
         self.events: list[dict] = []
-        self._socket, self._http, self._log = socket, http, log
+        self._socket, self._log = socket, log
 
     def of_type(self, kind: str, camera: str | None = None) -> list[dict]:
         return [event for event in self.events if event["type"] == kind and camera in (None, event["camera"])]
@@ -62,9 +62,17 @@ class Daemon:
     def log(self) -> str:
         return self._log.read_text()
 
+    def logged(self, event: str) -> list[dict]:
+        return [line for line in map(json.loads, self.log().split("\n")[:-1]) if line["event"].startswith(event)]
+
+    def get(self, path: str, **headers: str) -> tuple[int, str]:
+        with closing(HTTPConnection(self.http, timeout=PATIENCE_S)) as connection:
+            connection.request("GET", path, headers=headers)
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+
     def metrics(self) -> str:
-        with urllib.request.urlopen(f"http://{self._http}/metrics", timeout=PATIENCE_S) as response:
-            return response.read().decode()
+        return self.get("/metrics")[1]
 
     def metric(self, name: str, **labels: str) -> float:
         samples = (sample for family in text_string_to_metric_families(self.metrics()) for sample in family.samples)

@@ -51,10 +51,13 @@ def soak(folder: Path, seconds: float, faults: int, kills: int, seed: int) -> Re
         for number, name in enumerate(names):
             time.sleep(max(0.0, started_s + 0.95 * seconds * number / len(names) - time.monotonic()))
             since, patience_s = len(site.events), min(seconds / len(names) / 2, 12)
+            pids = site.pids()
             down = _kill(site, rng, result) if name == KILL else _strike(site, name, patience_s, rng, result)
             expected = sorted((camera, kind) for camera in down for kind in ("camera.offline", "camera.online"))
             if (found := _outages(site.events[since:])) != expected:
                 result.problems.append(f"{number}, {name}: expected {expected}, and got {found}")
+            if name != KILL and (restarted := pids.items() - site.pids().items()) and not FAULTS[name].in_process:
+                result.problems.append(f"{number}, {name}: these processes ended: {restarted}")
             result.counts[name] += 1
             print(number, name, *down, *(f"{s:.1f} s" for s in result.back_s[name][-1:]), file=sys.stderr, flush=True)
         result.end = _settled(site, max(LINGER_S, started_s + seconds - time.monotonic()))
@@ -124,6 +127,7 @@ def _audit(site: Site, result: Result) -> None:
         "seq does not start at 1": stored[0]["seq"] == 1,
         "the Python client's events are not the journal's": site.events == stored,
         "tail's events are not the journal's": site.tailed() == stored,
+        "a process failed by itself": "Traceback" not in (site.folder / "daemon.log").read_text(),
         "a secret was written": not any(b"s3cr" in path.read_bytes() for path in written),
     }
     result.problems += [problem for problem, sound in checks.items() if not sound]

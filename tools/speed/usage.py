@@ -3,12 +3,19 @@
 import os
 import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
 
 STREAMSR = (sys.executable, "-m", "streamsr")
+
+_TIMER = """
+import resource, subprocess, sys, time
+started_s = time.monotonic()
+subprocess.run(sys.argv[1:], check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, time.monotonic() - started_s, used.ru_maxrss / 1024)
+"""
+"""A child's peak memory starts at its parent's, so a small process stands between."""
 
 
 class Usage(NamedTuple):
@@ -23,15 +30,9 @@ def usage(*command: object, times: int = 1) -> Usage:
     """The run that took least CPU."""
     runs = []
     for _ in range(times):
-        with tempfile.TemporaryFile("w+") as output:
-            started_s = time.monotonic()
-            process = subprocess.Popen(list(map(str, command)), stdout=output)
-            _, status, used = os.wait4(process.pid, 0)
-            wall_s, process.returncode = time.monotonic() - started_s, os.waitstatus_to_exitcode(status)
-            if process.returncode:
-                raise subprocess.CalledProcessError(process.returncode, process.args)
-            output.seek(0)
-            runs.append(Usage(used.ru_utime + used.ru_stime, wall_s, used.ru_maxrss / 1024, output.read()))
+        printed = subprocess.check_output([sys.executable, "-S", "-c", _TIMER, *map(str, command)], text=True)
+        output, _, figures = printed.rstrip().rpartition("\n")
+        runs.append(Usage(*map(float, figures.split()), output))
     return min(runs)
 
 
