@@ -235,7 +235,7 @@ def name_sources(sources: Sequence[str], taken: Iterable[str] = ()) -> dict[str,
         if is_url(source) or source.startswith("/dev/"):
             names = [f"camera{number}" for number in range(1, len(used) + 2)]
         else:
-            stem = printable(Path(source).stem) or "file"
+            stem = printable(Path(source).stem)[: MAX_NAME - 5] or "file"
             names = [stem, *(f"{stem}-{number}" for number in range(2, len(used) + 2))]
         name = next(name for name in names if name not in used)
         used.add(name)

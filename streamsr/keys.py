@@ -107,4 +107,6 @@ def _text(path: Path) -> str:
 
 def _write(path: Path, text: str) -> None:
     with open(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "w", encoding="ascii") as file:
+        if os.geteuid() == 0:  # So that the service's user can read what root adds to its folder.
+            os.fchown(file.fileno(), path.parent.stat().st_uid, -1)
         print(text, file=file)

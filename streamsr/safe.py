@@ -16,6 +16,8 @@ def printable(text: str) -> str:
 def origin(url: str) -> str:
     """A URL's scheme, host and port. Cameras keep secrets in the user, the query and the path alike."""
     scheme, _, rest = url.partition("://")
+    if not re.fullmatch(r"[\w+.-]*", scheme):
+        return "..."
     # An "@" after the host may mean that what looks like the host is the start of a password.
     match = _AUTHORITY.fullmatch(rest)
     return f"{scheme}://{match['host']}{match['port'] or ''}" if match else f"{scheme}://..."

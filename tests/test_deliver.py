@@ -1,5 +1,6 @@
 import asyncio
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime
@@ -136,6 +137,21 @@ def test_a_follower_is_told_what_has_expired_and_of_a_new_journal(tmp_path):
             assert daemon.during(lambda: take(messages, 1))[0]["seq"] == 1
     assert warnings[0] == "events 2 to 4 have expired from the journal"
     assert "new journal" in warnings[1]
+
+
+@pytest.mark.parametrize("take", [take, take_async])
+def test_a_follower_that_is_behind_at_a_restart_gives_up_on_the_old_replay_socket_once(tmp_path, monkeypatch, take):
+    monkeypatch.setattr("streamsr.deliver.follow.REPLAY_TIMEOUT_S", 2.0)
+    endpoint, warnings = f"tcp://127.0.0.1:{free_port()}", []
+    with follow(endpoint, 0, warnings.append) as messages:
+        with closing(Publisher(tmp_path, endpoint)) as daemon:
+            sent = daemon.journal.append([MESSAGE] * (PAGE_EVENTS + 9))
+            got = daemon.during(lambda: take(messages, 1))
+            daemon.during(lambda: time.sleep(0.5), lambda: daemon.outbox.beat({}))
+        with closing(Publisher(tmp_path, endpoint)) as daemon:
+            got += daemon.during(lambda: take(messages, len(sent) - 1), lambda: daemon.outbox.beat({}))
+    assert got == sent
+    assert len(warnings) == 1
 
 
 def test_a_subscriber_that_falls_far_behind_holds_nothing_up_and_loses_nothing(tmp_path):

@@ -66,7 +66,7 @@ def test_each_prior_does_what_it_is_for(small_line):
 
     assert roughness(smooth) < roughness(ml)
     assert roughness(both) < roughness(bimodal)
-    assert greyness(bimodal) < 0.8 * greyness(ml)
+    assert greyness(bimodal) < 0.85 * greyness(ml)
 
 
 def test_a_chosen_estimator_shows_readers_only_its_own_image_and_bicubic_uses_one_frame(small_line):

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing, contextmanager
+from datetime import datetime
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -49,9 +50,9 @@ def clock(monkeypatch):
 
 
 @contextmanager
-def no_room():
+def no_room(beyond_bytes=0):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (beyond_bytes, limits[1]))
     try:
         with capture_logs():
             yield
@@ -93,10 +94,35 @@ def test_a_step_of_the_wall_clock_expires_nothing(tmp_path, clock):
         assert seqs(kept(journal)) == [1]
     clock.wall_s = 0  # A machine with no battery.
     with journal_in(tmp_path) as journal:
-        journal.append([END])
+        journal.append([END | {"time": "1970-01-01T00:00:00.000Z"}])
     clock.wall_s = true_s + DAY_S
     with journal_in(tmp_path) as journal:
         assert seqs(kept(journal)) == [1, 2]
+
+
+def test_a_clock_that_is_put_right_after_the_start_expires_nothing_early(tmp_path, clock):
+    true_s = datetime.fromisoformat(NEW["time"]).timestamp()
+    clock.wall_s = true_s - 40 * DAY_S
+    with journal_in(tmp_path) as journal:
+        journal.append([NEW])
+    for days, left in ((29, [1]), (31, [])):
+        clock.wall_s = true_s + days * DAY_S
+        with journal_in(tmp_path) as journal:
+            assert seqs(kept(journal)) == left
+
+
+def test_saving_a_damaged_journal_goes_on_when_there_is_room(tmp_path):
+    with journal_in(tmp_path) as journal:
+        journal.append([NEW] * 6000)
+    path = tmp_path / FILE_NAME
+    path.write_bytes(path.read_bytes().replace(b'"seq": 500,', b'"seq": \xff00,'))
+    with journal_in(tmp_path) as journal, no_room(1_000_000):
+        while journal.tend():
+            pass
+        assert seqs(journal.append([END])) == [None]
+    with journal_in(tmp_path) as journal:
+        assert seqs(kept(journal)) == [seq for seq in range(1, 6001) if seq != 500]
+        assert journal.count_damaged() == 1
 
 
 def test_the_journal_is_bounded_by_size(tmp_path):

@@ -144,6 +144,8 @@ def test_a_blind_camera_shows_in_the_log_the_metrics_and_prometheus(tmp_path):
         settings.write_text(json.dumps({"global": often, "rule_files": rules, "scrape_configs": [job]}))
         command = ["prometheus", f"--config.file={settings}", f"--web.listen-address={address}", "--log.level=error"]
 
+        named = cv2.putText(np.zeros((240, 320), np.uint8), "FRONT GATE", (20, 22), cv2.FONT_HERSHEY_SIMPLEX, 0.5, 255)
+
         def ask(what):
             with suppress(OSError), urllib.request.urlopen(f"http://{address}/api/v1/{what}") as response:
                 return json.load(response)["data"]
@@ -155,7 +157,7 @@ def test_a_blind_camera_shows_in_the_log_the_metrics_and_prometheus(tmp_path):
                 "StreamsrCameraBlind"
             ]:
                 assert time.monotonic() < deadline_s, run.log()
-                yield np.zeros((64, 96), np.uint8)
+                yield named
                 time.sleep(0.1)
             assert health(run)["cameras"] == {"camera1": "blind"}
 
@@ -169,6 +171,7 @@ def test_a_blind_camera_shows_in_the_log_the_metrics_and_prometheus(tmp_path):
         assert {rule["health"] for rule in group["rules"]} == {"ok"}
         assert all(f"\n{name}" in run.metrics() for name in re.findall(r"streamsr_\w+", Path(rules[0]).read_text()))
         assert len(run.logged("camera blind")) == 1
+        run.until(lambda: "FRONT GATE" in run.texts())
 
 
 def test_systemd_is_told_of_the_start_and_the_watchdog_starves_when_no_camera_can_run(tmp_path, ppocr_model):
@@ -226,7 +229,7 @@ def test_check_says_what_to_fix_and_changes_nothing(tmp_path, pictures):
     fixes = dict(
         line.removeprefix("FIX  ").split(": ", 1) for line in bad.stdout.splitlines() if line.startswith("FIX")
     )
-    assert "already in use" in fixes.pop("http")
+    assert "already in use" in fixes.pop("addresses")
     assert {name: cameras[name.split()[1]][1] in fix for name, fix in fixes.items()} == {
         f"camera {n}": True for n in cameras
     }

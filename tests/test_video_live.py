@@ -11,9 +11,10 @@ import trustme
 from streamsr.errors import SourceError
 from streamsr.load import Stats
 from streamsr.simulate.codec import write_clip
-from streamsr.video import decode, feed
+from streamsr.video import decode, feed, link
 from streamsr.video.decode import Video
 from streamsr.video.feed import Feed
+from streamsr.video.link import Link
 from streamsr.video.timeline import Timeline
 from tests.rig import PATIENCE_S, free_port, wait_for, web
 from tests.rig.clips import cornered, encode, frames_of, source
@@ -212,3 +213,38 @@ def test_closing_a_feed_ends_its_thread(tmp_path):
     assert playing.get(PATIENCE_S).index == 0
     playing.close(PATIENCE_S)
     assert "receive" not in {thread.name for thread in threading.enumerate()}
+
+
+def frames_through_link(site, count):
+    """Any outage raises."""
+    frames, deadline_s = [], time.monotonic() + PATIENCE_S
+    with closing(Link(source(site), Stats())) as connected:
+        while len(frames) < count:
+            assert time.monotonic() < deadline_s
+            frames += filter(None, [connected.get(0.1)])
+    return frames
+
+
+def test_a_slow_camera_that_drops_one_viewer_for_the_next_is_reached(monkeypatch):
+    monkeypatch.setattr(link, "RACE_EVERY_S", 0.3)
+    viewers = []
+
+    class OneViewer(web.mjpeg(cornered(500), 0.04)):
+        def do_GET(self):
+            viewers.append(self)
+            for _ in range(20):
+                time.sleep(0.05)
+                if viewers[-1] is not self:
+                    return
+            super().do_GET()
+
+    with web.serve(OneViewer) as site:
+        assert len(frames_through_link(site, 3)) == 3
+    assert len(viewers) > 1
+
+
+def test_a_camera_with_a_slow_rhythm_has_not_stalled(monkeypatch):
+    for name in ("STALL_S", "YOUNG_S"):
+        monkeypatch.setattr(link, name, 0.1)
+    with web.serve(web.mjpeg(cornered(30), 0.4)) as site:
+        assert len(frames_through_link(site, link.YOUNG_PICTURES + 4)) == link.YOUNG_PICTURES + 4

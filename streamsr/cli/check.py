@@ -1,20 +1,23 @@
 """`streamsr check`: tries what `run` would need, changes nothing, and says what to fix."""
 
-import errno
+import asyncio
 import os
 import re
 import shutil
-import socket
 import sqlite3
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from prometheus_client import CollectorRegistry
+
 from streamsr import hub
-from streamsr.config import CameraConfig, Config, settings, split_address
-from streamsr.daemon import preflight, probe
+from streamsr.config import CameraConfig, Config, settings
+from streamsr.daemon import http, preflight, probe
 from streamsr.deliver import folder, journal, store
+from streamsr.deliver.sockets import Sockets
 from streamsr.errors import InputError
 from streamsr.safe import printable
 
@@ -41,9 +44,8 @@ def check(sources: Sequence[str], config_file: Path | None, **flags: object) -> 
         "access": partial(_access, config),
         "readers": partial(_readers, config),
     }
-    for key in ("publish", "replay", "http"):
-        if (address := getattr(config, key)) and not running:
-            checks[key] = partial(_address, address)
+    if not running:
+        checks["addresses"] = partial(_addresses, config)
     for name, camera in config.cameras.items():
         checks[f"camera {name}"] = partial(_camera, camera)
         if camera.hwaccel:
@@ -91,20 +93,19 @@ def _readers(config: Config) -> str:
     return ", ".join(names) + ("; it reads more after: streamsr models pull" if lacking else "")
 
 
-def _address(address: str) -> str:
-    if address.startswith("ipc://"):
-        if not address.startswith("ipc://@") and not os.access(Path(address.removeprefix("ipc://")).parent, os.W_OK):
-            raise InputError(f"{address} is not in a folder that this user can write to")
-        return address
-    host, port = split_address(address.removeprefix("tcp://"))
+def _addresses(config: Config) -> str:
+    async def bind_all() -> None:
+        # Binding a path would take it from a daemon that has it, and fails only if its folder is wrong.
+        publish, replay = (None if str(one).startswith("ipc") else one for one in (config.publish, config.replay))
+        with closing(Sockets(publish or "tcp://127.0.0.1:0", replay)):
+            async with http.serve(config.http, CollectorRegistry(), lambda: http.Health([], {}), lambda: None):
+                pass
+
     try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        socket.create_server(("" if host == "*" else host, port), family=family).close()
-    except (OSError, TypeError) as error:
-        number = getattr(error, "errno", None)
-        cause = os.strerror(number) if number in (errno.EADDRINUSE, errno.EACCES) else "not an address of this machine"
-        raise InputError(f"{address}: {cause}; choose another") from None
-    return f"{address} is free"
+        asyncio.run(bind_all())
+    except InputError as error:
+        raise InputError(f"{error}; choose another or, if streamsr has it, give that daemon's --data-dir") from None
+    return f"{config.publish} and {config.http} are free"
 
 
 def _camera(camera: CameraConfig) -> str:

@@ -82,9 +82,9 @@ class Camera:
         self._log.shed(before, report.stats)
         for warning in report.warnings:
             self._log.say("warning", warning)
-        if (blind := report.blind and not self._open) != self.blind:  # A camera that reads something sees.
-            self._set(True, blind)
-            if blind:
+        if report.blind != self.blind:
+            self._set(True, report.blind)
+            if report.blind:
                 self._log.say("warning", "camera blind", reason="its picture has been black or blank for a minute")
             else:
                 self._log.say("info", "camera sees again")

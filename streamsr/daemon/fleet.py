@@ -35,6 +35,7 @@ class Fleet:
             self._metrics.remove_camera(name)
         for name in changed + added:
             camera = self.cameras[name] = Camera(name, plan.jobs[name], name in plan.live, self._send, self._metrics)
+            camera.online = False if name in changed else None  # Its outage has been announced.
             self._tasks[name] = group.create_task(camera.supervise())
         return {"added": added, "removed": removed, "restarted": changed}
 

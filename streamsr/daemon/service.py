@@ -42,11 +42,12 @@ class Daemon:
         self._stopping = True
         self._wake.set()
 
-    async def run(self) -> None:
+    async def run(self, reloads: bool = True) -> None:
+        """Unless it `reloads`, SIGHUP stops it."""
         config, loop = self._plan.config, asyncio.get_running_loop()
         for number in (signal.SIGINT, signal.SIGTERM):
             loop.add_signal_handler(number, self.stop)
-        loop.add_signal_handler(signal.SIGHUP, self._wake.set)
+        loop.add_signal_handler(signal.SIGHUP, self._wake.set if reloads else self.stop)
         async with AsyncExitStack() as stack:
             self._journal = stack.enter_context(closing(Journal(config.data_dir, config.journal)))
             self._metrics.watch(self._journal, lambda: not self._health().faults)

@@ -1,6 +1,7 @@
 """Tells a camera's process that has hung from one that is only short of CPU."""
 
 import os
+import re
 from pathlib import Path
 
 TICK_S = 0.5
@@ -16,7 +17,8 @@ class Vigil:
 
     def __init__(self, pid: int, brisk: bool) -> None:
         self._started = False
-        self._stat = Path(f"/proc/{pid}/task/{pid}/stat")
+        self._thread = Path(f"/proc/{pid}/task/{pid}")
+        self._switches: list[str] = []
         self._brisk = brisk
         self._silent_s = self._idle_s = 0.0
         self._cpu_s: float | None = None
@@ -32,10 +34,13 @@ class Vigil:
         if not (self._started and self._brisk):
             return False
         try:
-            state, *fields = self._stat.read_text().rpartition(")")[2].split()
+            state, *fields = (self._thread / "stat").read_text().rpartition(")")[2].split()
+            switches = re.findall(r"ctxt_switches:\s*(\d+)", (self._thread / "status").read_text())
         except OSError:
             return False
         cpu_s = (int(fields[10]) + int(fields[11])) / os.sysconf("SC_CLK_TCK")
         self._cpu_s = cpu_s if self._cpu_s is None else self._cpu_s
-        self._idle_s = 0.0 if state in "RD" else self._idle_s + TICK_S  # Those wait for a core, or for the disk.
+        waits = state in "RD"  # For a core, or for the disk.
+        self._idle_s = 0.0 if waits else TICK_S + self._idle_s * (switches == self._switches)
+        self._switches = switches
         return self._idle_s >= IDLE_S or cpu_s - self._cpu_s >= BUSY_S

@@ -10,7 +10,7 @@ from streamsr.errors import SourceError
 from streamsr.events import CameraOffline, CameraOnline
 from streamsr.load import Shed
 from streamsr.pipeline import Pipeline
-from streamsr.video.blind import Blindness
+from streamsr.video.blind import Blindness, is_in_scene
 from streamsr.video.frame import Frame
 from streamsr.video.link import Link, StuckError
 from streamsr.video.source import locate
@@ -77,5 +77,7 @@ class Watch:
             self._report(events, warnings)
 
     def _report(self, events: Sequence[CameraEvent] = (), warnings: Sequence[str] = ()) -> None:
-        self._send(Report(list(events), self._pipeline.stats, list(warnings), self._blindness.blind))
+        read = (line.track.box.y for line in self._pipeline.lines if line.confirmed and not line.is_junk)
+        blind = self._blindness.blind and not any(is_in_scene(y, self._shape[0]) for y in read)
+        self._send(Report(list(events), self._pipeline.stats, list(warnings), blind))
         self._reported_s = time.monotonic()

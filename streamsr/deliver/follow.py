@@ -5,6 +5,7 @@ It never waits. It says what it is waiting for, so that one piece of logic serve
 
 import json
 import re
+import time
 from collections.abc import Callable, Generator, Iterator
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from streamsr.errors import InputError
 from streamsr.events import Message
 from streamsr.keys import ClientKey
 
-REPLAY_TIMEOUT_MS = 5000
+REPLAY_TIMEOUT_S = 5.0
 FAILURES_TO_WARN = 5
 """A daemon that is killed in a handshake fails it too."""
 
@@ -28,7 +29,12 @@ class Wait(NamedTuple):
     """Go on when one of the sockets has a message, or when the time is up."""
 
     sockets: list[zmq.Socket[bytes]]
-    timeout_ms: int | None = None
+    until_s: float | None = None
+
+    @property
+    def timeout_ms(self) -> int:
+        """As ZeroMQ takes it."""
+        return -1 if self.until_s is None else max(0, round(1000 * (self.until_s - time.monotonic())))
 
 
 class Follower:
@@ -40,6 +46,8 @@ class Follower:
         self._heard: int | None = None
         """The last `seq` that was published to us."""
         self._failures = 0
+        self._unanswered: str | None = None
+        """Not to be tried again for the heartbeats in our queue, which may be from a daemon that has gone."""
         self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
         self._context.setsockopt(zmq.LINGER, 0)
         self._socket = self._context.socket(zmq.SUB)
@@ -58,6 +66,7 @@ class Follower:
         while True:
             while not self._socket.poll(0):
                 self._check_handshakes()
+                self._unanswered = None
                 yield Wait([self._socket, self._monitor])
             message = self._receive()
             seq = message["seq"]
@@ -126,9 +135,10 @@ class Follower:
         self._heard = seq
 
     def _replay(self, endpoint: str, until: int) -> Iterator[Message | Wait]:
-        while self._given < until:
+        while self._given < until and endpoint != self._unanswered:
             page = yield from self._request(endpoint)
             if page is None:
+                self._unanswered = endpoint
                 return
             page = [message for message in page if message["seq"] <= until]
             if not page:
@@ -150,7 +160,7 @@ class Follower:
         with self._context.socket(zmq.REQ) as socket:
             self._connect(socket, endpoint)
             socket.send_json({"since": self._given})
-            yield Wait([socket], REPLAY_TIMEOUT_MS)
+            yield Wait([socket], time.monotonic() + REPLAY_TIMEOUT_S)
             reply = list(map(_json, socket.recv_multipart())) if socket.poll(0) else None
         match reply:
             case [{"latest": int()}, *page] if all(page):

@@ -21,9 +21,11 @@ from streamsr.events import Message, encode
 
 FILE_NAME = "journal.sqlite3"
 SALVAGE_S = 30.0
-SET_ASIDE_EVERY_S = 3600.0
+SET_ASIDE_EVERY_S = 600.0
 """A failing disk is not to be filled with copies."""
 _CHECK_ROWS = 500
+_UNSAVED = "-unsaved.sqlite3"
+"""Ends a damaged journal's name until its events have been copied, so that a full disk or a crash only delays that."""
 _FAULTS = sqlite3.Error, OSError, UnicodeDecodeError
 
 Result = TypeVar("Result")
@@ -120,8 +122,7 @@ class Journal:
             if self._using(lambda store: store.prune(before_s, self.limits.max_size_mb * 1e6)):
                 return True
             rows = self.after(self._checked, _CHECK_ROWS)
-        except JournalError as error:
-            self._note(str(error))
+        except JournalError:  # If writing fails too, the next event will show it.
             return False
         self._checked = rows[-1][0] if rows else self._checked
         return len(rows) == _CHECK_ROWS
@@ -149,24 +150,26 @@ class Journal:
                 raise
             return work(self._start_afresh(_cause(error)))
 
-    def _open(self, damaged: Path | None = None) -> Store:
+    def _open(self) -> Store:
         if self._lock is None:
             self._lock = claim(self._folder)
         self._latest = max(self._latest, read_mark(self._folder))
-        store = Store(self._path)
+        store, damaged = Store(self._path), min(self._folder.glob(f"journal-damaged-*{_UNSAVED}"), default=None)
         try:
             store.prepare()
             if damaged:
                 self._salvage(damaged, store)
             self._latest = max(self._latest, store.highest())
-            self._epoch_s = max(self._epoch_s, store.last_stored_s() - time.monotonic())
             if self._left is None:
+                if times_s := store.last_times_s():  # The wall clock tells only how long the daemon was down.
+                    self._epoch_s = times_s[0] + max(0.0, time.time() - max(times_s)) - time.monotonic()
                 left = salvage_unfinished(damaged) if damaged else store.unfinished()
                 # If events have gone out meanwhile, it is too late to say that a camera was offline.
                 left = {key: message for key, message in left.items() if "id" in message or not self._appended}
                 self._left, self._unfinished = list(left.values()), left | self._unfinished
             if damaged:
                 store.write([], dict(self._unfinished))
+                _move(damaged, damaged.with_name(damaged.name.replace(_UNSAVED, ".sqlite3")))
         except BaseException:
             store.close()
             raise
@@ -174,23 +177,20 @@ class Journal:
         return store
 
     def _start_afresh(self, cause: str) -> Store:
-        aside = self._folder / f"journal-damaged-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}.sqlite3"
-        for ending in ("-wal", "-shm", ""):  # Before it is closed, which would write to it.
-            with suppress(FileNotFoundError):
-                os.rename(f"{self._path}{ending}", f"{aside}{ending}")
+        aside = self._folder / f"journal-damaged-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}{_UNSAVED}"
+        _move(self._path, aside)  # Before it is closed, which would write to it.
         self._close_store()
         self._set_aside_s, self._stale, self._checked = time.monotonic(), True, 0
-        log.error("the journal is damaged, and has been set aside", cause=cause, path=str(aside))
-        return self._open(aside)
+        log.error("the journal is damaged, and has been set aside", cause=cause, folder=str(self._folder))
+        return self._open()
 
     def _salvage(self, damaged: Path, store: Store) -> None:
-        until_s, count = time.monotonic() + SALVAGE_S, 0
-        for rows in salvage_events(damaged, self._latest):
+        until_s = time.monotonic() + SALVAGE_S
+        for rows in salvage_events(damaged, self._latest, store.lowest()):
             store.write(rows, {})
-            count += len(rows)
             if time.monotonic() > until_s:
                 break
-        log.info("a new journal holds what could be saved", events=count)
+        log.info("a new journal holds what could be saved", from_seq=store.lowest())
 
     def _close_store(self) -> None:
         if self._store:
@@ -203,6 +203,12 @@ class Journal:
         elif self.fault and not fault:
             log.info("the journal is written again")
         self.fault = fault
+
+
+def _move(path: Path, target: Path) -> None:
+    for ending in ("-wal", "-shm", ""):
+        with suppress(FileNotFoundError):
+            os.rename(f"{path}{ending}", f"{target}{ending}")
 
 
 def _may_pass(error: Exception, folder: Path) -> bool:

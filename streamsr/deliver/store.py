@@ -9,6 +9,7 @@ import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
+from datetime import datetime
 from pathlib import Path
 
 from streamsr.deliver.unfinished import Changes, apply, changes, ending
@@ -16,7 +17,7 @@ from streamsr.errors import InputError
 from streamsr.events import Message, encode
 
 FORMAT = 2
-_PAGE_ROWS = 200
+_PAGE_ROWS, _SALVAGE_ROWS = 200, 2000
 
 Row = tuple[int, float, bytes]
 """An event's `seq`, the time that it was stored, and its JSON."""
@@ -85,9 +86,15 @@ class Store:
     def highest(self) -> int:
         return int(self._db.execute("SELECT coalesce(max(seq), 0) FROM sqlite_sequence").fetchone()[0])
 
-    def last_stored_s(self) -> float:
-        row = self._db.execute("SELECT CAST(stored_s AS REAL) FROM events ORDER BY seq DESC LIMIT 1").fetchone()
-        return float(row[0] or 0) if row else 0.0
+    def lowest(self) -> int | None:
+        return self._db.execute("SELECT min(seq) FROM events").fetchone()[0] or None
+
+    def last_times_s(self) -> tuple[float, float] | None:
+        """When the last event was stored, by the journal's clock and by the wall's."""
+        for seq, stored_s, body in self._db.execute(f"{_ROWS} ORDER BY seq DESC LIMIT 1").fetchall():
+            with suppress(KeyError, TypeError, ValueError):
+                return float(stored_s), datetime.fromisoformat(_parsed(body, seq)["time"]).timestamp()
+        return None
 
     def unfinished(self) -> dict[str, Message]:
         return _unfinished(self._db)
@@ -135,16 +142,16 @@ class Store:
         return int(self._db.execute(f"PRAGMA {name}").fetchone()[0])
 
 
-def salvage_events(path: Path, highest: int) -> Iterator[list[Row]]:
+def salvage_events(path: Path, highest: int, saved_from: int | None) -> Iterator[list[Row]]:
     """The sound events of a damaged file, a page at a time, newest first. `highest` is 0 if it is not known."""
     with suppress(sqlite3.Error, UnicodeDecodeError), closing(_read_only(path)) as db:
         with suppress(sqlite3.Error):
             highest = max(highest, int(db.execute("SELECT coalesce(max(seq), 0) FROM events").fetchone()[0]))
-        below, leap = highest + 1, 1
+        below, leap = saved_from or highest + 1, 1
         while below > 1:
             rows, was_below = [], below
             try:
-                for row in db.execute(f"{_ROWS} WHERE seq < ? ORDER BY seq DESC LIMIT ?", (below, _PAGE_ROWS)):
+                for row in db.execute(f"{_ROWS} WHERE seq < ? ORDER BY seq DESC LIMIT ?", (below, _SALVAGE_ROWS)):
                     with suppress(DamageError):
                         if _parsed(row[2], row[0]) and row[0] < below and isinstance(row[1], float):
                             rows.append(row)
@@ -164,7 +171,9 @@ def salvage_unfinished(path: Path) -> dict[str, Message]:
 
 
 def _read_only(path: Path) -> sqlite3.Connection:
-    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, timeout=0.25)
+    """With no write-ahead log, nobody has it open, and none need be made."""
+    how = "mode=ro" if os.path.exists(f"{path}-wal") else "immutable=1"
+    return sqlite3.connect(f"{path.absolute().as_uri()}?{how}", uri=True, timeout=0.25)
 
 
 def _unfinished(db: sqlite3.Connection) -> dict[str, Message]:

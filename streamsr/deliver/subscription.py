@@ -54,7 +54,7 @@ class Subscription:
 
     def __next__(self) -> Message:
         while isinstance(step := self._step(), Wait):
-            zmq.zmq_poll([(socket, zmq.POLLIN) for socket in step.sockets], step.timeout_ms or -1)
+            zmq.zmq_poll([(socket, zmq.POLLIN) for socket in step.sockets], step.timeout_ms)
             self._wait = None
         if step is None:
             raise StopIteration
@@ -69,7 +69,7 @@ class Subscription:
             poller = zmq.asyncio.Poller()
             for socket in step.sockets:
                 poller.register(socket, zmq.POLLIN)
-            await poller.poll(step.timeout_ms or -1)
+            await poller.poll(step.timeout_ms)
             self._wait = None
         if step is None:
             raise StopAsyncIteration

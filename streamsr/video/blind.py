@@ -30,6 +30,10 @@ class Blindness:
         self.blind = self._blank_from_s is not None and frame.pts_s - self._blank_from_s >= BLIND_S
 
 
+def is_in_scene(y: float, height: int) -> bool:
+    return EDGE_SHARE < y / height < 1 - EDGE_SHARE
+
+
 def is_blank(frame: Frame) -> bool:
     edge = int(EDGE_SHARE * frame.luma.shape[0])
     middle = frame.luma[edge : frame.luma.shape[0] - edge]

@@ -23,8 +23,8 @@ from streamsr.video.source import Source
 from streamsr.video.timeline import Timeline
 
 OPEN_TIMEOUT_S = 10.0
-READ_TIMEOUT_S = 4.0
-"""A stall can take twice this to surface."""
+READ_TIMEOUT_S = 10.0
+"""A stall can take twice this to surface. The daemon notices it sooner, by the camera's own rhythm."""
 PLAYLIST_TIMEOUT_S = 20.0
 """HLS is silent while it waits for the next segment."""
 MAX_GAP_S = 10.0

@@ -6,6 +6,7 @@ import time
 from streamsr.backoff import Backoff
 from streamsr.errors import SourceError
 from streamsr.load import Stats
+from streamsr.video.decode import OPEN_TIMEOUT_S, READ_TIMEOUT_S
 from streamsr.video.feed import Feed
 from streamsr.video.frame import Frame
 from streamsr.video.source import Source
@@ -13,8 +14,8 @@ from streamsr.video.timeline import Timeline
 
 RACE_EVERY_S, MAX_RACING = 2.0, 3
 """While an attempt gives nothing, others start beside it. The oldest is kept, since the camera may only be slow."""
-STALL_S, YOUNG_S = 3.0, 5.0
-"""A camera that gives no picture for STALL_S has stalled, or for YOUNG_S until its rhythm is known."""
+STALL_S, YOUNG_S, YOUNG_PICTURES = 3.0, 5.0, 10
+"""A camera that gives no picture for STALL_S has stalled. It gets longer until its rhythm is known."""
 STUCK_S = 60.0
 """Longer than any of FFmpeg's time-outs."""
 
@@ -33,6 +34,7 @@ class Link:
         self._backoff, self._due_s = Backoff(first_s=0.25, longest_s=1.5), 0.0
         self._online_s = self._passed_s = time.monotonic()
         self._quiet_s = self._longest_quiet_s = 0.0
+        self._first_index, self._one_viewer = 0, False
 
     @property
     def lag_s(self) -> float:
@@ -69,7 +71,8 @@ class Link:
             return
         self._quiet_s += waited_s
         young = time.monotonic() - self._quiet_s - self._online_s < YOUNG_S
-        limit_s = max(YOUNG_S if young else STALL_S, min(2 * self._longest_quiet_s, STUCK_S))
+        few = self._timeline.index - self._first_index < YOUNG_PICTURES
+        limit_s = max(READ_TIMEOUT_S if few else YOUNG_S if young else STALL_S, min(2 * self._longest_quiet_s, STUCK_S))
         if self._source.live and self._quiet_s > (limit_s if feed.paces_itself else STUCK_S):
             raise SourceError(f"{self._source.label}: the pictures stopped")
 
@@ -80,7 +83,7 @@ class Link:
         self._forget_closed()
         if any(now_s - since_s > STUCK_S for since_s in self._closing.values()):
             raise StuckError(f"{self._source.label}: a connection cannot be closed")
-        races = self._source.kind == "network" and not self._source.is_playlist
+        races = self._source.kind == "network" and not self._source.is_playlist and not self._one_viewer
         if now_s >= self._due_s and (races or not self._attempts):
             if len(self._attempts) == MAX_RACING:
                 self._drop(self._attempts.pop(1))
@@ -94,6 +97,7 @@ class Link:
                 while self._attempts:
                     self._drop(self._attempts.pop())
                 self._feed, self._online_s, self._quiet_s, self._longest_quiet_s = feed, now_s, 0.0, 0.0
+                self._first_index, self._one_viewer = self._timeline.index, False
                 return frame
         return None
 
@@ -107,8 +111,12 @@ class Link:
             oldest = feed is self._attempts[0]
             self._attempts.remove(feed)
             self._drop(feed)
+            now_s = time.monotonic()
             if not self._attempts:
-                self._due_s = time.monotonic() + self._backoff.after(0)
+                self._due_s, self._one_viewer = now_s + self._backoff.after(0), False
+            elif oldest and now_s - feed.started_s < OPEN_TIMEOUT_S - 1:
+                self._one_viewer = True  # It may have been dropped for the next, so let that one finish alone.
+                return None
             if oldest:  # A camera may refuse a second viewer while it gets ready for the first.
                 raise
             return None

@@ -23,7 +23,7 @@ from tools.soak.faults import FAULTS
 from tools.soak.site import Footprint, Site
 
 KILL = "the daemon is killed"
-LINGER_S = 11.0
+LINGER_S = 21.0
 """An attempt to connect that was given up keeps its thread until FFmpeg's time-out."""
 
 
