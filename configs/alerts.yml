@@ -39,3 +39,12 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "Camera {{ $labels.camera }} drops frames for want of CPU"}
+      - alert: StreamsrTargetDown
+        expr: streamsr_target_up == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "Alerts of {{ $labels.rule }} are not reaching {{ $labels.target }}"}
+      - alert: StreamsrWatchlistRefused
+        expr: streamsr_watchlist_loaded == 0
+        labels: {severity: warning}
+        annotations: {summary: "The list of {{ $labels.rule }} is broken, and the old one is in use"}

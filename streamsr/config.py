@@ -1,7 +1,6 @@
 """The daemon's settings, and the strict TOML file that holds them."""
 
 import difflib
-import math
 import os
 import re
 import tomllib
@@ -10,22 +9,19 @@ from dataclasses import fields
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import quote
 
 import platformdirs
-import regex
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic import AfterValidator, Field, ValidationError, ValidationInfo, field_validator
 
 from streamsr import defaults
+from streamsr.config_fields import ConfigPath, Pattern, Table, beside_config, expand
+from streamsr.config_rules import RuleConfig
 from streamsr.errors import InputError
 from streamsr.methods import DEFAULT_METHODS, DetectorName, EstimatorName, Methods, ReaderName, RegistrationName
 from streamsr.safe import printable
 
 MAX_CONFIG_CHARACTERS = 16_000_000
-MAX_CAMERAS, MAX_NAME, MAX_URL = 1000, 255, 4000
-
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
-_CREDENTIALS = re.compile(r"\w+://[^/]*@")
+MAX_CAMERAS, MAX_RULES, MAX_NAME, MAX_URL = 1000, 500, 255, 4000
 
 
 def is_url(source: str, folder: Path = Path()) -> bool:
@@ -36,19 +32,6 @@ def is_url(source: str, folder: Path = Path()) -> bool:
     # These may be a URL that lacks its scheme. A message about a missing file would show its secrets.
     secret = "@" in source.partition(":")[2] or "=" in source.partition("?")[2]
     return secret and not source.startswith(("/", ".", "~")) and not os.path.exists(folder / source)
-
-
-def expand(source: str) -> str:
-    """Fills each `${NAME}` from the environment. A value in a URL's user or password is percent-encoded."""
-    credentials = _CREDENTIALS.match(source)
-
-    def value(match: re.Match[str]) -> str:
-        if match[1] not in os.environ:
-            raise ValueError(f"the environment variable {match[1]} is not set")
-        found = os.environ[match[1]]
-        return quote(os.fsencode(found), safe=":") if credentials and match.end() < credentials.end() else found
-
-    return _VARIABLE.sub(value, source)
 
 
 def split_address(address: str) -> tuple[str, int]:
@@ -75,23 +58,10 @@ def _check_address(address: str) -> str:
 
 def _check_name(name: str) -> str:
     if not name or "/" in name or not name.isprintable():
-        raise ValueError("a camera's name is part of a topic: it cannot be empty, or hold a slash or a control code")
+        raise ValueError("a name is part of a topic: it cannot be empty, or hold a slash or a control code")
     if len(name) > MAX_NAME:
-        raise ValueError(f"a camera's name has at most {MAX_NAME} characters")
+        raise ValueError(f"a name has at most {MAX_NAME} characters")
     return name
-
-
-def _check_pattern(pattern: str) -> str:
-    # The compiler writes repeats out, and those of groups may be nested.
-    repeats = re.findall(r"(?<=(.))(?:\{\s*(\d[\d\s]*)|\+)", pattern, re.DOTALL)
-    counts = [(bool(re.match(r"[\w.\]]", before)), 1 + int("".join(n.split()) or 1)) for before, n in repeats]
-    if math.prod(n for plain, n in counts if not plain) * max((n for plain, n in counts if plain), default=1) > 5000:
-        raise ValueError("its repeats are too many or too long for a line of text")
-    try:
-        regex.compile(pattern)
-    except Exception as error:  # It raises several other kinds than its own.
-        raise ValueError(f"not a valid regular expression: {error}") from None
-    return pattern
 
 
 def _check_polygon(corners: list[list[float]]) -> list[list[float]]:
@@ -107,24 +77,12 @@ def _check_hwaccel(setting: str) -> str:
     return setting
 
 
-def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    if "\0" in str(path):
-        raise ValueError("not a valid name for a file")
-    return Path(info.context["folder"] if info.context else "", os.path.expanduser(path))
-
-
 Endpoint = Annotated[str, AfterValidator(check_endpoint)]
-Pattern = Annotated[str, Field(min_length=1, max_length=500), AfterValidator(_check_pattern)]
 Corner = Annotated[list[Annotated[float, Field(ge=0, le=100_000)]], Field(min_length=2, max_length=2)]
 Polygon = Annotated[list[Corner], Field(min_length=3, max_length=200), AfterValidator(_check_polygon)]
-ConfigPath = Annotated[Path, Field(strict=False), AfterValidator(_beside_config)]
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
-
-
-class CameraConfig(_Table):
+class CameraConfig(Table):
     url: str = Field(min_length=1, max_length=MAX_URL, repr=False)
     ca_file: ConfigPath | None = None
     camera_clock: bool = False
@@ -139,15 +97,15 @@ class CameraConfig(_Table):
         if not info.context:
             return url
         url = expand(url.strip())
-        return url if is_url(url, info.context["folder"]) else str(_beside_config(Path(url), info))
+        return url if is_url(url, info.context["folder"]) else str(beside_config(Path(url), info))
 
 
-class JournalConfig(_Table):
+class JournalConfig(Table):
     max_age_days: float = Field(default=30, gt=0)
     max_size_mb: float = Field(default=500, gt=0)
 
 
-class Config(_Table):
+class Config(Table):
     publish: Endpoint = defaults.PUBLISH
     replay: Endpoint | None = None
     http: Annotated[str, AfterValidator(_check_address)] = defaults.HTTP
@@ -163,11 +121,12 @@ class Config(_Table):
     language: str | None = None
     journal: JournalConfig = JournalConfig()
     cameras: dict[Annotated[str, AfterValidator(_check_name)], CameraConfig] = Field(default={}, max_length=MAX_CAMERAS)
+    rules: dict[Annotated[str, AfterValidator(_check_name)], RuleConfig] = Field(default={}, max_length=MAX_RULES)
 
     @field_validator("ppocr")
     @classmethod
     def _resolve(cls, ppocr: str | None, info: ValidationInfo) -> str | None:
-        return ppocr if not ppocr or ppocr == "off" else str(_beside_config(Path(ppocr), info))
+        return ppocr if not ppocr or ppocr == "off" else str(beside_config(Path(ppocr), info))
 
     @property
     def methods(self) -> Methods:
@@ -175,13 +134,14 @@ class Config(_Table):
         return Methods(**{field.name: getattr(self, field.name) for field in fields(Methods)})
 
 
-def load(path: Path) -> Config:
+def load(path: Path, only: str | None = None) -> Config:
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_CONFIG_CHARACTERS + 1)
         if len(text) > MAX_CONFIG_CHARACTERS:
             raise InputError(f"{path}: too large for a config; the limit is 16 MB")
-        return Config.model_validate(tomllib.loads(text), context={"folder": path.absolute().parent})
+        table = {key: value for key, value in tomllib.loads(text).items() if only in (None, key)}
+        return Config.model_validate(table, context={"folder": path.absolute().parent})
     except OSError as error:
         cause = error.strerror
     except UnicodeDecodeError:
@@ -194,6 +154,11 @@ def load(path: Path) -> Config:
     except (RecursionError, ValueError):
         cause = "not valid TOML: a value is too deep or too long"
     raise InputError(f"{path}: {cause}")
+
+
+def data_dir_in(path: Path) -> Path:
+    """The rest of the file is not checked, so its secrets need not be in the environment."""
+    return load(path, only="data_dir").data_dir
 
 
 def settings(path: Path | None, sources: Sequence[str], **flags: object) -> Config:
@@ -217,7 +182,7 @@ def with_flags(config: Config, sources: Sequence[str], **flags: object) -> Confi
         raise InputError(f"--{str(problem['loc'][0]).replace('_', '-')}: {_cause(problem)}") from None
 
 
-def checked(table: type[_Table], **values: object) -> None:
+def checked(table: type[Table], **values: object) -> None:
     """Holds values that come from elsewhere to the rules for the config's keys of the same names."""
     try:
         table.model_validate(values)
@@ -265,6 +230,7 @@ def _explain(problem: Mapping[str, Any]) -> str:
         return f"{key}: expected up to 50 polygons of 3 to 200 corners, as in {parts[2]} = {form}"
     if problem["type"] != "extra_forbidden":
         return f"{key}: {_cause(problem)}"
-    table = Config if len(parts) == 1 else CameraConfig if parts[0] == "cameras" else JournalConfig
+    inner: dict[str, type[Table]] = {"cameras": CameraConfig, "rules": RuleConfig, "journal": JournalConfig}
+    table = Config if len(parts) == 1 else inner[parts[0]]
     near = difflib.get_close_matches(parts[-1].lower(), table.model_fields, n=1)
     return f"unknown key {key}; " + (f"did you mean {near[0]}?" if near else f"known: {', '.join(table.model_fields)}")

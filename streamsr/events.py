@@ -1,7 +1,8 @@
 """The events that streamsr publishes, and their form on the wire."""
 
 import json
-from dataclasses import asdict, dataclass
+import secrets
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -54,7 +55,19 @@ class Heartbeat:
     type: Literal["heartbeat"] = "heartbeat"
 
 
-Event = TextEvent | CameraOnline | CameraOffline | Heartbeat
+@dataclass(frozen=True, slots=True)
+class Alert:
+    """A rule has matched."""
+
+    rule: str
+    about: dict[str, Any]
+    """A sighting's fields and how it matched, or a camera's state."""
+    key: str = field(default_factory=lambda: secrets.token_hex(16))
+    """Lets a receiver drop a repeat."""
+    type: Literal["alert"] = "alert"
+
+
+Event = TextEvent | CameraOnline | CameraOffline | Heartbeat | Alert
 
 Message = dict[str, Any]
 """An event inside its envelope, as a subscriber sees it."""
@@ -62,7 +75,8 @@ Message = dict[str, Any]
 
 def envelop(event: Event, camera: str, time: datetime, seq: int | None = None) -> Message:
     stamp = time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    return {"v": VERSION, "type": event.type, "seq": seq, "time": stamp, "camera": camera, **asdict(event)}
+    body = {**event.about, "rule": event.rule, "key": event.key} if isinstance(event, Alert) else asdict(event)
+    return {"v": VERSION, "type": event.type, "seq": seq, "time": stamp, "camera": camera, **body}
 
 
 def topic(message: Message) -> bytes:

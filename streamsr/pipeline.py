@@ -59,8 +59,8 @@ class Pipeline:
     """Reads one source.
 
     `camera_clock` publishes the date and time that the camera prints on its picture, too. `patterns` are regular
-    expressions for the lines that are expected. `on_reading` is for making pictures of the lines: with it, the first
-    frame is searched whole, and a line goes on fusing after it has been read.
+    expressions for the lines that are expected. `on_reading` is for making pictures of the lines. If it is
+    `thorough`, the first frame is searched whole, and a line goes on fusing after it has been read.
     """
 
     def __init__(
@@ -72,11 +72,12 @@ class Pipeline:
         methods: Methods = DEFAULT_METHODS,
         on_reading: OnReading | None = None,
         zones: Zones = EVERYWHERE,
+        thorough: bool = False,
     ) -> None:
         cv2.setNumThreads(1)
-        self.stats = Stats()
+        self.stats, self.min_confidence = Stats(), min_confidence
         net = DetectorNet() if methods.tesseract_language in (None, "eng") else DetectorNet(SCRIPTS_MODEL)
-        shared, thorough = Shared(net, methods, Formats(patterns), self.stats), on_reading is not None
+        shared = Shared(net, methods, Formats(patterns), self.stats)
         self._new_detector = _detectors(shared, thorough)
         self._new_lines = partial(Lines, _reader(methods, second_reader), shared, thorough)
         self._sightings = Sightings(min_confidence, on_reading)
@@ -133,6 +134,10 @@ class Pipeline:
             yield from self.finish()
             raise
         yield from self.finish()
+
+    def sighted(self) -> dict[str, Line]:
+        """The lines that show the open sightings, by the sightings' ids."""
+        return self._sightings.shown()
 
     def _in_scene(self) -> list[Line]:
         return self._overlay.without_clock(list(self.lines)) if self._overlay else list(self.lines)

@@ -61,11 +61,12 @@ class Area:
 
     def holds(self, line: Box) -> bool:
         """A line belongs where its middle is."""
-        if self.whole:
-            return True
-        middle = line.x + 0.5, line.y + 0.5
+        return self.whole or bool((not self._zones or self.zones_at(line)) and not _holding(self._masks, line))
 
-        def inside(polygons: list[NDArray[np.float32]]) -> bool:
-            return any(cv2.pointPolygonTest(corners, middle, False) >= 0 for corners in polygons)
+    def zones_at(self, line: Box) -> list[int]:
+        return _holding(self._zones, line)
 
-        return (not self._zones or inside(self._zones)) and not inside(self._masks)
+
+def _holding(polygons: list[NDArray[np.float32]], line: Box) -> list[int]:
+    middle = line.x + 0.5, line.y + 0.5
+    return [place for place, corners in enumerate(polygons) if cv2.pointPolygonTest(corners, middle, False) >= 0]

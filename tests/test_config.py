@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamsr.config import CameraConfig, Config, JournalConfig, load, name_sources, with_flags
+from streamsr.config_rules import RuleConfig
 from streamsr.errors import InputError
 from streamsr.safe import origin, printable, redact
 
@@ -23,11 +24,13 @@ def loaded(tmp_path):
 
 def test_the_sample_holds_the_defaults_and_every_key(loaded, monkeypatch):
     monkeypatch.setenv("GATE_PASSWORD", "x")
+    monkeypatch.setenv("HOOK_SECRET", "y")
     assert load(SAMPLE) == Config(cameras={"gate": CameraConfig(url="rtsp://viewer:x@gate.example/stream1")})
     full = loaded(re.sub(r"(?m)^#(?=\S)", "", SAMPLE.read_text()))
     assert full.model_fields_set == set(Config.model_fields)
     assert full.journal.model_fields_set == set(JournalConfig.model_fields)
     assert full.cameras["gate"].model_fields_set == set(CameraConfig.model_fields)
+    assert set().union(*(rule.model_fields_set for rule in full.rules.values())) == set(RuleConfig.model_fields)
 
 
 def test_paths_are_relative_to_the_config(loaded, tmp_path):
@@ -64,6 +67,11 @@ def test_a_password_from_the_environment_is_encoded(loaded, monkeypatch):
         ("[journal]\nzzz = 1", "unknown key journal.zzz; known: max_age_days, max_size_mb"),
         ("[cameras.a]\nurl = 'a'\npatterns = ['[A-Z']", "cameras.a.patterns.0: not a valid regular expression"),
         ("[cameras.a]\nurl = 'a'\npatterns = '[A-Z]+'", "cameras.a.patterns: input should be a valid list"),
+        ("[rules.a]\nwatchlst = 'a'", "unknown key rules.a.watchlst; did you mean watchlist?"),
+        ("[rules.a]\nhours = '9-5'", "rules.a.hours.0: expected a span"),
+        ("[rules.a]\nnotify = ['me:SECRET@hooks.example']", "rules.a.notify.0: expected a URL"),
+        ("[rules.a]\noffline_s = 5\nwords = 'a'", "rules.a: a rule is about text, or"),
+        ("[rules.a]\nnear = 1", "are for a watchlist"),
         ("[cameras.gate]", "missing key cameras.gate.url"),
         ('[cameras]\ngate = "rtsp://me:SECRET@a/"', "cameras.gate: expected a table"),
         ('[cameras."a/b"]\nurl = "a.mp4"', "cannot be empty, or hold a slash"),

@@ -17,8 +17,8 @@ from structlog.testing import capture_logs
 
 from streamsr.config import JournalConfig
 from streamsr.deliver import journal as journal_module
-from streamsr.deliver.journal import FILE_NAME, Journal
-from streamsr.deliver.store import FORMAT
+from streamsr.deliver.journal import Journal
+from streamsr.deliver.store import FILE_NAME, FORMAT
 from streamsr.errors import InputError
 
 SAMPLES = Path(__file__).parent / "journals"

@@ -132,9 +132,11 @@ def test_black_or_blank_for_a_minute_is_blind_and_a_still_scene_is_not(pictures)
 
 def test_a_blind_camera_shows_in_the_log_the_metrics_and_prometheus(tmp_path):
     require(shutil.which("prometheus"), "prometheus")
+    (tmp_path / "list.csv").write_text("AB12 CDE")
+    (tmp_path / "rule.toml").write_text(f'[rules.a]\nwatchlist = "list.csv"\nnotify = "http://127.0.0.1:{free_port()}"')
     with (
         socket.create_server(("127.0.0.1", 0)) as server,
-        daemon(tmp_path, f"tcp://127.0.0.1:{server.getsockname()[1]}") as run,
+        daemon(tmp_path, f"tcp://127.0.0.1:{server.getsockname()[1]}", "--config", tmp_path / "rule.toml") as run,
     ):
         server.settimeout(PATIENCE_S)
         settings, address = tmp_path / "prometheus.yml", f"127.0.0.1:{free_port()}"

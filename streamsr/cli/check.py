@@ -4,10 +4,12 @@ import asyncio
 import os
 import re
 import shutil
+import socket
 import sqlite3
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -15,11 +17,16 @@ from prometheus_client import CollectorRegistry
 
 from streamsr import hub
 from streamsr.config import CameraConfig, Config, settings
-from streamsr.daemon import http, preflight, probe
-from streamsr.deliver import folder, journal, store
+from streamsr.daemon import preflight, probe
+from streamsr.deliver import folder, store
+from streamsr.deliver.notify.routes import Route, routes
+from streamsr.deliver.notify.target import TIMEOUT_S, DeliveryError, cause_of
+from streamsr.deliver.rules.rule import Rule
 from streamsr.deliver.sockets import Sockets
 from streamsr.errors import InputError
+from streamsr.events import Alert, envelop
 from streamsr.safe import printable
+from streamsr.web import server
 
 AT_ONCE = 8
 MIN_FREE_MB = 50
@@ -34,7 +41,7 @@ _ADVICE = {
 }
 
 
-def check(sources: Sequence[str], config_file: Path | None, **flags: object) -> int:
+def check(sources: Sequence[str], config_file: Path | None, test_alert: bool, **flags: object) -> int:
     """Returns the exit status."""
     config = settings(config_file, sources, **flags)
     preflight.require_cameras(config.cameras)
@@ -50,6 +57,11 @@ def check(sources: Sequence[str], config_file: Path | None, **flags: object) -> 
         checks[f"camera {name}"] = partial(_camera, camera)
         if camera.hwaccel:
             checks[f"camera {name}'s hwaccel"] = partial(probe.ask, "decoder", camera.hwaccel)
+    for name in config.rules:
+        checks[f"rule {name}"] = partial(_rule, config, name)
+        with suppress(InputError):  # The rule's own check tells of it.
+            for route in routes({name: config.rules[name]}).routes if test_alert else ():
+                checks[f"rule {name}, {route.name}"] = partial(_send_test, route, next(iter(config.cameras)))
     status = 0
     with ThreadPoolExecutor(AT_ONCE) as pool:
         for name, future in {name: pool.submit(work) for name, work in checks.items()}.items():
@@ -62,7 +74,7 @@ def check(sources: Sequence[str], config_file: Path | None, **flags: object) -> 
 
 
 def _data_folder(config: Config, running: bool) -> str:
-    place, path = config.data_dir, config.data_dir / journal.FILE_NAME
+    place, path = config.data_dir, config.data_dir / store.FILE_NAME
     nearest = next(above for above in (place, *place.absolute().parents) if os.path.exists(above))
     if not nearest.is_dir() or not os.access(nearest, os.R_OK | os.W_OK | os.X_OK):
         raise InputError(f"{nearest} is not a folder that this user can write to; choose another --data-dir")
@@ -98,7 +110,7 @@ def _addresses(config: Config) -> str:
         # Binding a path would take it from a daemon that has it, and fails only if its folder is wrong.
         publish, replay = (None if str(one).startswith("ipc") else one for one in (config.publish, config.replay))
         with closing(Sockets(publish or "tcp://127.0.0.1:0", replay)):
-            async with http.serve(config.http, CollectorRegistry(), lambda: http.Health([], {}), lambda: None):
+            async with server.serve(config.http, CollectorRegistry(), lambda: server.Health([], {}), lambda: None):
                 pass
 
     try:
@@ -106,6 +118,31 @@ def _addresses(config: Config) -> str:
     except InputError as error:
         raise InputError(f"{error}; choose another or, if streamsr has it, give that daemon's --data-dir") from None
     return f"{config.publish} and {config.http} are free"
+
+
+def _rule(config: Config, name: str) -> str:
+    rule, targets = Rule(name, config.rules[name], config.cameras), routes({name: config.rules[name]}).routes
+    parts = []
+    if rule.watchlist:
+        sheet = rule.watchlist.sheet
+        parts.append(f"entries: {len(sheet.entries)}" + "".join(f", below {title!r}" for title in sheet.skipped[-1:]))
+    for route in targets:
+        if address := route.target.address:
+            try:
+                socket.create_connection(address, TIMEOUT_S).close()
+            except (OSError, UnicodeError) as error:
+                raise InputError(f"{route.name}: {cause_of(error)}; check its address and port") from None
+    parts.append(f"notifies {', '.join(route.name for route in targets) or 'subscribers only'}")
+    return "; ".join(parts)
+
+
+def _send_test(route: Route, camera: str) -> str:
+    about = {"text": "TEST", "confidence": 1.0, "exact": True, "test": True}
+    try:
+        asyncio.run(route.target.send(envelop(Alert(route.rule, about), camera, datetime.now(UTC)), lambda: None))
+    except DeliveryError as error:
+        raise InputError(str(error)) from None
+    return "it took a test alert"
 
 
 def _camera(camera: CameraConfig) -> str:

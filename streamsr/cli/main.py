@@ -27,7 +27,7 @@ Publish = Annotated[
     str | None, Option(metavar="ENDPOINT", help=f"Where to publish events.  [default: {defaults.PUBLISH}]")
 ]
 Http = Annotated[
-    str | None, Option(metavar="HOST:PORT", help=f"Where to serve /metrics and /healthz.  [default: {defaults.HTTP}]")
+    str | None, Option(metavar="HOST:PORT", help=f"Where to serve the page and /metrics.  [default: {defaults.HTTP}]")
 ]
 Sources = Annotated[list[str] | None, Argument(metavar="SOURCE", help="RTSP or HTTP URLs, V4L2 devices, or files.")]
 ConfigFile = Annotated[Path | None, Option(metavar="FILE", help="A TOML config. Flags overrule it.")]
@@ -133,11 +133,14 @@ def check(
     http: Http = None,
     data_dir: DataDir = None,
     keys_dir: KeysDir = None,
+    test_alert: Annotated[bool, Option("--send-test-alert", help="Send one to each rule's targets.")] = False,
 ) -> None:
-    """Try the config and each camera, and say what to fix."""
+    """Try the config, each camera and each rule, and say what to fix."""
     from streamsr.cli.check import check
 
-    raise typer.Exit(check(sources or [], config, publish=publish, http=http, data_dir=data_dir, keys_dir=keys_dir))
+    raise typer.Exit(
+        check(sources or [], config, test_alert, publish=publish, http=http, data_dir=data_dir, keys_dir=keys_dir)
+    )
 
 
 @app.command()
@@ -216,6 +219,38 @@ def tail(
     from streamsr.cli.tail import print_events
 
     print_events(endpoint, json, since, key)
+
+
+@app.command()
+def search(
+    text: Annotated[str, Argument(metavar="TEXT", help="What to look for. Without it, every sighting.")] = "",
+    config: ConfigFile = None,
+    data_dir: DataDir = None,
+    camera: Annotated[str | None, Option(metavar="NAME", help="Only this camera's.")] = None,
+    since: Annotated[str | None, Option(metavar="TIME", help="Such as 2h, 7d or '2027-01-31 14:00'.")] = None,
+    until: Annotated[str | None, Option(metavar="TIME", help="The same. A date includes its day.")] = None,
+    limit: Annotated[int, Option(min=1, max=1_000_000, metavar="N", help="The most to show.")] = 50,
+    json: Annotated[bool, Option("--json", help="Print each as a line of JSON.")] = False,
+    csv: Annotated[bool, Option("--csv", help="Print CSV, for a spreadsheet.")] = False,
+) -> None:
+    """Find past sightings of a text, with near matches."""
+    if json and csv:
+        raise InputError("give --json or --csv, and not both")
+    from streamsr.cli.search import search
+
+    search(text, config, data_dir, camera, since, until, limit, "json" if json else "csv" if csv else "table")
+
+
+@app.command()
+def forget(
+    text: Annotated[str, Argument(metavar="TEXT", help="The whole line, or the whole plate.")],
+    config: ConfigFile = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Erase a text's sightings, alerts and pictures for good."""
+    from streamsr.cli.search import forget
+
+    forget(text, config, data_dir)
 
 
 @models.command()

@@ -21,7 +21,10 @@ def show(message: Message, as_json: bool) -> None:
 
 def describe(message: Message) -> str:
     detail = ""
-    if "text" in message:
+    if message["type"] == "alert":
+        near = "" if message.get("exact", True) else f" (near {message['listed']})"
+        detail = f"{message['rule']}: {message.get('text') or message['state']}{near}"
+    elif "text" in message:
         detail = "{text:<24}  {confidence:.2f} sure, {height_px:.1f} px high, {frames} frames".format_map(message)
     elif message["type"] == "camera.online":
         detail = "{width}x{height}".format_map(message)

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from streamsr.backoff import Backoff
@@ -11,11 +12,13 @@ from streamsr.daemon.metrics import Metrics
 from streamsr.daemon.process import CameraProcess
 from streamsr.daemon.protocol import STOPPED, CameraEvent, Job, Report
 from streamsr.events import CameraOffline, CameraOnline, TextEvent
+from streamsr.evidence import Evidence, View
 from streamsr.load import Stats
 
 BROKEN_AFTER = 3
+VIEW_EVERY_S, VIEW_WAIT_S = 0.15, 0.5
 
-Send = Callable[[str, Sequence[CameraEvent]], None]
+Send = Callable[[str, Sequence[CameraEvent], Evidence | None], None]
 
 
 class Camera:
@@ -24,6 +27,8 @@ class Camera:
         self.online: bool | None = None
         """None until it has been tried."""
         self.blind = False
+        self.reason = ""
+        """Why it is offline."""
         self._name = name
         self._send = send
         self._metrics = metrics
@@ -33,6 +38,9 @@ class Camera:
         """The last event of each open sighting. The pipeline's cap on tracks bounds it."""
         self._stats = Stats()
         self._false_starts = 0
+        self._process: CameraProcess | None = None
+        self._view: View | None = None
+        self._viewed, self._viewed_s = asyncio.Event(), 0.0
         metrics.add_camera(name)
 
     @property
@@ -44,6 +52,21 @@ class Camera:
         """Whether its process keeps failing before it has even tried the source."""
         return self._false_starts >= BROKEN_AFTER
 
+    def summary(self) -> dict[str, object]:
+        """For the page."""
+        counts = {"frames": self._stats.frames, "dropped": self._stats.dropped_frames, "tracks": self._stats.tracks}
+        shapes = {"zones": self.job.zones, "masks": self.job.masks}
+        return {"name": self._name, "state": self.state, "reason": self.reason, **counts, **shapes}
+
+    async def view(self) -> View | None:
+        """Those who ask at about the same time share one. A slow camera's may be an earlier one."""
+        if self.online and self._process and time.monotonic() - self._viewed_s > VIEW_EVERY_S:
+            self._viewed.clear()
+            self._process.ask_for_view()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._viewed.wait(), VIEW_WAIT_S)
+        return self._view if self.online and time.monotonic() - self._viewed_s < 30 * VIEW_WAIT_S else None
+
     def stop(self, reason: str) -> None:
         self._stop_reason = reason
         self._stop.set()
@@ -53,7 +76,7 @@ class Camera:
         backoff, stop = Backoff(first_s=0.1, longest_s=30.0), self._stop
         while not stop.is_set():
             started_s = time.monotonic()
-            process = CameraProcess(self._name, self.job, self._on_report)
+            process = self._process = CameraProcess(self._name, self.job, self._on_report)
             self._stats = Stats()
             try:
                 fault = await process.run(stop)
@@ -75,7 +98,10 @@ class Camera:
 
     def _on_report(self, report: Report) -> None:
         self._false_starts = 0
-        self._announce(report.events)
+        self._announce(report.events, report.evidence)
+        if report.view:
+            self._view, self._viewed_s = report.view, time.monotonic()
+            self._viewed.set()
         before, self._stats = self._stats, report.stats
         self._metrics.add(self._name, before, report.stats)
         self._log.tick()
@@ -89,11 +115,11 @@ class Camera:
             else:
                 self._log.say("info", "camera sees again")
 
-    def _announce(self, events: Sequence[CameraEvent]) -> None:
+    def _announce(self, events: Sequence[CameraEvent], evidence: Evidence | None = None) -> None:
         events = [CameraOffline(self._stop_reason) if event == CameraOffline(STOPPED) else event for event in events]
-        if news := [event for event in events if self._note(event)]:
+        if (news := [event for event in events if self._note(event)]) or evidence:
             started_s = time.perf_counter()
-            self._send(self._name, news)
+            self._send(self._name, news, evidence)
             self._metrics.stages[self._name]["publish"].add(time.perf_counter() - started_s)
 
     def _note(self, event: CameraEvent) -> bool:
@@ -107,7 +133,7 @@ class Camera:
                 self._set(True, blind=False)
                 self._log.say("info", "camera online", size=f"{event.width}x{event.height}")
             case CameraOffline():
-                news = self.online is not False
+                news, self.reason = self.online is not False, event.reason
                 self._set(False, blind=False)
                 self._log.offline(event.reason, news)
                 return news

@@ -11,7 +11,7 @@ from streamsr.deliver.journal import Journal
 from streamsr.events import Message
 from streamsr.load import BUCKETS_S, Histogram, Stage, Stats
 
-EVENT_TYPES = "text.new", "text.update", "text.end", "camera.online", "camera.offline"
+EVENT_TYPES = "text.new", "text.update", "text.end", "camera.online", "camera.offline", "alert"
 _TOTALS = {
     "frames": "Frames that the pipeline has read. An interlaced picture is two.",
     "dropped_frames": "Frames dropped because the pipeline was behind.",

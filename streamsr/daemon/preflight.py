@@ -10,6 +10,8 @@ from streamsr import hub
 from streamsr.config import CameraConfig, Config, split_address
 from streamsr.daemon import probe
 from streamsr.daemon.protocol import Job
+from streamsr.deliver.notify.routes import Routes, routes
+from streamsr.deliver.rules.rule import Rule
 from streamsr.errors import InputError, SourceError
 from streamsr.keys import ServerKeys, load_server
 from streamsr.methods import Methods
@@ -28,11 +30,14 @@ class Plan:
     """The cameras that are worth trying for ever."""
     hardware_faults: dict[str, str]
     """By camera: why its `hwaccel` cannot be used."""
+    rules: list[Rule]
+    routes: Routes
 
 
 def plan(config: Config) -> Plan:
     """Raises InputError."""
     keys, live = server_keys(config), _live_cameras(config.cameras)
+    rules, targets = [Rule(name, rule, config.cameras) for name, rule in config.rules.items()], routes(config.rules)
     second_reader = find_second_reader(config.ppocr)
     names, unusable = readers(config.methods, second_reader), {}
     for setting in {camera.hwaccel for camera in config.cameras.values() if camera.hwaccel}:
@@ -42,7 +47,7 @@ def plan(config: Config) -> Plan:
             unusable[setting] = str(error)
     faults = {name: unusable[camera.hwaccel] for name, camera in config.cameras.items() if camera.hwaccel in unusable}
     jobs = {name: _job(config, camera, second_reader, name not in faults) for name, camera in config.cameras.items()}
-    return Plan(config, keys, names, jobs, live, faults)
+    return Plan(config, keys, names, jobs, live, faults, rules, targets)
 
 
 def server_keys(config: Config) -> ServerKeys | None:
@@ -123,7 +128,7 @@ def _job(config: Config, camera: CameraConfig, second_reader: Path | None, hardw
         config.min_confidence,
         str(second_reader) if second_reader else None,
         config.methods,
-        list(camera.zones.values()),
+        camera.zones,
         camera.masks,
         camera.hwaccel if hardware else None,
     )

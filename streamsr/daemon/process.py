@@ -12,7 +12,7 @@ from streamsr.methods import DEFAULT_METHODS
 from streamsr.safe import redact
 
 STOP_S = 8.0
-MAX_REPORT_BYTES = 8 << 20
+MAX_REPORT_BYTES = 64 << 20
 MAX_OUTPUT_BYTES = 8192
 
 
@@ -22,6 +22,7 @@ class CameraProcess:
         """The end of what the process printed, without URLs."""
         self.started = False
         """Whether it has sent a report."""
+        self._stdin: asyncio.StreamWriter | None = None
         self._name, self._job, self._on_report = name, job, on_report
 
     async def run(self, stop: asyncio.Event) -> str | None:
@@ -37,6 +38,7 @@ class CameraProcess:
             start_new_session=True,  # Ctrl-C goes to the daemon alone.
         )
         assert process.stdin and process.stdout and process.stderr
+        self._stdin = process.stdin
         process.stdin.write(to_line(self._job))
         stopper = asyncio.create_task(self._stop_on(stop, process))
         listener = asyncio.create_task(self._keep_output(process.stderr))
@@ -55,6 +57,14 @@ class CameraProcess:
         if fault or status == 0:
             return fault
         return children.fate(status)
+
+    def ask_for_view(self) -> None:
+        if (
+            self.started
+            and self._stdin
+            and not (self._stdin.is_closing() or self._stdin.transport.get_write_buffer_size())
+        ):
+            self._stdin.write(b"\n")
 
     async def _read_reports(self, pipe: asyncio.StreamReader, vigil: Vigil) -> str | None:
         while True:

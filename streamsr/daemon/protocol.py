@@ -1,7 +1,8 @@
 """What the daemon and a camera's process say to each other, a line of JSON at a time.
 
 The daemon writes one `Job` to the process's standard input, and closes it to say stop. So no URL is in the process's
-arguments, and a daemon that dies has said stop too. The process writes `Report`s to its standard output.
+arguments, and a daemon that dies has said stop too. Any byte between asks for a view. The process
+writes `Report`s to its standard output.
 """
 
 import json
@@ -11,6 +12,7 @@ from typing import Annotated
 from pydantic import Field, TypeAdapter
 
 from streamsr.events import CameraOffline, CameraOnline, TextEvent
+from streamsr.evidence import Evidence, View
 from streamsr.load import Stats
 from streamsr.methods import Methods
 
@@ -32,7 +34,7 @@ class Job:
     min_confidence: float
     second_reader: str | None
     methods: Methods
-    zones: list[list[list[float]]] = field(default_factory=list)
+    zones: dict[str, list[list[float]]] = field(default_factory=dict)
     masks: list[list[list[float]]] = field(default_factory=list)
     hwaccel: str | None = None
 
@@ -46,6 +48,8 @@ class Report:
     """Since the process started."""
     warnings: list[str] = field(default_factory=list)
     blind: bool = False
+    evidence: Evidence | None = None
+    view: View | None = None
 
 
 _REPORT = TypeAdapter(Report)

@@ -10,7 +10,8 @@ import structlog
 
 from streamsr import __version__, hub
 from streamsr.config import Config
-from streamsr.daemon import http, preflight, systemd
+from streamsr.daemon import preflight, systemd
+from streamsr.daemon.alerting import Alerting
 from streamsr.daemon.fleet import Fleet
 from streamsr.daemon.metrics import Metrics
 from streamsr.deliver.journal import Journal
@@ -18,7 +19,9 @@ from streamsr.deliver.outbox import Outbox
 from streamsr.deliver.sockets import Sockets
 from streamsr.errors import InputError
 from streamsr.events import Message
+from streamsr.evidence import View
 from streamsr.keys import SERVER_FILE
+from streamsr.web import page, server
 
 HEARTBEAT_S = 5.0
 HELLO_INTERVAL_S = 0.1
@@ -53,9 +56,12 @@ class Daemon:
             self._metrics.watch(self._journal, lambda: not self._health().faults)
             self._sockets = stack.enter_context(closing(Sockets(config.publish, config.replay, self._plan.keys)))
             self._outbox = Outbox(self._journal, self._sockets, self._published)
-            self._fleet = Fleet(self._outbox.send, self._metrics)
-            server = http.serve(config.http, self._metrics.registry, self._health, self._token)
-            self._log_start(await stack.enter_async_context(server))
+            self._alerting = Alerting(self._journal, self._outbox, self._states)
+            self._metrics.registry.register(self._alerting)
+            self._fleet = Fleet(self._alerting.send, self._metrics)
+            routes = page.routes(page.Backend(self._journal.path, self._state, self._view))
+            serving = server.serve(config.http, self._metrics.registry, self._health, self._token, routes)
+            self._log_start(await stack.enter_async_context(serving))
             await self._serve()
         log.info("stopped")
 
@@ -65,14 +71,19 @@ class Daemon:
             tasks = [group.create_task(chore) for chore in chores]
             await self._outbox.end_unfinished()
             tasks.append(group.create_task(self._outbox.keep_journal()))
+            await self._alerting.follow(self._plan, group)
             await self._fleet.follow(self._plan, group)
+            timekeeper = group.create_task(self._alerting.keep_time())
+            tasks.append(group.create_task(self._alerting.keep_fresh()))
             systemd.notify("READY=1")
             tasks.append(group.create_task(self._feed_watchdog()))
             while await self._wake.wait() and not self._stopping:
                 self._wake.clear()
                 await self._reload(group)
             systemd.notify("STOPPING=1")
+            timekeeper.cancel()  # A camera that we stop is no cause for an alert.
             await self._fleet.stop()
+            await self._alerting.dispatch.stop()
             for task in tasks:
                 task.cancel()
 
@@ -102,18 +113,33 @@ class Daemon:
         if ignored:
             log.warning("these changes need a restart", keys=ignored)
         if not self._stopping:
+            await self._alerting.follow(plan, group)
             log.info("reloaded", **await self._fleet.follow(plan, group))
             self._log_hardware()
 
     def _published(self, message: Message) -> None:
         self._metrics.count(message)
+        if message["type"] == "alert":
+            self._alerting.dispatch.tell(message)
         if self._listener:
             self._listener(message)
 
-    def _health(self) -> http.Health:
+    def _health(self) -> server.Health:
         faults = [f"cannot write the journal: {self._journal.fault}"] if self._journal.fault else []
         faults += ["no camera's process can start"] if self._fleet.broken else []
-        return http.Health(faults, {name: camera.state for name, camera in self._fleet.cameras.items()})
+        return server.Health(faults, self._states())
+
+    def _states(self) -> dict[str, str]:
+        return {name: camera.state for name, camera in self._fleet.cameras.items()}
+
+    def _state(self) -> dict[str, object]:
+        """For the page."""
+        cameras = [camera.summary() for camera in self._fleet.cameras.values()]
+        problems = self._health().faults + self._alerting.problems()
+        return {"seq": self._journal.latest, "rules": len(self._plan.rules), "problems": problems, "cameras": cameras}
+
+    async def _view(self, name: str) -> View | None:
+        return await self._fleet.cameras[name].view() if name in self._fleet.cameras else None
 
     def _token(self) -> str | None:
         return self._plan.keys.token if self._plan.keys else None
@@ -153,6 +179,7 @@ class Daemon:
             detector=config.detector,
             estimator=config.estimator,
         )
+        log.info(f"the live page is at http://{address}/")
         if hub.setting(config.ppocr) is None and readers == ["builtin"]:
             log.info("no second reader; to get it, run: streamsr models pull")
         self._log_hardware()

@@ -8,8 +8,11 @@ from streamsr.config import CameraConfig
 from streamsr.daemon.protocol import END_OF_FILE, STOPPED, CameraEvent, Report
 from streamsr.errors import SourceError
 from streamsr.events import CameraOffline, CameraOnline
+from streamsr.evidence import Evidence, View
 from streamsr.load import Shed
 from streamsr.pipeline import Pipeline
+from streamsr.show.viewfinder import Viewfinder
+from streamsr.show.witness import Witness
 from streamsr.video.blind import Blindness, is_in_scene
 from streamsr.video.frame import Frame
 from streamsr.video.link import Link, StuckError
@@ -22,12 +25,20 @@ SHED_FROM_S = {Shed.SWEEP: 0.3, Shed.SOLVES: 0.8}
 
 
 class Watch:
-    def __init__(self, pipeline: Pipeline, send: Callable[[Report], None], stop: threading.Event) -> None:
-        self._pipeline = pipeline
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        witness: Witness,
+        viewfinder: Viewfinder,
+        send: Callable[[Report], None],
+        stop: threading.Event,
+    ) -> None:
+        self._pipeline, self._witness, self._viewfinder = pipeline, witness, viewfinder
         self._send = send
         self._stop = stop
         self._reported_s = time.monotonic()
-        self._online = False
+        self._frame: Frame | None = None
+        """The latest, while the camera is online."""
         self._blindness = Blindness()
         self._shape: tuple[int, ...] = ()
 
@@ -57,27 +68,38 @@ class Watch:
         self._go_offline(STOPPED)
 
     def _go_offline(self, reason: str) -> None:
-        ends = self._pipeline.finish() if self._online else []
-        self._online, self._blindness = False, Blindness()
-        self._report([*ends, CameraOffline(reason)])
+        ends = self._pipeline.finish() if self._frame else []
+        evidence = self._witness.evidence(self._pipeline, self._frame, ends) if self._frame else None
+        self._frame, self._blindness = None, Blindness()
+        self._report([*ends, CameraOffline(reason)], evidence=evidence)
 
     def _process(self, frame: Frame, lag_s: float) -> None:
-        if not self._online:
-            self._online = True
+        if not self._frame:
             self._report([CameraOnline(width=frame.luma.shape[1], height=frame.luma.shape[0])])
         stats, started_s = self._pipeline.stats, time.monotonic()
         shed = max((shed for shed, from_s in SHED_FROM_S.items() if lag_s > from_s), default=Shed.NOTHING)
         events = self._pipeline.process(frame, shed)
+        evidence, view = (
+            self._witness.evidence(self._pipeline, frame, events),
+            self._viewfinder.view(self._pipeline, frame),
+        )
+        self._frame = frame
         self._blindness.see(frame)
         stats.frames += 1
         stats.processing_seconds += time.monotonic() - started_s
         warnings = self._pipeline.area.faults if frame.luma.shape != self._shape else []
         self._shape = frame.luma.shape
-        if events or warnings:
-            self._report(events, warnings)
+        if events or warnings or evidence or view:
+            self._report(events, warnings, evidence, view)
 
-    def _report(self, events: Sequence[CameraEvent] = (), warnings: Sequence[str] = ()) -> None:
+    def _report(
+        self,
+        events: Sequence[CameraEvent] = (),
+        warnings: Sequence[str] = (),
+        evidence: Evidence | None = None,
+        view: View | None = None,
+    ) -> None:
         read = (line.track.box.y for line in self._pipeline.lines if line.confirmed and not line.is_junk)
         blind = self._blindness.blind and not any(is_in_scene(y, self._shape[0]) for y in read)
-        self._send(Report(list(events), self._pipeline.stats, list(warnings), blind))
+        self._send(Report(list(events), self._pipeline.stats, list(warnings), blind, evidence, view))
         self._reported_s = time.monotonic()

@@ -16,10 +16,11 @@ def main() -> None:
     reports = settle_in()
     faulthandler.enable()  # A crash in native code leaves its place in the log.
     job = read_job(sys.stdin.buffer.readline())
-    stop = threading.Event()
+    stop, view_asked = threading.Event(), threading.Event()
 
     def await_stop() -> None:
-        os.read(0, 1)
+        while os.read(0, 4096):
+            view_asked.set()
         stop.set()
 
     def send(report: Report) -> None:
@@ -31,14 +32,18 @@ def main() -> None:
     # These compile kernels on first use, which must be over before a camera starts to send.
     from streamsr.daemon.watch import Watch
     from streamsr.pipeline import Pipeline
+    from streamsr.show.viewfinder import Viewfinder
+    from streamsr.show.witness import Witness
     from streamsr.zones import Zones
 
     second_reader = hub.load(Path(job.second_reader)) if job.second_reader else None
-    zones = Zones(job.zones, job.masks)
-    pipeline = Pipeline(job.min_confidence, second_reader, job.camera_clock, job.patterns, job.methods, zones=zones)
+    zones, witness = Zones(list(job.zones.values()), job.masks), Witness(list(job.zones))
+    pipeline = Pipeline(
+        job.min_confidence, second_reader, job.camera_clock, job.patterns, job.methods, witness.on_reading, zones
+    )
     ca_file = Path(job.ca_file) if job.ca_file else None
     camera = CameraConfig.model_construct(url=job.url, ca_file=ca_file, hwaccel=job.hwaccel)
-    Watch(pipeline, send, stop).run(camera)
+    Watch(pipeline, witness, Viewfinder(view_asked), send, stop).run(camera)
     os._exit(0)  # An ordinary exit can hang on a thread that is inside FFmpeg.
 
 

@@ -15,11 +15,20 @@ import structlog
 from streamsr.config import JournalConfig
 from streamsr.deliver import unfinished
 from streamsr.deliver.folder import claim, read_mark, write_mark
-from streamsr.deliver.store import Row, Store, is_damage, salvage_events, salvage_unfinished
+from streamsr.deliver.store import (
+    FILE_NAME,
+    PATIENCE_S,
+    Row,
+    Store,
+    is_damage,
+    salvage_delivered,
+    salvage_events,
+    salvage_unfinished,
+)
 from streamsr.errors import InputError
 from streamsr.events import Message, encode
+from streamsr.evidence import Evidence
 
-FILE_NAME = "journal.sqlite3"
 SALVAGE_S = 30.0
 SET_ASIDE_EVERY_S = 600.0
 """A failing disk is not to be filled with copies."""
@@ -44,7 +53,7 @@ class Journal:
         self.limits = limits
         self.fault: str | None = None
         """Why events cannot be stored."""
-        self._folder, self._path = folder, folder / FILE_NAME
+        self._folder, self.path = folder, folder / FILE_NAME
         self._lock: int | None = None
         self._store: Store | None = None
         self._latest = self._checked = 0
@@ -81,7 +90,7 @@ class Journal:
         left, self._left = self._left, []
         return sorted(left, key=lambda message: "id" not in message)
 
-    def append(self, messages: Sequence[Message]) -> list[Message]:
+    def append(self, messages: Sequence[Message], evidence: Evidence | None = None) -> list[Message]:
         """Commits all of `messages` or none, and returns them, with a `seq` if they were."""
 
         def write(store: Store) -> list[Message]:
@@ -89,12 +98,12 @@ class Journal:
             stored = [message | {"seq": seq} for seq, message in enumerate(messages, first)]
             rows = [(message["seq"], now_s, encode(message).encode()) for message in stored]
             changed = unfinished.changes(stored)
-            store.write(rows, {**self._unfinished, **changed} if self._stale else changed, afresh=self._stale)
+            store.write(rows, {**self._unfinished, **changed} if self._stale else changed, self._stale, evidence)
             self._latest, self._stale = first + len(stored) - 1, False
             return stored
 
         try:
-            sent = self._using(write)
+            sent = self.using(write)
         except JournalError as error:
             sent, self._stale = list(messages), True
             self._note(str(error))
@@ -108,18 +117,18 @@ class Journal:
 
     def after(self, seq: int, limit: int) -> list[Row]:
         """The first `limit` events after `seq` that are still kept. Raises JournalError."""
-        return self._using(lambda store: store.after(seq, limit))
+        return self.using(lambda store: store.after(seq, limit))
 
     def tend(self) -> bool:
         """Does a little upkeep: tries a failed disk again, deletes old events, checks others. True if more is due."""
         if self.fault:
             with suppress(JournalError):
-                self._using(Store.make_room)
+                self.using(Store.make_room)
             self._stale = True
             self.append([])
         before_s = self._now_s() - self.limits.max_age_days * 86400
         try:
-            if self._using(lambda store: store.prune(before_s, self.limits.max_size_mb * 1e6)):
+            if self.using(lambda store: store.prune(before_s, self.limits.max_size_mb * 1e6)):
                 return True
             rows = self.after(self._checked, _CHECK_ROWS)
         except JournalError:  # If writing fails too, the next event will show it.
@@ -136,7 +145,8 @@ class Journal:
     def _now_s(self) -> float:
         return self._epoch_s + time.monotonic()
 
-    def _using(self, work: Callable[[Store], Result]) -> Result:
+    def using(self, work: Callable[[Store], Result]) -> Result:
+        """Raises JournalError."""
         try:
             return self._mending(work)
         except (*_FAULTS, InputError) as error:
@@ -154,7 +164,7 @@ class Journal:
         if self._lock is None:
             self._lock = claim(self._folder)
         self._latest = max(self._latest, read_mark(self._folder))
-        store, damaged = Store(self._path), min(self._folder.glob(f"journal-damaged-*{_UNSAVED}"), default=None)
+        store, damaged = Store(self.path), min(self._folder.glob(f"journal-damaged-*{_UNSAVED}"), default=None)
         try:
             store.prepare()
             if damaged:
@@ -169,6 +179,7 @@ class Journal:
                 self._left, self._unfinished = list(left.values()), left | self._unfinished
             if damaged:
                 store.write([], dict(self._unfinished))
+                store.set_delivered(salvage_delivered(damaged))
                 _move(damaged, damaged.with_name(damaged.name.replace(_UNSAVED, ".sqlite3")))
         except BaseException:
             store.close()
@@ -178,7 +189,7 @@ class Journal:
 
     def _start_afresh(self, cause: str) -> Store:
         aside = self._folder / f"journal-damaged-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}{_UNSAVED}"
-        _move(self._path, aside)  # Before it is closed, which would write to it.
+        _move(self.path, aside)  # Before it is closed, which would write to it.
         self._close_store()
         self._set_aside_s, self._stale, self._checked = time.monotonic(), True, 0
         log.error("the journal is damaged, and has been set aside", cause=cause, folder=str(self._folder))
@@ -202,6 +213,8 @@ class Journal:
             log.error("cannot write the journal; events go out with no seq", cause=fault)
         elif self.fault and not fault:
             log.info("the journal is written again")
+        if self._store and fault != self.fault:  # A program that keeps the journal locked is waited for only once.
+            self._store.set_patience(0.1 if fault else PATIENCE_S)
         self.fault = fault
 
 

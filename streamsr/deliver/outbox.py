@@ -11,6 +11,7 @@ from streamsr.deliver.journal import Journal, JournalError
 from streamsr.deliver.sockets import Sockets
 from streamsr.deliver.unfinished import ending
 from streamsr.events import Event, Heartbeat, Message, envelop
+from streamsr.evidence import Evidence
 
 PAGE_EVENTS = 500
 TEND_EVERY_S = 2.0
@@ -27,9 +28,9 @@ class Outbox:
         """`listener` is called with each event published, other than heartbeats."""
         self._journal, self._sockets, self._listener = journal, sockets, listener
 
-    def send(self, camera: str, events: Sequence[Event]) -> None:
+    def send(self, camera: str, events: Sequence[Event], evidence: Evidence | None = None) -> None:
         """Events that cannot be stored still go out, with no `seq`."""
-        self._send([(camera, event) for event in events])
+        self._send([(camera, event) for event in events], evidence)
 
     def beat(self, cameras: dict[str, bool]) -> None:
         heartbeat = Heartbeat(self._sockets.replay_endpoint, cameras)
@@ -66,8 +67,8 @@ class Outbox:
             await self.end_unfinished()  # A journal on a full disk may only now have opened.
             await asyncio.sleep(4 * (time.monotonic() - started_s) if more else TEND_EVERY_S)
 
-    def _send(self, events: Sequence[tuple[str, Event]]) -> None:
+    def _send(self, events: Sequence[tuple[str, Event]], evidence: Evidence | None = None) -> None:
         now = datetime.now(UTC)
-        for message in self._journal.append([envelop(event, camera, now) for camera, event in events]):
+        for message in self._journal.append([envelop(event, camera, now) for camera, event in events], evidence):
             self._sockets.publish(message)
             self._listener(message)

@@ -1,22 +1,27 @@
 """The journal's SQLite file, and its formats.
 
 1. `events` holds each event's JSON, exactly as it was published.
-2. `unfinished` holds the latest event of each open sighting and online camera, which outlives retention.
+2. `unfinished` holds the latest event of each open sighting and online camera, which outlives retention. The
+   tables of `index.py` come with it.
 """
 
 import json
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
 
+from streamsr.deliver.index import TABLES, Index, blank, ids_in
 from streamsr.deliver.unfinished import Changes, apply, changes, ending
 from streamsr.errors import InputError
 from streamsr.events import Message, encode
+from streamsr.evidence import Evidence
 
-FORMAT = 2
+FORMAT, FILE_NAME = 2, "journal.sqlite3"
+PATIENCE_S = 30.0
+"""`forget` holds the file while it rewrites it."""
 _PAGE_ROWS, _SALVAGE_ROWS = 200, 2000
 
 Row = tuple[int, float, bytes]
@@ -36,18 +41,19 @@ def is_damage(error: Exception) -> bool:
     return isinstance(error, DamageError | UnicodeDecodeError) or code in damaged
 
 
-def require_known_format(path: Path) -> None:
+def require_known_format(path: Path) -> int:
     """Writes nothing to the file, not even what a crash left in its write-ahead log."""
-    with closing(_read_only(path)) as db:
+    with closing(read_only(path)) as db:
         (found,) = db.execute("PRAGMA user_version").fetchone()
     if found > FORMAT:
         raise InputError(f"the journal {path} has format {found}, and this streamsr knows {FORMAT}; upgrade streamsr")
+    return int(found)
 
 
 def verify(path: Path) -> None:
     """Raises what opening the file would, or that it is damaged. It writes nothing."""
     require_known_format(path)
-    with closing(_read_only(path)) as db:
+    with closing(read_only(path)) as db:
         if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
             raise DamageError("it is damaged")
 
@@ -58,7 +64,8 @@ class Store:
     def __init__(self, path: Path) -> None:
         os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))  # SQLite's side files copy this mode.
         require_known_format(path)
-        self._db = sqlite3.connect(path, timeout=0.25)
+        self._db = sqlite3.connect(path, timeout=PATIENCE_S)
+        self.index = Index(self._db)
 
     def prepare(self) -> None:
         """Brings a new or older file to this format, in one transaction."""
@@ -77,9 +84,12 @@ class Store:
                     " (seq INTEGER PRIMARY KEY AUTOINCREMENT, stored_s REAL NOT NULL, body TEXT NOT NULL)"
                 )
             db.execute("CREATE TABLE unfinished (key TEXT PRIMARY KEY, body TEXT NOT NULL)")
+            for statement in TABLES:
+                db.execute(statement)
             left: dict[str, Message] = {}
             for seq, _, body in db.execute(f"{_ROWS} ORDER BY seq"):
-                apply(left, changes([_parsed(body, seq)]))
+                apply(left, changes([message := _parsed(body, seq)]))
+                self.index.add(message)
             self._change(dict(left))
             db.execute(f"PRAGMA user_version = {FORMAT}")
 
@@ -99,14 +109,35 @@ class Store:
     def unfinished(self) -> dict[str, Message]:
         return _unfinished(self._db)
 
-    def write(self, rows: Sequence[Row], changed: Changes, afresh: bool = False) -> None:
+    def write(
+        self, rows: Sequence[Row], changed: Changes, afresh: bool = False, evidence: Evidence | None = None
+    ) -> None:
         """Commits all or nothing. With `afresh`, nothing but `changed` is unfinished."""
         with self._db:
-            self._db.executemany("INSERT INTO events VALUES (?, ?, CAST(? AS TEXT))", rows)
+            self._db.execute("BEGIN IMMEDIATE")
+            forgotten = self.index.forgotten()
+            for seq, stored_s, body in rows:
+                message = json.loads(body)
+                if forgotten.intersection(ids_in(message)):
+                    if message["type"] == "text.end":
+                        self._db.execute("DELETE FROM forgotten WHERE id = ?", (message["id"],))
+                    body = encode(message := blank(message)).encode()
+                self._db.execute("INSERT INTO events VALUES (?, ?, CAST(? AS TEXT))", (seq, stored_s, body))
+                self.index.add(message)
+            if evidence:
+                self.index.add_pictures(evidence)
             if afresh:
                 self._db.execute("DELETE FROM unfinished")
                 self._db.execute(f"PRAGMA user_version = {FORMAT}")  # Even an empty table's rewrite tries the disk.
-            self._change(changed)
+            self._change({key: one for key, one in changed.items() if not one or one.get("id") not in forgotten})
+
+    def set_delivered(self, delivered: Mapping[str, int]) -> None:
+        with self._db:
+            self.index.set_delivered(delivered)
+
+    def set_patience(self, seconds: float) -> None:
+        """How long it waits for another program that is writing."""
+        self._db.execute(f"PRAGMA busy_timeout = {round(1000 * seconds)}")
 
     def after(self, seq: int, limit: int) -> list[Row]:
         rows = self._db.execute(f"{_ROWS} WHERE seq > ? ORDER BY seq LIMIT ?", (seq, limit)).fetchall()
@@ -115,14 +146,22 @@ class Store:
         return rows
 
     def prune(self, before_s: float, max_bytes: float) -> bool:
-        """Deletes a few of the oldest events, if they are too old or the file too full. False if there are none."""
+        """Deletes a few of the oldest events, if they are too old or the file too full. False if there are none.
+
+        Pictures go first while they fill more than half of it.
+        """
         used_bytes = (self._pragma("page_count") - self._pragma("freelist_count")) * self._pragma("page_size")
         with self._db:
-            deleted = self._db.execute(
-                "DELETE FROM events WHERE seq IN (SELECT seq FROM events ORDER BY seq LIMIT ?) AND (? OR stored_s < ?)",
+            if used_bytes > max_bytes and self.index.prune_pictures(max_bytes / 2):
+                return True
+            (through,) = self._db.execute(
+                "SELECT max(seq) FROM (SELECT seq, stored_s FROM events ORDER BY seq LIMIT ?) WHERE ? OR stored_s < ?",
                 (_PAGE_ROWS, used_bytes > max_bytes, before_s),
-            )
-        return deleted.rowcount > 0
+            ).fetchone()
+            if through:
+                self._db.execute("DELETE FROM events WHERE seq <= ?", (through,))
+                self.index.prune(through)
+        return bool(through)
 
     def make_room(self) -> None:
         """Empties the write-ahead log into the file, so that its space can be used again."""
@@ -144,7 +183,7 @@ class Store:
 
 def salvage_events(path: Path, highest: int, saved_from: int | None) -> Iterator[list[Row]]:
     """The sound events of a damaged file, a page at a time, newest first. `highest` is 0 if it is not known."""
-    with suppress(sqlite3.Error, UnicodeDecodeError), closing(_read_only(path)) as db:
+    with suppress(sqlite3.Error, UnicodeDecodeError), closing(read_only(path)) as db:
         with suppress(sqlite3.Error):
             highest = max(highest, int(db.execute("SELECT coalesce(max(seq), 0) FROM events").fetchone()[0]))
         below, leap = saved_from or highest + 1, 1
@@ -165,12 +204,18 @@ def salvage_events(path: Path, highest: int, saved_from: int | None) -> Iterator
 
 
 def salvage_unfinished(path: Path) -> dict[str, Message]:
-    with suppress(sqlite3.Error, UnicodeDecodeError), closing(_read_only(path)) as db:
+    with suppress(sqlite3.Error, UnicodeDecodeError), closing(read_only(path)) as db:
         return _unfinished(db)
     return {}
 
 
-def _read_only(path: Path) -> sqlite3.Connection:
+def salvage_delivered(path: Path) -> dict[str, int]:
+    with suppress(sqlite3.Error, UnicodeDecodeError), closing(read_only(path)) as db:
+        return Index(db).delivered()
+    return {}
+
+
+def read_only(path: Path) -> sqlite3.Connection:
     """With no write-ahead log, nobody has it open, and none need be made."""
     how = "mode=ro" if os.path.exists(f"{path}-wal") else "immutable=1"
     return sqlite3.connect(f"{path.absolute().as_uri()}?{how}", uri=True, timeout=0.25)
@@ -187,8 +232,13 @@ def _unfinished(db: sqlite3.Connection) -> dict[str, Message]:
 
 
 def _parsed(body: bytes | None, seq: int | None = None) -> Message:
-    with suppress(ValueError, TypeError):
-        message = json.loads(body or b"")
-        if isinstance(message, dict) and {"type", "camera", "seq"} <= message.keys() and seq in (None, message["seq"]):
+    with suppress(ValueError, TypeError, KeyError):
+        message: Message = json.loads(body or b"")
+        kind, _ = message["type"], datetime.fromisoformat(message["time"])
+        needed = ("id", "block", "text") if str(kind).startswith("text.") else ("rule",) if kind == "alert" else ()
+        if all(isinstance(message[name], str) for name in ("type", "camera", *needed)) and seq in (
+            None,
+            message["seq"],
+        ):
             return message
     raise DamageError("an event is unreadable")

@@ -11,7 +11,8 @@ Changes = dict[str, Message | None]
 
 def changes(messages: Iterable[Message]) -> Changes:
     ended = "text.end", "camera.offline"
-    return {f"{m['camera']}/{m.get('id', '')}": None if m["type"] in ended else m for m in messages}
+    followed = (message for message in messages if message["type"].startswith(("text.", "camera.")))
+    return {f"{m['camera']}/{m.get('id', '')}": None if m["type"] in ended else m for m in followed}
 
 
 def apply(unfinished: dict[str, Message], changed: Changes) -> None:

@@ -20,7 +20,9 @@ def sightings(
     """As each sighting ends: its last event, but with the time of its first, and its window, laid level."""
     lines: dict[str, Line] = {}
     began_s: dict[str, float] = {}
-    for event in Pipeline(min_confidence, second_reader, methods=methods, on_reading=lines.__setitem__).run(frames):
+    for event in Pipeline(
+        min_confidence, second_reader, methods=methods, on_reading=lines.__setitem__, thorough=True
+    ).run(frames):
         began_s.setdefault(event.id, event.pts)
         if event.type == "text.end":
             track = lines.pop(event.id).track

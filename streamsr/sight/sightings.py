@@ -136,6 +136,9 @@ class Sightings:
             events += [self._end(sighting) for sighting in self._open.copy()]
         return events
 
+    def shown(self) -> dict[str, Line]:
+        return {sighting.id: sighting.line for sighting in self._open if sighting.line}
+
     def hidden(self) -> list[Box]:
         """The places of the signs that are out of sight, and may come back."""
         return [s.box for s in self._open if not s.line and math.hypot(*s.velocity) < s.box.height]

@@ -69,7 +69,7 @@ class Daemon:
         with closing(HTTPConnection(self.http, timeout=PATIENCE_S)) as connection:
             connection.request("GET", path, headers=headers)
             response = connection.getresponse()
-            return response.status, response.read().decode()
+            return response.status, response.read().decode(errors="replace")
 
     def metrics(self) -> str:
         return self.get("/metrics")[1]

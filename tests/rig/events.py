@@ -9,6 +9,8 @@ def assert_consistent(events):
     assert [event["seq"] for event in stored] == list(range(stored[0]["seq"], stored[0]["seq"] + len(stored)))
     sightings, online = defaultdict(list), {}
     for event in stored:
+        if event["type"] == "alert":
+            continue
         if event["type"].startswith("text."):
             assert online[event["camera"]]
             sightings[event["id"]].append(event["type"])

@@ -26,7 +26,7 @@ WAYS = ("`map-b`, read by Tesseract", "The default, read by our net")
 def _lines(labels: Path) -> list[tuple[str, Line]]:
     """Each true text of those heights that was found, and the longest line on it."""
     clip, found = labelled(labels), {}
-    list(Pipeline(0, on_reading=found.__setitem__).run(clip.frames))
+    list(Pipeline(0, on_reading=found.__setitem__, thorough=True).run(clip.frames))
     pairs = []
     for true in clip.lines:
         there = [line for line in found.values() if true.holds(line.track.box, line.track.seen_index)]

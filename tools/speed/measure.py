@@ -9,7 +9,7 @@ from pathlib import Path
 
 from streamsr import hub
 from tools.pages import DOCS, fill
-from tools.speed import files, inner, live
+from tools.speed import files, finding, inner, live
 from tools.speed.clips import Clips
 
 RESULTS = {
@@ -21,6 +21,7 @@ RESULTS = {
     "interfaces": files.interfaces,
     "solve": inner.one_solve,
     "budgets": inner.budgets,
+    "finding": finding.lists_and_search,
 }
 
 

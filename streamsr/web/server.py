@@ -1,19 +1,18 @@
-"""The HTTP server: `/metrics` and `/healthz`."""
+"""The HTTP server: `/metrics`, `/healthz` and the page."""
 
-import hmac
 import logging
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import asdict, dataclass
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
 from prometheus_client import CollectorRegistry
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from streamsr.config import split_address
 from streamsr.errors import InputError
+from streamsr.web.guard import add_headers, guard
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,17 +24,13 @@ class Health:
 
 @asynccontextmanager
 async def serve(
-    address: str, metrics: CollectorRegistry, health: Callable[[], Health], token: Callable[[], str | None]
+    address: str,
+    metrics: CollectorRegistry,
+    health: Callable[[], Health],
+    token: Callable[[], str | None],
+    routes: Iterable[web.AbstractRouteDef] = (),
 ) -> AsyncIterator[str]:
     """Gives the address as it was bound, with its real port. `token` gives what a request must show, if anything."""
-
-    @web.middleware
-    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-        scheme, _, shown = request.headers.get("Authorization", "").partition(" ")
-        wanted = token()
-        if wanted and not (scheme.lower() == "bearer" and shown.isascii() and hmac.compare_digest(shown, wanted)):
-            raise web.HTTPUnauthorized(headers={"WWW-Authenticate": "Bearer"})
-        return await handler(request)
 
     async def show_metrics(_: web.Request) -> web.Response:
         return web.Response(body=generate_latest(metrics), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
@@ -44,7 +39,9 @@ async def serve(
         now = health()
         return web.json_response({"healthy": not now.faults, **asdict(now)}, status=503 if now.faults else 200)
 
-    app = web.Application(middlewares=[guard])
+    app = web.Application(middlewares=[guard(token)])
+    app.on_response_prepare.append(add_headers)
+    app.add_routes(routes)
     app.router.add_get("/metrics", show_metrics)
     app.router.add_get("/healthz", show_health)
     # aiohttp would log each malformed request, and quote its headers, token and all.

@@ -1,0 +1,123 @@
+"""`streamsr search` and `streamsr forget`"""
+
+import csv
+import json
+import math
+import re
+import sqlite3
+import sys
+import time
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import platformdirs
+
+from streamsr.cli.output import complain
+from streamsr.deliver import archive
+from streamsr.deliver.archive import Found, Query
+from streamsr.errors import InputError
+from streamsr.folding import fold
+from streamsr.safe import printable
+
+FIELDS = "time", "camera", "text", "match", "confidence", "ended", "id", "seq"
+_UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+
+
+def search(
+    text: str,
+    config: Path | None,
+    data_dir: Path | None,
+    camera: str | None,
+    since: str | None,
+    until: str | None,
+    limit: int,
+    form: str,
+) -> None:
+    since_s = _moment_s("--since", since, whole_day=False) if since else -math.inf
+    until_s = _moment_s("--until", until, whole_day=True) if until else math.inf
+    folder = _folder(config, data_dir)
+    try:
+        with archive.opened(archive.journal_in(folder)) as journal:
+            found = journal.search(Query(text, camera, since_s, until_s, limit + 1))
+    except (sqlite3.Error, ValueError) as error:
+        raise InputError(f"cannot read the journal in {folder}: {error}") from None
+    rows = list(map(_row, found[:limit]))
+    if form == "json":
+        sys.stdout.writelines(json.dumps(row) + "\n" for row in rows)
+    elif form == "csv":
+        writer = csv.writer(sys.stdout)
+        writer.writerows([FIELDS, *([_inert(row[name]) for name in FIELDS] for row in rows)])
+    else:
+        _print_table(rows)
+    if len(found) > limit:
+        complain(f"these are the first {limit}; --limit gives more")
+
+
+def forget(text: str, config: Path | None, data_dir: Path | None) -> None:
+    from streamsr.deliver.forget import forget
+
+    if not fold(text) or len(text) > archive.MAX_TEXT or not text.isprintable():
+        raise InputError(f"give the text to forget, in up to {archive.MAX_TEXT} printable characters")
+    folder = _folder(config, data_dir)
+    try:
+        path = archive.journal_in(folder)
+        erased = forget(path, text)
+        with archive.opened(path) as journal:
+            similar = journal.search(Query(text, limit=1))
+    except (sqlite3.Error, ValueError) as error:
+        raise InputError(
+            f"the text may not be wholly erased from {folder}: {error}; mend that, and try again"
+        ) from None
+    print(f"Erased {erased.sightings} sightings and {erased.alerts} alerts, with their pictures.")
+    if similar:
+        complain("similar texts are still kept; `streamsr search` shows them")
+    if any(folder.glob("journal-damaged-*")):
+        complain(f"the damaged journals in {folder} may still hold it; delete them")
+
+
+def _folder(config: Path | None, data_dir: Path | None) -> Path:
+    if data_dir or not config:
+        return data_dir or platformdirs.user_data_path("streamsr")
+    from streamsr.config import data_dir_in
+
+    return data_dir_in(config)
+
+
+def _moment_s(flag: str, text: str, whole_day: bool) -> float:
+    if ago := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhdw])", text.strip()):
+        return time.time() - float(ago[1]) * _UNITS_S[ago[2]]
+    try:
+        return (datetime.fromisoformat(text.strip()) + timedelta(whole_day and len(text.strip()) <= 10)).timestamp()
+    except (ValueError, OverflowError):
+        raise InputError(f"{flag}: expected a time such as 2027-01-31, '2027-01-31 14:00' or 2h") from None
+
+
+def _row(found: Found) -> Found:
+    first = datetime.fromtimestamp(found["first_s"], UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    ended = found["time"] if found["type"] == "text.end" else None
+    whole = found | {"time": first, "ended": ended, "seq": found["first_seq"]}
+    return {name: whole[name] for name in (*FIELDS, "block", "polygon", "height_px", "frames")}
+
+
+def _inert(value: object) -> object:
+    """A spreadsheet would run a cell that starts like a formula."""
+    if not isinstance(value, str):
+        return value
+    return (
+        "'" + printable(value)
+        if re.match(r"\s*[=+@\uff1d\uff0b\uff20\uff0d-]", value)
+        else re.sub(r"(?<=[;,])(?=\s*[=+@-])", "'", printable(value))
+    )
+
+
+def _print_table(rows: list[Found]) -> None:
+    if not rows:
+        complain("no sighting matches")
+        return
+    cells = [("Time", "Camera", "Match", "Sure", "Text")]
+    for row in rows:
+        local = f"{datetime.fromisoformat(row['time']).astimezone():%Y-%m-%d %H:%M:%S}"
+        cells.append((local, row["camera"], row["match"], f"{row['confidence']:.2f}", row["text"]))
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for line in cells:
+        print(printable("  ".join(map(str.ljust, line, widths)).rstrip()))

@@ -1,0 +1,1 @@
+"""Gets each alert to its targets."""

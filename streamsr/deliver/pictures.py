@@ -1,0 +1,61 @@
+"""Draws a sighting's stored pictures for people. Each carries its label, wherever it is copied to."""
+
+import io
+import json
+from typing import NamedTuple
+
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+WIDTH, HEIGHT, LABEL_PX = 640, 160, 28
+KINDS = "scene", "frame", "reconstruction"
+_INK, _PAPER, _MARK = (235, 238, 242), (16, 19, 24), (255, 190, 40)
+
+
+class Pictures(NamedTuple):
+    """As they are stored."""
+
+    scene: bytes
+    frame: bytes
+    fused: bytes
+    corners: str
+
+
+def draw(pictures: Pictures, kind: str) -> bytes:
+    """One of KINDS, as a JPEG."""
+    return _jpeg(_panel(pictures, kind))
+
+
+def sheet(pictures: Pictures) -> bytes:
+    """All three, one under another, as a JPEG."""
+    panels = [_panel(pictures, kind) for kind in KINDS]
+    whole, top = Image.new("RGB", (WIDTH, sum(panel.height for panel in panels)), _PAPER), 0
+    for panel in panels:
+        whole.paste(panel, ((WIDTH - panel.width) // 2, top))
+        top += panel.height
+    return _jpeg(whole)
+
+
+def _panel(pictures: Pictures, kind: str) -> Image.Image:
+    if kind == "scene":
+        scene = ImageOps.contain(_opened(pictures.scene), (WIDTH, WIDTH))
+        outline = [(x * scene.width, y * scene.height) for x, y in json.loads(pictures.corners)]
+        ImageDraw.Draw(scene).line([*outline, *outline[:2]], _MARK, 3, "curve")
+        return scene
+    single = kind == "frame"
+    smoothly = Image.Resampling.NEAREST if single else Image.Resampling.LANCZOS
+    crop = ImageOps.contain(_opened(pictures.frame if single else pictures.fused), (WIDTH, HEIGHT), smoothly)
+    panel = Image.new("RGB", (WIDTH, HEIGHT + LABEL_PX), _PAPER)
+    panel.paste(crop, ((WIDTH - crop.width) // 2, (HEIGHT - crop.height) // 2))
+    label = "One frame" if single else "Reconstruction: an estimate, computed from the frames"
+    ImageDraw.Draw(panel).text((8, HEIGHT + 4), label, _INK, ImageFont.load_default(16))
+    return panel
+
+
+def _opened(stored: bytes) -> Image.Image:
+    return Image.open(io.BytesIO(stored), formats=("JPEG", "PNG")).convert("RGB")
+
+
+def _jpeg(picture: Image.Image) -> bytes:
+    file = io.BytesIO()
+    picture.save(file, "JPEG", quality=90)
+    return file.getvalue()

@@ -1,0 +1,1 @@
+"""Which sightings, and which outages, are worth an alert."""

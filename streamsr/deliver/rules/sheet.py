@@ -1,0 +1,156 @@
+"""Reads a list as a spreadsheet or a person saved it."""
+
+import csv
+import io
+import re
+from collections import Counter
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from streamsr.errors import InputError
+from streamsr.folding import fold
+
+MAX_CHARACTERS, MAX_COLUMNS, MAX_CELL = 50_000_000, 100, 2000
+MAX_HEAD_ROWS, SAMPLE_ROWS = 6, 200
+
+_HEADING = re.compile(
+    r"((licen[cs]e|number|vehicle|car|reg(istration)?|container|serial)[ _.]*)*"
+    r"(plates?|reg(istrations?)?|vrm|numbers?|no|texts?|codes?|ids?|names?|words?|signs?|entry|values?|vehicles?|watchlist"
+    r"|kennzeichen|kenteken|immatriculation|plaque|matr[ií]cula|placa|targa)([ _]*(numbers?|no|nr|#))?[.:]?",
+    re.IGNORECASE,
+)
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+class Sheet(NamedTuple):
+    entries: dict[str, list[str]]
+    """The cells of each row, by its folded text."""
+    column: int
+    names: list[str]
+    skipped: list[str]
+    """The titles and headings above the entries."""
+
+    def describe(self, folded: str) -> tuple[str, dict[str, str]]:
+        """An entry as it is written, and its other columns. One with no heading goes by its number."""
+        cells, others = self.entries[folded], dict[str, str]()
+        for place, cell in enumerate(cells):
+            name = self.names[place] if place < len(self.names) else ""
+            if place != self.column and (cell or name):
+                others[name if name and name not in others else str(place + 1)] = cell
+        return cells[self.column], others
+
+
+def read_sheet(path: Path, column: str | int | None = None, header_row: int | None = None) -> Sheet:
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            return _parsed(file.read(MAX_CHARACTERS + 1), column, header_row)
+    except OSError as error:
+        cause = str(error.strerror)
+    except UnicodeDecodeError:
+        cause = "not UTF-8 text; save it as CSV UTF-8"
+    except ValueError as error:
+        cause = str(error)
+    raise InputError(f"{path}: {cause}")
+
+
+def _parsed(text: str, column: str | int | None, header_row: int | None) -> Sheet:
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError("too large; the limit is 50 MB")
+    if "\0" in text:
+        raise ValueError("not UTF-8 text; save it as CSV UTF-8")
+    rows = _rows(text, _delimiter(text))
+    if not rows:
+        raise ValueError("nothing in it; to have a list with no entries, leave a heading such as: text")
+    if isinstance(column, str):
+        wanted = column.strip().casefold()
+        named = (k for k, row in enumerate(rows[: MAX_HEAD_ROWS * 3]) if wanted in map(str.casefold, row.cells))
+        if (heading := next(named, None)) is None:
+            raise ValueError(f"no column is headed {column!r}")
+        head, place = heading + 1, [cell.casefold() for cell in rows[heading].cells].index(wanted)
+    else:
+        filled = (k for k in range(MAX_COLUMNS) if any(row.cells[k : k + 1] not in ([], [""]) for row in rows))
+        place = next(filled) if column is None else column - 1
+        if not 0 <= place < max(len(row.cells) for row in rows):
+            raise ValueError(f"it has no column {column}; they count from 1")
+        head = _head_rows(rows, place) if header_row is None else sum(row.line <= header_row for row in rows)
+    entries: dict[str, list[str]] = {}
+    for line, cells in rows[head:]:
+        if _ROUNDED.fullmatch(cell := _cell(cells, place)):
+            raise ValueError(f"line {line}: a spreadsheet has rounded {cell}; format that column as text")
+        if "\n" in cell or "\r" in cell:
+            raise ValueError(f"line {line}: an entry runs over several lines; is a quotation mark missing?")
+        if folded := fold(cell):
+            entries.setdefault(folded, cells)
+    names = rows[head - 1].cells if head and sum(map(bool, rows[head - 1].cells)) > 1 else []
+    return Sheet(entries, place, names, [next(filter(None, row.cells)) for row in rows[:head]])
+
+
+def _delimiter(text: str) -> str:
+    """The one that gives most rows the same number of cells, or else that most often comes first."""
+    if named := re.match(r"sep=([,;\t|])\s*[\r\n]", text):
+        return named[1]
+    lines = [line for line in islice(io.StringIO(text, newline=None), SAMPLE_ROWS) if not _is_remark(line)]
+    lines = [re.sub(r'"[^"]*"', "", line) for line in lines]
+    firsts = Counter(found[0] for line in lines if (found := re.search(r"[,;\t|]", line)))
+
+    def merit(delimiter: str) -> tuple[int, int]:
+        counts = Counter(line.count(delimiter) for line in lines if delimiter in line)
+        return max(counts.values(), default=0), firsts[delimiter]
+
+    return max(",;\t|", key=merit)
+
+
+def _is_remark(line: str) -> bool:
+    return re.match(r"\s*#(\s|#)|sep=", line) is not None
+
+
+def _rows(text: str, delimiter: str) -> list[Row]:
+    tidy = re.sub(rf'" +(?=[{delimiter}\r\n]|$)', '"', text)  # A space after a closing quotation mark.
+    reader = csv.reader(io.StringIO(tidy, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
+    rows, line = [], 1
+    try:
+        for cells in reader:
+            cells = [cell.strip() for cell in cells]
+            if any(cells[MAX_COLUMNS:]) or max(map(len, cells), default=0) > MAX_CELL:
+                raise ValueError(f"line {line}: the limit is {MAX_COLUMNS} columns of {MAX_CELL} characters")
+            if any(cells) and not _is_remark(cells[0]):
+                rows.append(Row(line, cells[:MAX_COLUMNS]))
+            line = reader.line_num + 1
+    except csv.Error:
+        raise ValueError(f"line {line}: a quotation mark is missing or out of place") from None
+    return rows
+
+
+def _cell(cells: list[str], place: int) -> str:
+    return cells[place] if place < len(cells) else ""
+
+
+def _head_rows(rows: list[Row], place: int) -> int:
+    """How many of the first rows are titles and headings."""
+    texts = [_cell(row.cells, place) for row in rows[:SAMPLE_ROWS]]
+    for head in range(min(MAX_HEAD_ROWS, len(texts))):
+        if _is_code(texts[head]):
+            # Above a list of codes, what is written as prose is none of them. BOSS may be a plate.
+            if sum(map(_is_code, texts[head:])) >= 0.6 * len(texts[head:]):
+                return next((k for k in range(head) if not _is_prose(texts[k], rows[k])), head)
+            break
+        if _HEADING.fullmatch(texts[head]) and not _HEADING.fullmatch("".join(texts[head + 1 : head + 2])):
+            wide = any(sum(map(bool, row.cells)) > 1 for row in rows[head + 1 : head + 2])
+            if sum(map(bool, rows[head].cells)) > 1 or not wide:
+                return head + 1
+    return 0
+
+
+def _is_code(text: str) -> bool:
+    return any(map(str.isdigit, text)) and not re.search(r"[^\W\d_][a-z]{3}|\d{4}-\d\d-\d\d", text) and len(text) <= 24
+
+
+def _is_prose(text: str, row: Row) -> bool:
+    alone_and_long = sum(map(bool, row.cells)) == 1 and len(text) > 10
+    return not text or alone_and_long or not (text.isupper() or text.islower()) or bool(_HEADING.fullmatch(text))
