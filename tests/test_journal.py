@@ -32,6 +32,8 @@ def journal_in(folder, **limits):
 
 
 def kept(journal):
+    if cause := journal.find_damage():
+        journal.condemn(cause)
     while journal.tend():
         pass
     return [json.loads(body) for _, _, body in journal.after(0, 10**6)]

@@ -6,8 +6,8 @@ import json
 import re
 import signal
 import socket
+from email.header import decode_header, make_header
 from pathlib import Path
-from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from PIL import Image
@@ -74,9 +74,8 @@ def test_recipe_any_new_sign_notifies_a_phone(tmp_path):
         for run in follow_recipe(2, tmp_path / "blank", ["WET FLOOR"], "ntfys://ntfy.example", address):
             run.until(lambda: len(ntfy.requests) == 2)
             assert "your-topic" not in run.metrics() + run.log()
-    url = urlsplit(ntfy.requests[1].path)
-    assert url.path == "/your-topic"
-    assert "WET FLOOR" in parse_qs(url.query)["message"][0]
+    assert ntfy.requests[1].path.startswith("/your-topic?")
+    assert "WET FLOOR" in str(make_header(decode_header(ntfy.requests[1].headers["X-Message"])))
     assert Image.open(io.BytesIO(ntfy.requests[1].body)).format == "JPEG"
     assert "github" not in str(ntfy.requests[1].headers)
 

@@ -170,7 +170,7 @@ def last_states(scene, camera, frames):
             assert viewfinder.view(pipeline, frame) is None
         asked.set()
         view = viewfinder.view(pipeline, frame)
-    return {line.state for line in view.lines}
+    return {line.state for line in view.lines} - {"reading"}
 
 
 def test_each_reason_is_given_for_its_own_cause():

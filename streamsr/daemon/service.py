@@ -70,7 +70,7 @@ class Daemon:
             chores = self._beat_steadily(), self._beat_when_asked(), self._outbox.serve_replays()
             tasks = [group.create_task(chore) for chore in chores]
             await self._outbox.end_unfinished()
-            tasks.append(group.create_task(self._outbox.keep_journal()))
+            tasks += map(group.create_task, (self._outbox.keep_journal(), self._outbox.inspect_journal()))
             await self._alerting.follow(self._plan, group)
             await self._fleet.follow(self._plan, group)
             timekeeper = group.create_task(self._alerting.keep_time())

@@ -24,6 +24,7 @@ from streamsr.deliver.store import (
     salvage_delivered,
     salvage_events,
     salvage_unfinished,
+    verify,
 )
 from streamsr.errors import InputError
 from streamsr.events import Message, encode
@@ -135,6 +136,20 @@ class Journal:
             return False
         self._checked = rows[-1][0] if rows else self._checked
         return len(rows) == _CHECK_ROWS
+
+    def find_damage(self) -> str | None:
+        """Reads the whole file, apart from the daemon's own connection, so it may be called in a thread."""
+        try:
+            verify(self.path)
+        except (*_FAULTS, InputError) as error:
+            return _cause(error) if is_damage(error) else None
+        return None
+
+    def condemn(self, cause: str) -> None:
+        """Sets it aside, unless one has just been."""
+        if time.monotonic() - self._set_aside_s >= SET_ASIDE_EVERY_S:
+            with suppress(*_FAULTS, InputError):
+                self._start_afresh(cause)
 
     def close(self) -> None:
         self._close_store()

@@ -14,7 +14,7 @@ from streamsr.events import Event, Heartbeat, Message, envelop
 from streamsr.evidence import Evidence
 
 PAGE_EVENTS = 500
-TEND_EVERY_S = 2.0
+TEND_EVERY_S, INSPECT_EVERY_S = 2.0, 86400.0
 REJOIN_S = 0.5
 """Subscribers that outlived the last daemon need a moment to join this one."""
 
@@ -66,6 +66,12 @@ class Outbox:
             more = self._journal.tend()
             await self.end_unfinished()  # A journal on a full disk may only now have opened.
             await asyncio.sleep(4 * (time.monotonic() - started_s) if more else TEND_EVERY_S)
+
+    async def inspect_journal(self) -> None:
+        while True:
+            if cause := await asyncio.to_thread(self._journal.find_damage):
+                self._journal.condemn(cause)
+            await asyncio.sleep(INSPECT_EVERY_S)
 
     def _send(self, events: Sequence[tuple[str, Event]], evidence: Evidence | None = None) -> None:
         now = datetime.now(UTC)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 # A code, a date or a time holds none. Nor does 1O5, which is neither 1 nor 5. A unit may follow.
 _NUMBER = re.compile(
-    r"(?:(?<![\w.,-])-|^- |(?<![\w.,-])(?<!\d[:/]))[.,]?\d(?:[\d.,]*\d)?(?![Oo]\b|[.,:/-]?\d|[^\W\d]\d(?<![mM][23]))"
+    r"(?:(?<![\w.,-])-|^- |(?<![\w.,-])(?<!\d[:/]))[.,]?\d(?:[\d.,]*\d)?(?![Oo]\b|[.,:/-]?\d|[^\W\d]+\d(?<![mM][23]))"
 )
 
 

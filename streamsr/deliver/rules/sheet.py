@@ -148,7 +148,11 @@ def _head_rows(rows: list[Row], place: int) -> int:
 
 
 def _is_code(text: str) -> bool:
-    return any(map(str.isdigit, text)) and not re.search(r"[^\W\d_][a-z]{3}|\d{4}-\d\d-\d\d", text) and len(text) <= 24
+    return (
+        any(map(str.isdigit, text))
+        and not re.search(r"\b[A-Z][a-z]+\b|[a-z]{4}|\d{4}-\d\d-\d\d", text)
+        and len(text) <= 24
+    )
 
 
 def _is_prose(text: str, row: Row) -> bool:

@@ -1,0 +1,40 @@
+"""Takes the picture of the page that the docs show: python -m tools.screenshot [OUT.png]"""
+
+import argparse
+import subprocess
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from tests.rig import free_port
+from tests.rig.browser import chromium
+from tests.rig.commands import COMMAND
+from tools.pages import DOCS
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", nargs="?", type=Path, default=DOCS / "page.png")
+    parser.add_argument("--size", type=int, nargs=2, default=(1360, 760))
+    parser.add_argument("--scheme", choices=("dark", "light"), default="dark")
+    args, address = parser.parse_args(), f"127.0.0.1:{free_port()}"
+    command = [*COMMAND, "demo", "--publish", "tcp://127.0.0.1:0", "--http", address]
+    with chromium() as browser, subprocess.Popen(command, stdout=subprocess.PIPE) as demo:
+        try:
+            demo.stdout.readline()
+            page = browser.new_page(
+                viewport=dict(zip(("width", "height"), args.size, strict=True)),
+                color_scheme=args.scheme,
+                reduced_motion="reduce",
+            )
+            page.goto(f"http://{address}/")
+            expect(page.locator(".sighting").nth(6)).to_be_attached()
+            page.wait_for_load_state()
+            page.wait_for_timeout(400)
+            page.screenshot(path=args.out)
+        finally:
+            demo.terminate()
+
+
+if __name__ == "__main__":
+    main()
