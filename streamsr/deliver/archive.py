@@ -85,7 +85,7 @@ class Archive:
         """The ids of the lines of one block that make the text between them, as the two of a square plate do."""
         found: list[str] = []
         for cut in range(1, len(folded)):
-            parts = sorted((folded[:cut], folded[cut:]), key=len, reverse=True)
+            parts = sorted((folded[:cut], folded[cut:]), key=self._how_common)
             rows = self._db.execute(
                 "SELECT a.id, b.id FROM sightings a CROSS JOIN sightings b ON b.block = a.block AND b.id != a.id"
                 " WHERE a.folded = ? AND +b.folded = ?",
@@ -102,6 +102,10 @@ class Archive:
     def pictures(self, sighting: str) -> tuple[bytes, bytes, bytes, str] | None:
         query = "SELECT scene, frame, fused, corners FROM sightings JOIN pictures USING (seq) WHERE id = ?"
         return self._db.execute(query, (sighting,)).fetchone() or None
+
+    def _how_common(self, folded: str) -> int:
+        query = "SELECT count(*) FROM (SELECT 1 FROM sightings WHERE folded = ? LIMIT 5000)"
+        return int(self._db.execute(query, (folded,)).fetchone()[0])
 
     def _near(self, text: str) -> list[str]:
         """Every text one edit away that could be in the index, which is walked as a tree of characters."""

@@ -14,7 +14,7 @@ TABLES = (
     # `seq` is the sighting's first event that we have, and `latest` its last.
     "CREATE TABLE sightings (seq INTEGER PRIMARY KEY, folded TEXT, camera TEXT, time_s REAL, latest INTEGER,"
     " id TEXT UNIQUE, block TEXT)",
-    "CREATE INDEX sightings_by_text ON sightings (folded)",
+    "CREATE INDEX sightings_by_text ON sightings (folded, seq, camera, time_s)",
     "CREATE INDEX sightings_by_block ON sightings (block)",
     "CREATE TABLE alerts (seq INTEGER PRIMARY KEY, rule TEXT)",
     "CREATE INDEX alerts_by_rule ON alerts (rule)",
