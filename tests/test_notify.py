@@ -131,7 +131,7 @@ def test_dead_targets_delay_nobody_and_get_their_alerts_after_a_crash(tmp_path, 
 
 def test_an_alert_that_is_refused_holds_up_no_other_and_a_new_target_gets_no_old_ones(tmp_path, clip):
     with inbox() as picky, inbox() as late:
-        picky.answer = lambda body: 422 if b"AB12" in body else 200
+        picky.answer = lambda request: 422 if "AB12" in request else 200
         with daemon(tmp_path, clip, *rules(tmp_path, picky.url)) as run:
             run.until(picky.taken)
             assert run.metric("streamsr_notifications_total", rule="all", target=picky.url, outcome="abandoned") == 1
@@ -140,6 +140,18 @@ def test_an_alert_that_is_refused_holds_up_no_other_and_a_new_target_gets_no_old
             run.until(lambda: late.requests)
             run.stop()
     assert [json.loads(request.body)["state"] for request in late.requests] == ["offline"]
+
+
+def test_a_corrected_url_gets_what_was_waiting_and_its_neighbour_gets_nothing_twice(tmp_path, clip):
+    with inbox() as hook:
+        hook.answer = lambda request: 404 if "typo" in request else 200
+        with daemon(tmp_path, clip, *rules(tmp_path, *(f"{hook.url}/{one}" for one in ("typo", "gate")))) as run:
+            run.until(lambda: len(hook.taken()) == 2)
+            rules(tmp_path, f"{hook.url}/gate", f"{hook.url}/mended")
+            run.process.send_signal(signal.SIGHUP)
+            run.until(lambda: len(hook.taken()) == 4)
+            run.stop()
+    assert [request.path for request in hook.taken()] == ["/gate", "/gate", "/mended", "/mended"]
 
 
 def test_the_broker_may_come_and_go(tmp_path):

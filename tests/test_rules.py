@@ -97,6 +97,9 @@ def test_a_pattern_sees_the_text_as_it_was_read():
         ("12m3", [12]),
         ("AB12 CDE", []), ("12:30", []), ("2027-01-02", []), ("1/2/27", []), ("1O5", []), ("10O", []), ("1.2.3", []),
         ("GF-442-RS", []), ("7ABC123", []), ("9" * 400, []),
+        ("T: - 18 C", [-18]), ("\u201418", [-18]), ("TEMP - 18", []), ("TEMP-18", []), ("1 250 kg", [1250]),
+        ("1'250'000", [1250000]), ("1OOkg", []), ("87. 5", [87.5]), ("87 .5", [87.5]), ("CH1:87.5", [87.5]),
+        ("温度-5", [-5]), ("1.234,5", [1234.5]), ("20.5 100", [20.5, 100]), ("8 OZ 9oz", [8, 9]),
     ],
     ids=lambda value: str(value)[:12],
 )  # fmt: skip
@@ -170,6 +173,31 @@ def test_a_plate_on_two_lines_is_unlisted_only_as_a_whole(vans, low, texts):
     )
     alerts += gate.waits(UNLISTED_WAIT_S) + gate.waits(9) + gate.sees("top", "AB12", 9, "text.end", ["top", "low"])
     assert [alert["text"] for alert in alerts + gate.sees("low", low, 9, "text.end", ["low"])] == texts
+
+
+def test_a_listed_plate_stays_listed_while_its_lines_end_one_by_one(vans):
+    gate, block = Watcher(unlisted=vans), ["top", "low"]
+    alerts = gate.sees("top", "AB12", block=["top"]) + gate.sees("low", "CDE", block=block)
+    alerts += gate.sees("top", "AB12", kind="text.end", block=block) + gate.sees(
+        "low", "CDE", 1, "text.update", ["low"]
+    )
+    assert alerts + gate.waits(9) == []
+
+
+def test_each_value_under_a_label_that_stays_gets_its_alert():
+    boiler, values = Watcher(pattern=r"TEMP ?(?P<value>[\d.]*)", above=80), []
+    boiler.sees("label", "TEMP", block=["label"])
+    for text in ("85.5", "97.2", "63.4", "-- RPM 900", "118.6"):
+        values += [alert["value"] for alert in boiler.sees(text, text, block=["label", text])]
+        boiler.sees(text, text, kind="text.end", block=["label", text])
+    assert values == [85.5, 97.2, 118.6]
+
+
+def test_a_line_outside_the_zone_is_not_joined_in_nor_two_numbers_into_one():
+    boiler = Watcher(above=900, zones=["drive"])
+    assert boiler.sees("a", "RPM 1450", block=["a"], zones=["road"]) == []
+    assert boiler.sees("b", "21", block=["a", "b"], zones=["drive"]) == []
+    assert boiler.sees("c", "500", block=["a", "b", "c"], zones=["drive"]) == []
 
 
 def test_an_unlisted_text_that_ends_at_once_is_not_missed(vans):

@@ -69,6 +69,22 @@ def test_exact_near_and_partial_matches_by_camera_and_time(tmp_path, journal):
     assert "VAN AB12 CDE" in streamsr("search", "van", "--data-dir", tmp_path).stdout
 
 
+def test_lines_make_a_text_only_together_and_in_order(tmp_path, journal):
+    journal.append([message(name, name, block="B") for name in ("JOHN", "PAUL", "SMITH")])
+    for k in range(6):
+        journal.append([message(f"v{k}", f"2{k % 2}", kind, block="B") for kind in ("text.new", "text.end")])
+    assert {one for one, _ in found(tmp_path, "John Paul Smith")} == {"JOHN", "PAUL", "SMITH"}
+    assert {one for one, _ in found(tmp_path, "smith 21")} == {"SMITH", "v1", "v3", "v5"}
+    assert found(tmp_path, "2021") == found(tmp_path, "paul john") == []
+
+
+def test_forgetting_a_listed_text_spares_the_other_text_that_was_near_it(journal):
+    near = message("near", "AB12 CDF")
+    journal.append([near, envelop(Alert("rule", near | {"type": "alert", "listed": "AB12 CDE"}), "gate", NOON)])
+    assert forget(journal.path, "AB12 CDE") == (0, 1)
+    assert [json.loads(body)["type"] for _, _, body in journal.after(0, 9)] == ["text.new", "forgotten"]
+
+
 def test_near_matches_are_all_those_one_edit_away(tmp_path, journal):
     rng = random.Random(0)
     texts = sorted({"".join(rng.choices("AB2É東", k=rng.randint(3, 6))) for _ in range(3000)})

@@ -3,6 +3,7 @@
 import asyncio
 import signal
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, closing
 from dataclasses import replace
 
@@ -25,6 +26,8 @@ from streamsr.web import page, server
 
 HEARTBEAT_S = 5.0
 HELLO_INTERVAL_S = 0.1
+MAX_THREADS = 64
+"""A dead broker or name server holds one for seconds. They start only when they are needed."""
 FIXED_KEYS = "publish", "replay", "http", "data_dir", "keys_dir"
 """A reload leaves these as they were."""
 
@@ -48,6 +51,7 @@ class Daemon:
     async def run(self, reloads: bool = True) -> None:
         """Unless it `reloads`, SIGHUP stops it."""
         config, loop = self._plan.config, asyncio.get_running_loop()
+        loop.set_default_executor(ThreadPoolExecutor(MAX_THREADS))
         for number in (signal.SIGINT, signal.SIGTERM):
             loop.add_signal_handler(number, self.stop)
         loop.add_signal_handler(signal.SIGHUP, self._wake.set if reloads else self.stop)

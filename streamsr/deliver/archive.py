@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from streamsr.deliver.blocks import lines_of
 from streamsr.deliver.store import FILE_NAME, FORMAT, read_only, require_known_format
 from streamsr.errors import InputError
 from streamsr.folding import fold
@@ -65,7 +66,10 @@ class Archive:
             raise InputError(f"a search is up to {MAX_TEXT} printable characters")
         ways: list[tuple[str, str, list[object]]] = [("", "1", [])]
         if text:
-            ways = [("exact", "folded = ?", [text]), ("exact", _among("sightings.id"), [json.dumps(self.pairs(text))])]
+            ways = [
+                ("exact", "folded = ?", [text]),
+                ("exact", _among("sightings.id"), [json.dumps(lines_of(self._db, text))]),
+            ]
             ways += [("near", _among("folded"), [json.dumps(self._near(text))]), ("part", "instr(folded, ?)", [text])]
         for match, condition, values in ways:
             if len(found) >= query.limit:
@@ -81,19 +85,6 @@ class Archive:
                 found.setdefault(seq, json.loads(body) | {"first_seq": seq, "first_s": time_s, "match": match})
         return list(found.values())[: query.limit]
 
-    def pairs(self, folded: str) -> list[str]:
-        """The ids of the lines of one block that make the text between them, as the two of a square plate do."""
-        found: list[str] = []
-        for cut in range(1, len(folded)):
-            parts = sorted((folded[:cut], folded[cut:]), key=self._how_common)
-            rows = self._db.execute(
-                "SELECT a.id, b.id FROM sightings a CROSS JOIN sightings b ON b.block = a.block AND b.id != a.id"
-                " WHERE a.folded = ? AND +b.folded = ?",
-                parts,
-            )
-            found += [sighting for row in rows for sighting in row]
-        return found
-
     def alerts(self, limit: int) -> list[Found]:
         """The newest first."""
         query = "SELECT body FROM alerts CROSS JOIN events USING (seq) ORDER BY alerts.seq DESC LIMIT ?"
@@ -102,10 +93,6 @@ class Archive:
     def pictures(self, sighting: str) -> tuple[bytes, bytes, bytes, str] | None:
         query = "SELECT scene, frame, fused, corners FROM sightings JOIN pictures USING (seq) WHERE id = ?"
         return self._db.execute(query, (sighting,)).fetchone() or None
-
-    def _how_common(self, folded: str) -> int:
-        query = "SELECT count(*) FROM (SELECT 1 FROM sightings WHERE folded = ? LIMIT 5000)"
-        return int(self._db.execute(query, (folded,)).fetchone()[0])
 
     def _near(self, text: str) -> list[str]:
         """Every text one edit away that could be in the index, which is walked as a tree of characters."""

@@ -6,9 +6,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from streamsr.deliver.archive import Archive
+from streamsr.deliver.blocks import lines_of
 from streamsr.deliver.index import blank, ids_in
-from streamsr.events import encode
+from streamsr.events import Message, encode
 from streamsr.folding import fold
 
 PATIENCE_S = 30.0
@@ -28,8 +28,8 @@ def forget(path: Path, text: str) -> Forgotten:
         db.execute("PRAGMA secure_delete = ON")
         db.execute("PRAGMA synchronous = FULL")
         db.create_function("is_it", 1, lambda one: isinstance(one, str) and fold(one) == folded, deterministic=True)
-        ids = set(Archive(db).pairs(folded))
-        named = "is_it(json_extract(body, '$.text')) OR is_it(json_extract(body, '$.listed'))"
+        ids = set(lines_of(db, folded))
+        named = "is_it(json_extract(body, '$.text'))"
         for (body,) in db.execute(
             f"SELECT body FROM events WHERE {named} UNION ALL SELECT body FROM unfinished WHERE {named}"
         ):
@@ -41,7 +41,12 @@ def forget(path: Path, text: str) -> Forgotten:
             db.execute(f"DELETE {open_ids}", among)
         found = f"json_extract(body, '$.id') {_AMONG} OR seq IN (SELECT seq FROM alerts)"
         events = (json.loads(body) for (body,) in db.execute(f"SELECT body FROM events WHERE {found}", among))
-        erased = [(event["type"], blank(event)) for event in events if ids.intersection(ids_in(event))]
+
+        def is_of_it(event: Message) -> bool:
+            """An inexact alert is of another text, but names this one."""
+            return bool(ids.intersection(ids_in(event))) or fold(event.get("listed", "")) == folded
+
+        erased = [(event["type"], blank(event)) for event in events if is_of_it(event)]
         with db:
             db.executemany("UPDATE events SET body = ? WHERE seq = ?", ((encode(one), one["seq"]) for _, one in erased))
             db.executemany("DELETE FROM alerts WHERE seq = ?", ((one["seq"],) for _, one in erased))

@@ -11,11 +11,11 @@ from streamsr.evidence import Evidence
 from streamsr.folding import fold
 
 TABLES = (
-    # `seq` is the sighting's first event that we have, and `latest` its last.
+    # `seq` is the sighting's first event that we have, and `latest` its last. `y` is where it was first read.
     "CREATE TABLE sightings (seq INTEGER PRIMARY KEY, folded TEXT, camera TEXT, time_s REAL, latest INTEGER,"
-    " id TEXT UNIQUE, block TEXT)",
+    " id TEXT UNIQUE, block TEXT, ended INTEGER, y REAL)",
     "CREATE INDEX sightings_by_text ON sightings (folded, seq, camera, time_s)",
-    "CREATE INDEX sightings_by_block ON sightings (block)",
+    "CREATE INDEX sightings_by_block ON sightings (block, folded)",
     "CREATE TABLE alerts (seq INTEGER PRIMARY KEY, rule TEXT)",
     "CREATE INDEX alerts_by_rule ON alerts (rule)",
     # `seq` is that of the sighting's row.
@@ -48,11 +48,13 @@ class Index:
             self._db.execute("INSERT INTO alerts VALUES (?, ?)", (message["seq"], message["rule"]))
         elif message["type"].startswith("text."):
             time_s = datetime.fromisoformat(message["time"]).timestamp()
+            ended, y = message["type"] == "text.end", message["polygon"][0][1]
             self._db.execute(
-                "INSERT INTO sightings VALUES (:seq, :folded, :camera, :time_s, :seq, :id, :block)"
+                "INSERT INTO sightings VALUES (:seq, :folded, :camera, :time_s, :seq, :id, :block, :ended, :y)"
                 " ON CONFLICT (id) DO UPDATE SET folded = iif(:seq > latest, :folded, folded),"
-                " time_s = iif(:seq < seq, :time_s, time_s), seq = min(seq, :seq), latest = max(latest, :seq)",
-                message | {"folded": fold(message["text"]), "time_s": time_s},
+                " time_s = iif(:seq < seq, :time_s, time_s), seq = min(seq, :seq), latest = max(latest, :seq),"
+                " ended = max(ended, :ended)",
+                message | {"folded": fold(message["text"]), "time_s": time_s, "ended": ended, "y": y},
             )
 
     def add_pictures(self, evidence: Evidence) -> None:

@@ -25,9 +25,9 @@ def draw(pictures: Pictures, kind: str) -> bytes:
     return _jpeg(_panel(pictures, kind))
 
 
-def sheet(pictures: Pictures) -> bytes:
-    """All three, one under another, as a JPEG."""
-    panels = [_panel(pictures, kind) for kind in KINDS]
+def sheet(lines: list[Pictures]) -> bytes:
+    """The scene, and then each line's two, one under another, as a JPEG."""
+    panels = [_panel(lines[-1], "scene"), *(_panel(line, kind) for line in lines for kind in KINDS[1:])]
     whole, top = Image.new("RGB", (WIDTH, sum(panel.height for panel in panels)), _PAPER), 0
     for panel in panels:
         whole.paste(panel, ((WIDTH - panel.width) // 2, top))

@@ -232,10 +232,12 @@ def _unfinished(db: sqlite3.Connection) -> dict[str, Message]:
 
 
 def _parsed(body: bytes | None, seq: int | None = None) -> Message:
-    with suppress(ValueError, TypeError, KeyError):
+    with suppress(ValueError, TypeError, LookupError):
         message: Message = json.loads(body or b"")
         kind, _ = message["type"], datetime.fromisoformat(message["time"])
         needed = ("id", "block", "text") if str(kind).startswith("text.") else ("rule",) if kind == "alert" else ()
+        if "block" in needed:
+            float(message["polygon"][0][1])
         if all(isinstance(message[name], str) for name in ("type", "camera", *needed)) and seq in (
             None,
             message["seq"],

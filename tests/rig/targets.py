@@ -27,7 +27,7 @@ class Request(NamedTuple):
 class Inbox:
     def __init__(self) -> None:
         self.requests: list[Request] = []
-        self.answer = lambda body: 200
+        self.answer = lambda request: 200
         self.url = ""
 
     def taken(self) -> list[Request]:
@@ -41,7 +41,7 @@ def inbox() -> Iterator[Inbox]:
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             body = self.rfile.read(int(self.headers["Content-Length"]))
-            status = box.answer(body)
+            status = box.answer(f"{self.path} {body!r}")
             box.requests.append(Request(self.path, self.headers, body, status))
             self.send_response(status)
             self.send_header("Location", f"{box.url}/elsewhere")

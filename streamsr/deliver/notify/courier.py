@@ -13,6 +13,7 @@ import structlog
 
 from streamsr.backoff import Backoff
 from streamsr.deliver import archive
+from streamsr.deliver.index import ids_in
 from streamsr.deliver.journal import Journal, JournalError
 from streamsr.deliver.notify.routes import Route
 from streamsr.deliver.notify.target import DeliveryError
@@ -56,7 +57,7 @@ class Courier:
                     await asyncio.wait_for(self._news.wait(), LONGEST_WAIT_S)
                 continue
             try:
-                await self.route.target.send(alert, partial(_picture, self._journal.path, alert.get("id")))
+                await self.route.target.send(alert, partial(_picture, self._journal.path, ids_in(alert)))
             except DeliveryError as error:
                 self._note("failed", str(error))
                 refusals = refusals + 1 if error.final else 0
@@ -99,10 +100,10 @@ class Courier:
                 log.error("the target refuses an alert; going on to the next", cause=fault)
 
 
-def _picture(path: Path, sighting: str | None) -> bytes | None:
+def _picture(path: Path, sightings: list[str]) -> bytes | None:
     from streamsr.deliver.pictures import Pictures, sheet
 
     with suppress(sqlite3.Error, OSError, ValueError), archive.opened(path) as journal:
-        stored = journal.pictures(sighting or "")
-        return sheet(Pictures(*stored)) if stored else None
+        lines = [Pictures(*stored) for stored in map(journal.pictures, sightings) if stored]
+        return sheet(lines) if lines else None
     return None

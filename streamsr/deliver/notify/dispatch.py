@@ -1,7 +1,7 @@
 """All the couriers, kept as the config says."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 
 from streamsr.deliver.journal import Journal, JournalError
@@ -10,6 +10,18 @@ from streamsr.deliver.notify.routes import Routes
 from streamsr.events import Message
 
 DRAIN_S = 2.0
+_NEVER = 2**62
+
+
+def _heirs(old: Collection[str], new: Collection[str]) -> dict[str, str]:
+    """The old key that each new one carries on: its own, or that of the one URL at its host which it has replaced."""
+    heirs = {key: key for key in new if key in old}
+    gone, came = [key for key in old if key not in new], [key for key in new if key not in old]
+    for key in came:
+        before, after = ([one for one in keys if one[:-8] == key[:-8]] for keys in (gone, came))
+        if len(before) == len(after) == 1:
+            heirs[key] = before[0]
+    return heirs
 
 
 class Dispatch:
@@ -17,14 +29,15 @@ class Dispatch:
         self.couriers: dict[str, Courier] = {}
         self._journal, self._states = journal, states
         self._tasks: list[asyncio.Task[None]] = []
-        self._saved: dict[str, int] | None = None
+        self._loaded = False
 
     async def follow(self, routes: Routes, group: asyncio.TaskGroup) -> None:
         """A new target gets the alerts from now on. One that is gone loses those that were waiting."""
         await self._cancel()
-        couriers = {}
+        couriers, heirs = {}, _heirs(self.couriers, [route.key for route in routes.routes])
         for route in routes.routes:
-            courier = self.couriers.get(route.key) or Courier(route, self._journal, self._start(), self.save)
+            old = self.couriers.get(heirs.get(route.key, ""))
+            courier = old or Courier(route, self._journal, self._start(), self.save)
             courier.route, couriers[route.key] = route, courier
         self.couriers = couriers
         self.save()
@@ -39,12 +52,11 @@ class Dispatch:
     def save(self) -> None:
         """If this fails, some alerts may be sent again after a restart."""
         with suppress(JournalError):
-            if self._saved is None:
+            if not self._loaded:
                 self._load()
             delivered = {key: courier.delivered for key, courier in self.couriers.items()}
-            if delivered != self._saved:
+            if delivered != self._journal.using(lambda store: store.index.delivered()):
                 self._journal.using(lambda store: store.set_delivered(delivered))
-                self._saved = delivered
 
     async def stop(self) -> None:
         """Gives the targets that work a moment to take what is left."""
@@ -56,12 +68,13 @@ class Dispatch:
 
     def _start(self) -> int:
         """While the journal cannot be opened, nothing in it is sent."""
-        return (self._journal.latest or 0) if self._saved is not None else 2**62
+        return (self._journal.latest or 0) if self._loaded else _NEVER
 
     def _load(self) -> None:
-        self._saved = self._journal.using(lambda store: store.index.delivered())
+        saved = self._journal.using(lambda store: store.index.delivered())
+        heirs, self._loaded = _heirs(saved, self.couriers), True
         for key, courier in self.couriers.items():
-            courier.delivered = min(self._saved.get(key, 2**62), self._journal.latest or 0)
+            courier.delivered = min(saved.get(heirs.get(key, ""), _NEVER), self._journal.latest or 0)
 
     async def _cancel(self) -> None:
         for task in self._tasks:

@@ -43,13 +43,18 @@ class Broker(Target):
         if re.search(r"[+#\0]|^\$", self._prefix) or self._parts.fragment:
             raise ValueError
         self._connected: aiomqtt.Client | None = None
+        self._kept, self._tried = False, asyncio.Event()
 
     async def send(self, alert: Message, picture: Picture) -> None:
         topic = f"{self._prefix}/alert/{slug(alert['rule'])}"
+        if self._kept:
+            await self._tried.wait()
         try:
             if self._connected:
                 await self._connected.publish(topic, encode(alert), qos=1)
                 return
+            if self._kept:
+                raise DeliveryError(self.fault or "the connection was lost")
             async with self._client(None) as client:
                 await client.publish(topic, encode(alert), qos=1)
         except (aiomqtt.MqttError, ValueError) as error:
@@ -58,11 +63,13 @@ class Broker(Target):
     async def stay_connected(self, states: Callable[[], Mapping[str, str]]) -> None:
         """Until it is cancelled. `states` gives each camera's."""
         status, backoff, loop = f"{self._prefix}/status", Backoff(0.5, 10.0), asyncio.get_running_loop()
+        self._kept = True
         while True:
             started_s = loop.time()
             try:
                 async with self._client(aiomqtt.Will(status, "offline", qos=1, retain=True)) as client:
                     self._connected, self.fault = client, None
+                    self._tried.set()
                     try:
                         await self._keep_current(client, states)
                     except asyncio.CancelledError:  # A broker drops the will of one who leaves politely.
@@ -73,6 +80,7 @@ class Broker(Target):
                         self._connected = None
             except (aiomqtt.MqttError, ValueError) as error:
                 self.fault = _cause(error)
+                self._tried.set()
             if (task := asyncio.current_task()) and task.cancelling():  # Leaving a dead broker raised in its place.
                 raise asyncio.CancelledError
             await asyncio.sleep(backoff.after(loop.time() - started_s))

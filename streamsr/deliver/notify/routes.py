@@ -1,5 +1,7 @@
 """Turns the rules' `notify` URLs into targets. A library is imported only if a target needs it."""
 
+import hashlib
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,12 +17,9 @@ if TYPE_CHECKING:
 class Route(NamedTuple):
     rule: str
     name: str
-    """It stays the same when a password or a path is corrected, so the alerts that are waiting still go."""
     target: Target
-
-    @property
-    def key(self) -> str:
-        return f"{self.rule}/{self.name}"
+    key: str
+    """For the journal: the rule, the target's label, and a little of a hash of its URL without the password."""
 
 
 class Routes(NamedTuple):
@@ -42,9 +41,13 @@ def routes(rules: Mapping[str, RuleConfig]) -> Routes:
                     f"rules.{rule}.notify.{place}: not a valid {scheme}:// URL, or not a service that Apprise knows;"
                     " percent-encode any / ? # @ in a password"
                 ) from None
+            digest = hashlib.sha256(re.sub(r":[^:/@]*@", "@", url).encode(errors="replace")).hexdigest()[:8]
+            key = f"{rule}/{target.label} {digest}"
+            if any(route.key == key for route in found):
+                raise InputError(f"rules.{rule}.notify.{place}: the same target twice, with two passwords")
             labels.append(target.label)
             count = labels.count(target.label)
-            found.append(Route(rule, target.label + (f" ({count})" if count > 1 else ""), target))
+            found.append(Route(rule, target.label + (f" ({count})" if count > 1 else ""), target, key))
     return Routes(found, list(brokers.values()))
 
 

@@ -24,7 +24,10 @@ class Now(NamedTuple):
 class _Sighting:
     event: TextEvent
     zones: list[str] = field(default_factory=list)
-    alerted: set[str] = field(default_factory=set)
+    alerted: set[tuple[str, frozenset[str]]] = field(default_factory=set)
+    """The rules that have matched it, each with all the lines of that match."""
+    listed: dict[str, str] = field(default_factory=dict)
+    """For each `unlisted` rule, its text when it was found on the list, perhaps with lines that have since gone."""
 
 
 @dataclass(slots=True)
@@ -36,6 +39,14 @@ class _Camera:
     state: str = "starting"
     since_s: float = 0.0
     alerted: set[str] = field(default_factory=set)
+
+    def end(self, event: TextEvent) -> None:
+        if ended := self.sightings.pop(event.id, None):
+            for match in ended.alerted:
+                for other in match[1] & self.sightings.keys():
+                    self.sightings[other].alerted.discard(match)
+        if members := [one for one in self.blocks.pop(event.block, ()) if one != event.id]:
+            self.blocks[event.block] = members
 
 
 class Engine:
@@ -57,10 +68,10 @@ class Engine:
             if not isinstance(event, TextEvent):
                 out.append(event)
             elif event.type == "text.end":
-                out += [*self._if_unlisted(name, event.id, now), event]
-                camera.sightings.pop(event.id, None)
-                members = [one for one in camera.blocks.pop(event.block, ()) if one != event.id]
-                camera.blocks |= {event.block: members} if members else {}
+                for member in (event.id, *camera.blocks.get(event.block, ())):
+                    out += self._if_unlisted(name, member, now)
+                out.append(event)
+                camera.end(event)
             else:
                 camera.sightings.setdefault(event.id, _Sighting(event)).event = event
                 out += [event, *self._moved(name, event.id, placements.get(event.id, Placement([], [event.id])), now)]
@@ -85,7 +96,7 @@ class Engine:
         camera.sightings[sighting].zones = placement.zones
         camera.blocks[camera.sightings[sighting].event.block] = placement.block
         runs = _runs(camera, sighting)
-        for rule in self._text_rules(name, sighting, now):
+        for rule in self._text_rules(name, now):
             if rule.config.unlisted:
                 camera.due_s.setdefault(sighting, now.steady_s + UNLISTED_WAIT_S)
             else:
@@ -97,28 +108,31 @@ class Engine:
         if camera.due_s.pop(sighting, None) is None:
             return []
         alerts = []
-        for rule in self._text_rules(name, sighting, now):
+        for rule in self._text_rules(name, now):
             if rule.config.unlisted:
                 runs = sorted(_runs(camera, sighting), key=len, reverse=True)
                 members = {one.event.id for run in runs for one in run}
-                nearby = (run for member in members for run in _runs(camera, member))
-                listed = {one.event.id for run in nearby if rule.is_listed(_joined(run)) for one in run}
-                strangers = [run for run in runs if not any(one.event.id in listed for one in run)]
+                for run in (run for member in members for run in _runs(camera, member)):
+                    for one in run if rule.is_listed(_joined(run)) else ():
+                        one.listed[rule.name] = one.event.text
+                strangers = [run for run in runs if all(one.listed.get(rule.name) != one.event.text for one in run)]
                 alerts += self._first_match(rule, name, strangers, now)
         return alerts
 
-    def _text_rules(self, name: str, sighting: str, now: Now) -> Iterator[Rule]:
-        zones = set(self._cameras[name].sightings[sighting].zones)
-        for rule in self.rules:
-            in_zone = not rule.config.zones or zones.intersection(rule.config.zones)
-            if in_zone and not rule.config.watches_cameras and rule.applies(name, now.local):
-                yield rule
+    def _text_rules(self, name: str, now: Now) -> Iterator[Rule]:
+        return (rule for rule in self.rules if not rule.config.watches_cameras and rule.applies(name, now.local))
 
     def _first_match(self, rule: Rule, name: str, runs: list[list[_Sighting]], now: Now) -> list[Alert]:
         for run in runs:
-            if not any(rule.name in one.alerted for one in run) and (how := rule.match(_joined(run))):
+            ids, zones = frozenset(one.event.id for one in run), set(rule.config.zones or ())
+            if zones and not all(zones.intersection(one.zones) for one in run):
+                continue
+            # A label that stays may be part of a match with each new value beneath it.
+            if any(by == rule.name and (old <= ids or ids <= old) for one in run for by, old in one.alerted):
+                continue
+            if how := rule.match(*(one.event.text for one in run)):
                 for one in run:
-                    one.alerted.add(rule.name)
+                    one.alerted.add((rule.name, ids))
                 about = asdict(run[0].event) | {"text": _joined(run), "lines": [one.event.id for one in run]}
                 about["confidence"] = min(one.event.confidence for one in run)
                 del about["type"]

@@ -1,19 +1,31 @@
-"""Finds the numbers in a line."""
+"""Finds the numbers in a line. What could be read two ways gives none."""
 
 import re
 from collections.abc import Iterator
 
-# A code, a date or a time holds none. Nor does 1O5, which is neither 1 nor 5. A unit may follow.
+import regex
+
+_TIDYING = (
+    (regex.compile(r"[\p{Pd}\N{MINUS SIGN}]"), "-"),
+    (regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]"), "_ "),
+    (regex.compile(r"(?<=\pL\d*):"), ": "),
+    (regex.compile(r"(?<=(^|[:=(]) *-) +|(?<=\d) (?=\.\d)|(?<=(?<![\d.,])\d+\.) (?=\d)"), ""),
+    (regex.compile(r"(?<=(?<![\w.,])[1-9]\d{0,2}([ '\u2019]\d{3})*)[ '\u2019](?=\d{3}(?!\d))"), ""),
+)
 _NUMBER = re.compile(
-    r"(?:(?<![\w.,-])-|^- |(?<![\w.,-])(?<!\d[:/]))[.,]?\d(?:[\d.,]*\d)?(?![Oo]\b|[.,:/-]?\d|[^\W\d]+\d(?<![mM][23]))"
+    r"(?<![\w.,-])(?<!\d[:/])(?<!- )"  # No part of a code, a date or a time, nor after a dash that may be its sign.
+    r"-?[.,]?\d(?:[\d.,]*\d)?"
+    r"(?![.,:/-]?\d|[^\W\d]+\d(?<![mM][23])|O(?![zZhH])|[oI]\b)"  # A unit may follow, but 1O5 is neither 1 nor 5.
 )
 
 
 def numbers(text: str, decimal_comma: bool) -> Iterator[float]:
-    """Only a mark before exactly three digits is in doubt, and `decimal_comma` settles it."""
-    groups = "." if decimal_comma else ","
-    for found in _NUMBER.findall(text.replace("\N{MINUS SIGN}", "-").replace("\N{EN DASH}", "-")):
-        number = found.replace(" ", "")
+    """Only a lone mark before exactly three digits is in doubt, and `decimal_comma` settles it."""
+    for pattern, replacement in _TIDYING:
+        text = pattern.sub(replacement, text)
+    for number in _NUMBER.findall(text):
+        marks = re.findall("[.,]", number)
+        groups = marks[0] if len(marks) > 1 else "." if decimal_comma else ","
         if re.fullmatch(rf"-?[1-9]\d{{0,2}}([{groups}]\d{{3}})+((?![{groups}])[.,]\d+)?", number):
             number = number.replace(groups, "")
         number = number.replace(",", ".")

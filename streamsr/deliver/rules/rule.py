@@ -47,20 +47,21 @@ class Rule:
     def is_listed(self, text: str) -> bool:
         return bool(self.watchlist and self.watchlist.find(text, self.config.near))
 
-    def match(self, text: str) -> dict[str, Any] | None:
-        """What the alert should say of the match, if the text meets every condition but `unlisted`."""
+    def match(self, *lines: str) -> dict[str, Any] | None:
+        """What the alert should say of the match, if the lines, joined, meet every condition but `unlisted`."""
         config, about = self.config, dict[str, Any](exact=True)
+        text = " ".join(lines)
         if self._words:
             about["word"] = self._word_in(text)
             if not about["word"]:
                 return None
-        part = text
         if self._pattern:
             if not (found := self._search(self._pattern, text)):
                 return None
-            part = found.groupdict().get("value") or text
+            lines = (found["value"] or "",) if "value" in self._pattern.groupindex else lines
         if (config.above, config.below) != (None, None):
-            about["value"] = next(filter(self._passes, numbers(part, config.decimal_comma)), None)
+            values = (number for line in lines for number in numbers(line, config.decimal_comma))
+            about["value"] = next(filter(self._passes, values), None)
             if about["value"] is None:
                 return None
         if config.watchlist and self.watchlist:

@@ -3,9 +3,6 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from rapidfuzz import process
-from rapidfuzz.distance import Levenshtein
-
 from streamsr.deliver.rules.sheet import read_sheet
 from streamsr.errors import InputError
 from streamsr.folding import fold
@@ -34,8 +31,8 @@ class Watchlist:
         if folded in sheet.entries:
             return Listed(*sheet.describe(folded), exact=True)
         if (edits := min(near, len(folded) - MIN_RIGHT)) > 0:
-            found = process.extractOne(folded, sheet.entries.keys(), scorer=Levenshtein.distance, score_cutoff=edits)
-            return Listed(*sheet.describe(found[0]), exact=False) if found else None
+            found = sheet.nearest(folded, edits)
+            return Listed(*sheet.describe(found), exact=False) if found else None
         return None
 
     def refresh(self) -> bool:

@@ -20,10 +20,17 @@ function newCard(item) {
     find(".pair").hidden = find("details").hidden = true;
     return root;
   }
-  for (const kind of ["frame", "reconstruction", "scene"]) {
-    find(`.${kind}`).onerror = () => (find(kind === "scene" ? ".scene" : ".pair").hidden = true);
-    find(`.${kind}`).src = `api/pictures/${encodeURIComponent(item.id)}/${kind}.jpg?${item.seq}`;
-  }
+  const load = (image, id, kind, holder) => {
+    image.onerror = () => (holder.hidden = true);
+    image.src = `api/pictures/${encodeURIComponent(id)}/${kind}.jpg?${item.seq}`;
+  };
+  const pairs = (item.lines ?? [item.id]).map((id) => {
+    const pair = find(".pair").cloneNode(true);
+    for (const kind of ["frame", "reconstruction"]) load(pair.querySelector(`.${kind}`), id, kind, pair);
+    return pair;
+  });
+  find(".pair").replaceWith(...pairs);
+  load(find(".scene"), item.id, "scene", find(".scene"));
   find(".height").textContent = `${item.height_px.toFixed(1)} px high`;
   find(".frames").textContent = `from ${item.frames} ${item.frames === 1 ? "frame" : "frames"}`;
   const columns = Object.entries(item.columns ?? {}).filter(([, cell]) => cell);
