@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint install lock trainer models scripts-model classifier
+.PHONY: run test lint schemas install lock trainer models scripts-model classifier
 
 run: install  ## Set up, then start the demo. Flags go in ARGS.
 	@$(BIN)/streamsr models pull || echo "Going on without the second reader."
@@ -16,6 +16,10 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy streamsr
+	$(BIN)/lint-imports --no-cache
+
+schemas: $(VENV)/.run  ## Write the JSON Schemas again.
+	$(BIN)/python -m streamsr.schema
 
 install: $(VENV)/.run
 	@echo "Compiling the kernels (slow only the first time)..."
@@ -66,4 +70,4 @@ COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.
 
 lock:  ## Pin the dependencies again. Only this needs uv.
 	$(COMPILE) --output-file requirements/run.txt
-	$(COMPILE) --extra dev --constraint requirements/run.txt --output-file requirements/dev.txt
+	$(COMPILE) --extra dev --extra cluster --constraint requirements/run.txt --output-file requirements/dev.txt

@@ -1,10 +1,12 @@
 """The daemon's settings, and the strict TOML file that holds them."""
 
 import difflib
+import ipaddress
 import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import fields
 from itertools import pairwise
 from pathlib import Path
@@ -21,7 +23,7 @@ from streamsr.methods import DEFAULT_METHODS, DetectorName, EstimatorName, Metho
 from streamsr.safe import printable
 
 MAX_CONFIG_CHARACTERS = 16_000_000
-MAX_CAMERAS, MAX_RULES, MAX_NAME, MAX_URL = 1000, 500, 255, 4000
+MAX_CAMERAS, MAX_RULES, MAX_NAME, MAX_URL = 2000, 500, 255, 4000
 
 
 def is_url(source: str, folder: Path = Path()) -> bool:
@@ -54,6 +56,15 @@ def check_endpoint(endpoint: str) -> str:
 def _check_address(address: str) -> str:
     split_address(address)
     return address
+
+
+def check_cluster(address: str) -> str:
+    """For a name or for loopback, Ray would guess an address by asking the way to an outside host."""
+    with suppress(ValueError):
+        host = ipaddress.IPv4Address(split_address(address)[0])
+        if not (host.is_loopback or host.is_unspecified):
+            return address
+    raise ValueError("expected IP:PORT, with an IPv4 address by which the other machines reach this one")
 
 
 def _check_name(name: str) -> str:
@@ -110,6 +121,7 @@ class Config(Table):
     replay: Endpoint | None = None
     http: Annotated[str, AfterValidator(_check_address)] = defaults.HTTP
     data_dir: ConfigPath = Field(default_factory=lambda: platformdirs.user_data_path("streamsr"))
+    cluster: Annotated[str, AfterValidator(check_cluster)] | None = None
     keys_dir: ConfigPath | None = None
     min_confidence: float = Field(default=defaults.MIN_CONFIDENCE, ge=0, le=1)
     ppocr: str | None = None

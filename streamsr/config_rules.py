@@ -56,7 +56,7 @@ def _check_target(url: str) -> str:
     return url
 
 
-_ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+_ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value, str | list[str])
 Secret = Annotated[str, Field(min_length=1, max_length=4000), AfterValidator(_expanded)]
 Names = Annotated[list[str], _ONE_OR_MORE, Field(min_length=1, max_length=1000)]
 Word = Annotated[str, Field(max_length=200), AfterValidator(_check_word)]

@@ -2,8 +2,9 @@
 
 import json
 import secrets
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, Literal
 
 VERSION = 1
@@ -73,10 +74,17 @@ Message = dict[str, Any]
 """An event inside its envelope, as a subscriber sees it."""
 
 
+@lru_cache(maxsize=1)
+def stamp(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
 def envelop(event: Event, camera: str, time: datetime, seq: int | None = None) -> Message:
-    stamp = time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    body = {**event.about, "rule": event.rule, "key": event.key} if isinstance(event, Alert) else asdict(event)
-    return {"v": VERSION, "type": event.type, "seq": seq, "time": stamp, "camera": camera, **body}
+    if isinstance(event, Alert):
+        body = {**event.about, "rule": event.rule, "key": event.key}
+    else:
+        body = {name: getattr(event, name) for name in event.__dataclass_fields__}
+    return {"v": VERSION, "type": event.type, "seq": seq, "time": stamp(time), "camera": camera, **body}
 
 
 def topic(message: Message) -> bytes:

@@ -1,6 +1,7 @@
 """How the inner loops are compiled."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -10,5 +11,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(signature: str) -> Callable[[Function], Function]:
     """Compile at import, and cache on disk, so that no frame ever waits for the compiler."""
-    compiler = numba.njit(signature, cache=True, fastmath=True, nogil=True, error_model="numpy")
-    return cast(Callable[[Function], Function], compiler)
+    compiler = partial(numba.njit, signature, fastmath=True, nogil=True, error_model="numpy")
+
+    def compiled(function: Function) -> Function:
+        try:
+            return cast(Function, compiler(cache=True)(function))
+        except (RuntimeError, OSError):  # No folder can be written to, or the disk is full.
+            return cast(Function, compiler(cache=False)(function))
+
+    return compiled

@@ -11,9 +11,9 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from streamsr.cli.file_pool import cores
 from streamsr.cli.output import show
 from streamsr.cli.table import SightingTable
+from streamsr.daemon.children import cores
 from streamsr.events import TextEvent, envelop
 from streamsr.simulate.clips import sign_pictures
 from streamsr.simulate.codec import write_clip

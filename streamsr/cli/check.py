@@ -13,8 +13,6 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from prometheus_client import CollectorRegistry
-
 from streamsr import hub
 from streamsr.config import CameraConfig, Config, settings
 from streamsr.daemon import preflight, probe
@@ -53,9 +51,11 @@ def check(sources: Sequence[str], config_file: Path | None, test_alert: bool, **
     }
     if not running:
         checks["addresses"] = partial(_addresses, config)
+    if config.cluster:
+        checks["cluster"] = partial(_cluster, config.cluster, len(config.cameras))
     for name, camera in config.cameras.items():
         checks[f"camera {name}"] = partial(_camera, camera)
-        if camera.hwaccel:
+        if camera.hwaccel and not config.cluster:
             checks[f"camera {name}'s hwaccel"] = partial(probe.ask, "decoder", camera.hwaccel)
     for name in config.rules:
         checks[f"rule {name}"] = partial(_rule, config, name)
@@ -110,7 +110,7 @@ def _addresses(config: Config) -> str:
         # Binding a path would take it from a daemon that has it, and fails only if its folder is wrong.
         publish, replay = (None if str(one).startswith("ipc") else one for one in (config.publish, config.replay))
         with closing(Sockets(publish or "tcp://127.0.0.1:0", replay)):
-            async with server.serve(config.http, CollectorRegistry(), lambda: server.Health([], {}), lambda: None):
+            async with server.listening(config.http):
                 pass
 
     try:
@@ -118,6 +118,18 @@ def _addresses(config: Config) -> str:
     except InputError as error:
         raise InputError(f"{error}; choose another or, if streamsr has it, give that daemon's --data-dir") from None
     return f"{config.publish} and {config.http} are free"
+
+
+def _cluster(cluster: str, cameras: int) -> str:
+    from streamsr.cluster.launch import connect
+    from streamsr.cluster.tame import ROOM
+
+    ray = connect(cluster)
+    rooms = [round(node["Resources"].get(ROOM, 0)) for node in ray.nodes() if node["Alive"]]
+    ray.shutdown()
+    if sum(rooms) < cameras:
+        raise InputError(f"its nodes have room for {sum(rooms)} of {cameras} cameras; add one with `streamsr node`")
+    return f"nodes: {len(rooms)}, with room for {sum(rooms)} cameras, or {sum(rooms) - max(rooms)} without the largest"
 
 
 def _rule(config: Config, name: str) -> str:

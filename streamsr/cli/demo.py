@@ -22,6 +22,7 @@ from streamsr.daemon.service import Daemon
 from streamsr.events import Message
 from streamsr.simulate.codec import write_clip
 from streamsr.simulate.demo import demo_pictures
+from streamsr.web.server import serve
 
 FPS = 25
 
@@ -40,7 +41,7 @@ def run_demo(seconds: float | None, as_json: bool, data_dir: Path | None, **flag
     with tempfile.TemporaryDirectory(prefix="streamsr-demo-") as scratch, _simulated_camera() as url:
         config = Config(cameras={"demo": CameraConfig(url=url)})
         daemon = Daemon(lambda: with_flags(config, [], data_dir=data_dir or Path(scratch), **flags), listen)
-        asyncio.run(daemon.run(reloads=False))
+        asyncio.run(daemon.run(serve, reloads=False))
     sys.stdout.flush()  # If the pipe broke, this raises where it is handled quietly.
 
 

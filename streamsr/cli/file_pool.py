@@ -1,14 +1,13 @@
 """Reads files on every core, a process for each, and gives their messages in the files' order."""
 
 import multiprocessing
-import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from multiprocessing.connection import Connection, wait
 
 from streamsr.cli.file_worker import Done, FileJob, Progress
 from streamsr.config import CameraConfig, is_url
-from streamsr.daemon.children import fate
+from streamsr.daemon.children import cores, fate
 from streamsr.errors import InputError, SourceError
 from streamsr.events import TextEvent
 from streamsr.safe import origin
@@ -20,10 +19,6 @@ Message = Progress | TextEvent | Done | InputError
 
 _FORK = multiprocessing.get_context("fork")
 """A forked worker shares the nets and the compiled code, and starts at once."""
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class _Worker:

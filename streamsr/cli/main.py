@@ -4,10 +4,11 @@ import io
 import os
 import re
 import resource
+import signal
 import sys
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import Annotated, Literal, get_args
 
 import typer
 from typer import Argument, Option
@@ -18,7 +19,7 @@ from streamsr.errors import InputError
 from streamsr.methods import DetectorName, EstimatorName, Methods, ReaderName, RegistrationName
 from streamsr.safe import origin, printable, redact
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False)
 models = typer.Typer(help="Manage the optional second reader.", rich_markup_mode=None)
 app.add_typer(models, name="models")
 
@@ -119,6 +120,7 @@ def run(
     language: Language = None,
 ) -> None:
     """Watch cameras, and publish the text in them over ZeroMQ."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Until the daemon listens for it.
     from streamsr.cli.run import run_daemon
 
     flags = _pipeline_flags(context)
@@ -251,6 +253,26 @@ def forget(
     from streamsr.cli.search import forget
 
     forget(text, config, data_dir)
+
+
+@app.command()
+def node(
+    cluster: Annotated[str, Argument(metavar="CLUSTER", help="The first node's IP:PORT, as in the config.")],
+    address: Annotated[str | None, Option(metavar="IP", help="This machine's, unless it is the first node.")] = None,
+    cameras: Annotated[
+        int | None, Option(min=0, max=10_000, metavar="N", help="The most to run here.  [default: 3 for each core]")
+    ] = None,
+) -> None:
+    """Lend this machine to a cluster."""
+    from streamsr.cluster.node import run_node
+
+    run_node(cluster, address, cameras)
+
+
+@app.command()
+def schema(kind: Annotated[Literal["events", "config"], Argument(help="What it describes.")]) -> None:
+    """Print a JSON Schema."""
+    print((Path(__file__).parents[1] / "schemas" / f"{kind}.json").read_text(), end="")
 
 
 @models.command()

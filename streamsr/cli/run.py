@@ -1,17 +1,18 @@
 """`streamsr run`"""
 
 import asyncio
-import signal
 from collections.abc import Sequence
 from pathlib import Path
 
 from streamsr.config import settings
+from streamsr.daemon import logs
+from streamsr.daemon.service import Daemon, on_this_machine
+from streamsr.web.server import serve
 
 
 def run_daemon(sources: Sequence[str], config_file: Path | None, **flags: object) -> None:
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Until the daemon listens for it.
-    from streamsr.daemon import logs
-    from streamsr.daemon.service import Daemon
-
     logs.configure()
-    asyncio.run(Daemon(lambda: settings(config_file, sources, **flags)).run())
+    daemon = Daemon(lambda: settings(config_file, sources, **flags))
+    if daemon.config.cluster:
+        from streamsr.cluster.launch import on_ray
+    asyncio.run(daemon.run(serve, on_ray if daemon.config.cluster else on_this_machine))

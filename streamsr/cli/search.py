@@ -16,6 +16,7 @@ from streamsr.cli.output import complain
 from streamsr.deliver import archive
 from streamsr.deliver.archive import Found, Query
 from streamsr.errors import InputError
+from streamsr.events import stamp
 from streamsr.folding import fold
 from streamsr.safe import printable
 
@@ -93,7 +94,7 @@ def _moment_s(flag: str, text: str, whole_day: bool) -> float:
 
 
 def _row(found: Found) -> Found:
-    first = datetime.fromtimestamp(found["first_s"], UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    first = stamp(datetime.fromtimestamp(found["first_s"], UTC))
     ended = found["time"] if found["type"] == "text.end" else None
     whole = found | {"time": first, "ended": ended, "seq": found["first_seq"]}
     return {name: whole[name] for name in (*FIELDS, "block", "polygon", "height_px", "frames")}

@@ -9,20 +9,21 @@ from dataclasses import replace
 from streamsr.backoff import Backoff
 from streamsr.daemon.camera_log import CameraLog
 from streamsr.daemon.metrics import Metrics
-from streamsr.daemon.process import CameraProcess
+from streamsr.daemon.process import Launch, Process
 from streamsr.daemon.protocol import STOPPED, CameraEvent, Job, Report
 from streamsr.events import CameraOffline, CameraOnline, TextEvent
 from streamsr.evidence import Evidence, View
 from streamsr.load import Stats
 
 BROKEN_AFTER = 3
+_STOPPED = CameraOffline(STOPPED)
 VIEW_EVERY_S, VIEW_WAIT_S = 0.15, 0.5
 
 Send = Callable[[str, Sequence[CameraEvent], Evidence | None], None]
 
 
 class Camera:
-    def __init__(self, name: str, job: Job, live: bool, send: Send, metrics: Metrics) -> None:
+    def __init__(self, name: str, job: Job, live: bool, launch: Launch, send: Send, metrics: Metrics) -> None:
         self.job, self.live = job, live
         self.online: bool | None = None
         """None until it has been tried."""
@@ -30,7 +31,7 @@ class Camera:
         self.reason = ""
         """Why it is offline."""
         self._name = name
-        self._send = send
+        self._launch, self._send = launch, send
         self._metrics = metrics
         self._log = CameraLog(name)
         self._stop, self._stop_reason = asyncio.Event(), STOPPED
@@ -38,7 +39,7 @@ class Camera:
         """The last event of each open sighting. The pipeline's cap on tracks bounds it."""
         self._stats = Stats()
         self._false_starts = 0
-        self._process: CameraProcess | None = None
+        self._process: Process | None = None
         self._view: View | None = None
         self._viewed, self._viewed_s = asyncio.Event(), 0.0
         metrics.add_camera(name)
@@ -76,7 +77,7 @@ class Camera:
         backoff, stop = Backoff(first_s=0.1, longest_s=30.0), self._stop
         while not stop.is_set():
             started_s = time.monotonic()
-            process = self._process = CameraProcess(self._name, self.job, self._on_report)
+            process = self._process = self._launch(self._name, self.job, self._on_report)
             self._stats = Stats()
             try:
                 fault = await process.run(stop)
@@ -102,10 +103,11 @@ class Camera:
         if report.view:
             self._view, self._viewed_s = report.view, time.monotonic()
             self._viewed.set()
-        before, self._stats = self._stats, report.stats
-        self._metrics.add(self._name, before, report.stats)
-        self._log.tick()
-        self._log.shed(before, report.stats)
+        if report.stats:
+            before, self._stats = self._stats, report.stats
+            self._metrics.add(self._name, before, report.stats)
+            self._log.tick()
+            self._log.shed(before, report.stats)
         for warning in report.warnings:
             self._log.say("warning", warning)
         if report.blind != self.blind:
@@ -116,7 +118,7 @@ class Camera:
                 self._log.say("info", "camera sees again")
 
     def _announce(self, events: Sequence[CameraEvent], evidence: Evidence | None = None) -> None:
-        events = [CameraOffline(self._stop_reason) if event == CameraOffline(STOPPED) else event for event in events]
+        events = [CameraOffline(self._stop_reason) if event == _STOPPED else event for event in events]
         if (news := [event for event in events if self._note(event)]) or evidence:
             started_s = time.perf_counter()
             self._send(self._name, news, evidence)

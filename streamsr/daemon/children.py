@@ -9,6 +9,10 @@ from typing import BinaryIO
 _PR_SET_PDEATHSIG = 1
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def command(module: str) -> list[str]:
     return [sys.executable, "-P", "-m", f"streamsr.daemon.{module}"]
 

@@ -5,13 +5,14 @@ import asyncio
 from streamsr.daemon.camera import Camera, Send
 from streamsr.daemon.metrics import Metrics
 from streamsr.daemon.preflight import Plan
+from streamsr.daemon.process import Launch
 from streamsr.daemon.protocol import RECONFIGURED, STOPPED
 
 
 class Fleet:
-    def __init__(self, send: Send, metrics: Metrics) -> None:
+    def __init__(self, launch: Launch, send: Send, metrics: Metrics) -> None:
         self.cameras: dict[str, Camera] = {}
-        self._send, self._metrics = send, metrics
+        self._launch, self._send, self._metrics = launch, send, metrics
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
     @property
@@ -34,7 +35,9 @@ class Fleet:
             del self.cameras[name], self._tasks[name]
             self._metrics.remove_camera(name)
         for name in changed + added:
-            camera = self.cameras[name] = Camera(name, plan.jobs[name], name in plan.live, self._send, self._metrics)
+            camera = self.cameras[name] = Camera(
+                name, plan.jobs[name], name in plan.live, self._launch, self._send, self._metrics
+            )
             camera.online = False if name in changed else None  # Its outage has been announced.
             self._tasks[name] = group.create_task(camera.supervise())
         return {"added": added, "removed": removed, "restarted": changed}

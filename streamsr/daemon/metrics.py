@@ -1,17 +1,17 @@
 """The Prometheus metrics."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import accumulate
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
-from prometheus_client.core import HistogramMetricFamily
+from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from streamsr.deliver.journal import Journal
 from streamsr.events import Message
 from streamsr.load import BUCKETS_S, Histogram, Stage, Stats
 
-EVENT_TYPES = "text.new", "text.update", "text.end", "camera.online", "camera.offline", "alert"
 _TOTALS = {
     "frames": "Frames that the pipeline has read. An interlaced picture is two.",
     "dropped_frames": "Frames dropped because the pipeline was behind.",
@@ -31,7 +31,7 @@ class Metrics(Collector):
         ProcessCollector(registry=self.registry)
         self.totals = {key: self._counter(key, meaning) for key, meaning in _TOTALS.items()}
         self.restarts = self._counter("camera_restarts", "Restarts of the camera's process.")
-        self.events = self._counter("events", "Events published.", "type")
+        self._events: defaultdict[tuple[str, str], int] = defaultdict(int)
         self.unstored = self._counter("unstored_events", "Events published with no seq, as the journal failed.")
         self.online = self._gauge("camera_online", "1 while the camera gives pictures.")
         self.tracks = self._gauge("tracks", "Lines of text being followed.")
@@ -51,8 +51,8 @@ class Metrics(Collector):
     def remove_camera(self, name: str) -> None:
         for metric in self._by_camera:
             metric.remove(name)
-        for kind in EVENT_TYPES:
-            self.events.remove(name, kind)
+        for key in [key for key in self._events if key[0] == name]:
+            del self._events[key]
         del self.stages[name]
 
     def watch(self, journal: Journal, healthy: Callable[[], bool]) -> None:
@@ -61,7 +61,7 @@ class Metrics(Collector):
         damaged.set_function(journal.count_damaged)
 
     def count(self, message: Message) -> None:
-        self.events.labels(message["camera"], message["type"]).inc()
+        self._events[message["camera"], message["type"]] += 1
         if message["seq"] is None:
             self.unstored.labels(message["camera"]).inc()
 
@@ -75,7 +75,11 @@ class Metrics(Collector):
             times.counts = [count + b - a for count, a, b in zip(times.counts, old.counts, new.counts, strict=True)]
             times.total_s += new.total_s - old.total_s
 
-    def collect(self) -> Iterator[HistogramMetricFamily]:
+    def collect(self) -> Iterator[Metric]:
+        events = CounterMetricFamily("streamsr_events", "Events published.", labels=["camera", "type"])
+        for labels, count in self._events.items():
+            events.add_metric(labels, count)
+        yield events
         family = HistogramMetricFamily("streamsr_stage_seconds", "Time in each stage.", labels=["camera", "stage"])
         for camera, stages in self.stages.items():
             for stage, times in stages.items():
@@ -83,8 +87,8 @@ class Metrics(Collector):
                 family.add_metric([camera, stage], buckets, times.total_s)
         yield family
 
-    def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
-        return Counter(f"streamsr_{name}", meaning, ["camera", *labels], registry=self.registry)
+    def _counter(self, name: str, meaning: str) -> Counter:
+        return Counter(f"streamsr_{name}", meaning, ["camera"], registry=self.registry)
 
     def _gauge(self, name: str, meaning: str) -> Gauge:
         return Gauge(f"streamsr_{name}", meaning, ["camera"], registry=self.registry)

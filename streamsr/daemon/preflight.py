@@ -40,7 +40,7 @@ def plan(config: Config) -> Plan:
     rules, targets = [Rule(name, rule, config.cameras) for name, rule in config.rules.items()], routes(config.rules)
     second_reader = find_second_reader(config.ppocr)
     names, unusable = readers(config.methods, second_reader), {}
-    for setting in {camera.hwaccel for camera in config.cameras.values() if camera.hwaccel}:
+    for setting in {camera.hwaccel for camera in config.cameras.values() if camera.hwaccel and not config.cluster}:
         try:
             probe.ask("decoder", setting)
         except InputError as error:

@@ -1,9 +1,10 @@
 """Runs a camera's process once, and ends it if it hangs or is told to stop."""
 
 import asyncio
-from asyncio.subprocess import PIPE, Process
+from asyncio.subprocess import PIPE
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Protocol
 
 from streamsr.daemon import children
 from streamsr.daemon.protocol import Job, Report, read_report, to_line
@@ -14,6 +15,20 @@ from streamsr.safe import redact
 STOP_S = 8.0
 MAX_REPORT_BYTES = 64 << 20
 MAX_OUTPUT_BYTES = 8192
+
+
+class Process(Protocol):
+    """As `CameraProcess` is, on whichever machine."""
+
+    output: str
+    started: bool
+
+    async def run(self, stop: asyncio.Event) -> str | None: ...
+
+    def ask_for_view(self) -> None: ...
+
+
+Launch = Callable[[str, Job, Callable[[Report], None]], Process]
 
 
 class CameraProcess:
@@ -91,7 +106,7 @@ class CameraProcess:
                 kept = kept[-MAX_OUTPUT_BYTES:].partition(b"\n")[2]
         self.output = redact(kept.decode(errors="replace")).strip()
 
-    async def _stop_on(self, stop: asyncio.Event, process: Process) -> None:
+    async def _stop_on(self, stop: asyncio.Event, process: asyncio.subprocess.Process) -> None:
         await stop.wait()
         assert process.stdin
         process.stdin.close()
@@ -100,7 +115,7 @@ class CameraProcess:
         _kill(process)
 
 
-def _kill(process: Process) -> None:
+def _kill(process: asyncio.subprocess.Process) -> None:
     if process.returncode is None:
         with suppress(ProcessLookupError):
             process.kill()

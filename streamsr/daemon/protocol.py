@@ -38,14 +38,18 @@ class Job:
     masks: list[list[list[float]]] = field(default_factory=list)
     hwaccel: str | None = None
 
+    @property
+    def is_on_network(self) -> bool:
+        return "://" in self.url and not self.url.startswith("file://")
+
 
 @dataclass(frozen=True, slots=True)
 class Report:
     """Sent when there are events, and twice a second besides, as a sign of life."""
 
     events: list[CameraEvent]
-    stats: Stats
-    """Since the process started."""
+    stats: Stats | None
+    """Since the process started. A report that comes between two of those may lack them."""
     warnings: list[str] = field(default_factory=list)
     blind: bool = False
     evidence: Evidence | None = None

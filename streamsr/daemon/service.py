@@ -2,10 +2,10 @@
 
 import asyncio
 import signal
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, closing
-from dataclasses import replace
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack, asynccontextmanager, closing
+from dataclasses import dataclass, replace
 
 import structlog
 
@@ -15,6 +15,7 @@ from streamsr.daemon import preflight, systemd
 from streamsr.daemon.alerting import Alerting
 from streamsr.daemon.fleet import Fleet
 from streamsr.daemon.metrics import Metrics
+from streamsr.daemon.process import CameraProcess, Launch
 from streamsr.deliver.journal import Journal
 from streamsr.deliver.outbox import Outbox
 from streamsr.deliver.sockets import Sockets
@@ -22,16 +23,27 @@ from streamsr.errors import InputError
 from streamsr.events import Message
 from streamsr.evidence import View
 from streamsr.keys import SERVER_FILE
-from streamsr.web import page, server
 
 HEARTBEAT_S = 5.0
 HELLO_INTERVAL_S = 0.1
 MAX_THREADS = 64
 """A dead broker or name server holds one for seconds. They start only when they are needed."""
-FIXED_KEYS = "publish", "replay", "http", "data_dir", "keys_dir"
+FIXED_KEYS = "publish", "replay", "http", "data_dir", "keys_dir", "cluster"
 """A reload leaves these as they were."""
 
 log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    faults: list[str]
+    """What is wrong with the daemon itself. A camera that is down is not among them."""
+    cameras: dict[str, str]
+
+
+@asynccontextmanager
+async def on_this_machine(_: "Daemon") -> AsyncIterator[Launch]:
+    yield CameraProcess
 
 
 class Daemon:
@@ -39,33 +51,44 @@ class Daemon:
         """`settings` is called now, and at each SIGHUP. `listener` gets each event published, but for heartbeats."""
         self._settings, self._listener = settings, listener
         self._plan = preflight.plan(settings())
-        self._metrics = Metrics()
+        self.metrics = Metrics()
         self._wake = asyncio.Event()
         self._stopping = False
+
+    @property
+    def config(self) -> Config:
+        return self._plan.config
+
+    def together(self) -> AbstractContextManager[None]:
+        """The events that come inside it share one commit."""
+        return self._outbox.together()
 
     def stop(self) -> None:
         """Ends every open sighting, then makes `run` return."""
         self._stopping = True
         self._wake.set()
 
-    async def run(self, reloads: bool = True) -> None:
-        """Unless it `reloads`, SIGHUP stops it."""
+    async def run(
+        self,
+        serve: Callable[["Daemon"], AbstractAsyncContextManager[str]],
+        launcher: Callable[["Daemon"], AbstractAsyncContextManager[Launch]] = on_this_machine,
+        reloads: bool = True,
+    ) -> None:
+        """`serve` is for HTTP, and gives its address. Unless the daemon `reloads`, SIGHUP stops it."""
         config, loop = self._plan.config, asyncio.get_running_loop()
         loop.set_default_executor(ThreadPoolExecutor(MAX_THREADS))
-        for number in (signal.SIGINT, signal.SIGTERM):
-            loop.add_signal_handler(number, self.stop)
-        loop.add_signal_handler(signal.SIGHUP, self._wake.set if reloads else self.stop)
         async with AsyncExitStack() as stack:
             self._journal = stack.enter_context(closing(Journal(config.data_dir, config.journal)))
-            self._metrics.watch(self._journal, lambda: not self._health().faults)
+            self.metrics.watch(self._journal, lambda: not self.health().faults)
             self._sockets = stack.enter_context(closing(Sockets(config.publish, config.replay, self._plan.keys)))
             self._outbox = Outbox(self._journal, self._sockets, self._published)
             self._alerting = Alerting(self._journal, self._outbox, self._states)
-            self._metrics.registry.register(self._alerting)
-            self._fleet = Fleet(self._alerting.send, self._metrics)
-            routes = page.routes(page.Backend(self._journal.path, self._state, self._view))
-            serving = server.serve(config.http, self._metrics.registry, self._health, self._token, routes)
-            self._log_start(await stack.enter_async_context(serving))
+            self.metrics.registry.register(self._alerting)
+            self._fleet = Fleet(await stack.enter_async_context(launcher(self)), self._alerting.send, self.metrics)
+            for number in (signal.SIGINT, signal.SIGTERM):  # Only now, as Ray sets its own.
+                loop.add_signal_handler(number, self.stop)
+            loop.add_signal_handler(signal.SIGHUP, self._wake.set if reloads else self.stop)
+            self._log_start(await stack.enter_async_context(serve(self)))
             await self._serve()
         log.info("stopped")
 
@@ -103,7 +126,7 @@ class Daemon:
         try:
             plan, ignored = await asyncio.to_thread(prepare)
         except InputError as error:
-            self._metrics.config_loaded.set(0)
+            self.metrics.config_loaded.set(0)
             log.error("the config was not reloaded; the old one stays", cause=str(error))
             return
         if plan.keys and old.keys and plan.keys.secret_key != old.keys.secret_key:
@@ -113,7 +136,7 @@ class Daemon:
             )
         self._plan, self._journal.limits = plan, plan.config.journal
         self._sockets.clients = plan.keys.clients if plan.keys else frozenset()
-        self._metrics.config_loaded.set(1)
+        self.metrics.config_loaded.set(1)
         if ignored:
             log.warning("these changes need a restart", keys=ignored)
         if not self._stopping:
@@ -122,30 +145,30 @@ class Daemon:
             self._log_hardware()
 
     def _published(self, message: Message) -> None:
-        self._metrics.count(message)
+        self.metrics.count(message)
         if message["type"] == "alert":
             self._alerting.dispatch.tell(message)
         if self._listener:
             self._listener(message)
 
-    def _health(self) -> server.Health:
+    def health(self) -> Health:
         faults = [f"cannot write the journal: {self._journal.fault}"] if self._journal.fault else []
         faults += ["no camera's process can start"] if self._fleet.broken else []
-        return server.Health(faults, self._states())
+        return Health(faults, self._states())
 
     def _states(self) -> dict[str, str]:
         return {name: camera.state for name, camera in self._fleet.cameras.items()}
 
-    def _state(self) -> dict[str, object]:
+    def state(self) -> dict[str, object]:
         """For the page."""
         cameras = [camera.summary() for camera in self._fleet.cameras.values()]
-        problems = self._health().faults + self._alerting.problems()
+        problems = self.health().faults + self._alerting.problems()
         return {"seq": self._journal.latest, "rules": len(self._plan.rules), "problems": problems, "cameras": cameras}
 
-    async def _view(self, name: str) -> View | None:
+    async def view(self, name: str) -> View | None:
         return await self._fleet.cameras[name].view() if name in self._fleet.cameras else None
 
-    def _token(self) -> str | None:
+    def token(self) -> str | None:
         return self._plan.keys.token if self._plan.keys else None
 
     def _beat(self) -> None:

@@ -91,7 +91,7 @@ class Journal:
         left, self._left = self._left, []
         return sorted(left, key=lambda message: "id" not in message)
 
-    def append(self, messages: Sequence[Message], evidence: Evidence | None = None) -> list[Message]:
+    def append(self, messages: Sequence[Message], *evidence: Evidence) -> list[Message]:
         """Commits all of `messages` or none, and returns them, with a `seq` if they were."""
 
         def write(store: Store) -> list[Message]:

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from pydantic import BaseModel, Field, ValidationError
@@ -27,20 +28,38 @@ class Outbox:
     def __init__(self, journal: Journal, sockets: Sockets, listener: Callable[[Message], None]) -> None:
         """`listener` is called with each event published, other than heartbeats."""
         self._journal, self._sockets, self._listener = journal, sockets, listener
+        self._events: list[tuple[str, Event]] = []
+        self._evidence: list[Evidence] = []
+        self._holding = False
 
     def send(self, camera: str, events: Sequence[Event], evidence: Evidence | None = None) -> None:
         """Events that cannot be stored still go out, with no `seq`."""
-        self._send([(camera, event) for event in events], evidence)
+        self._events += ((camera, event) for event in events)
+        self._evidence += filter(None, [evidence])
+        if not self._holding:
+            self._flush()
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """What is sent inside it shares one commit."""
+        self._holding = True
+        try:
+            yield
+        finally:
+            self._holding = False
+            self._flush()
 
     def beat(self, cameras: dict[str, bool]) -> None:
         heartbeat = Heartbeat(self._sockets.replay_endpoint, cameras)
-        self._sockets.publish(envelop(heartbeat, "", datetime.now(UTC), self._journal.latest))
+        self._sockets.publish([envelop(heartbeat, "", datetime.now(UTC), self._journal.latest)])
 
     async def end_unfinished(self) -> None:
         """Ends what a daemon that was killed left open."""
         if left := self._journal.take_unfinished():
             await asyncio.sleep(REJOIN_S)
-            self._send([(message["camera"], ending(message)) for message in left])
+            with self.together():
+                for message in left:
+                    self.send(message["camera"], [ending(message)])
 
     async def serve_replays(self) -> None:
         while True:
@@ -73,8 +92,11 @@ class Outbox:
                 self._journal.condemn(cause)
             await asyncio.sleep(INSPECT_EVERY_S)
 
-    def _send(self, events: Sequence[tuple[str, Event]], evidence: Evidence | None = None) -> None:
-        now = datetime.now(UTC)
-        for message in self._journal.append([envelop(event, camera, now) for camera, event in events], evidence):
-            self._sockets.publish(message)
-            self._listener(message)
+    def _flush(self) -> None:
+        now, events, evidence = datetime.now(UTC), self._events, self._evidence
+        self._events, self._evidence = [], []
+        if events:
+            messages = self._journal.append([envelop(event, camera, now) for camera, event in events], *evidence)
+            self._sockets.publish(messages)
+            for message in messages:
+                self._listener(message)

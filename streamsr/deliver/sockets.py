@@ -3,7 +3,9 @@
 import errno
 import json
 import os
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
 from typing import Any
 
 import zmq
@@ -19,6 +21,7 @@ HELLO = b"hello/"
 HIGH_WATER_MARK = 10_000
 LINGER_MS = 1000
 MAX_REQUEST_BYTES = 4096
+_NOW, _MORE = int(zmq.DONTWAIT), int(zmq.DONTWAIT | zmq.SNDMORE)
 
 
 class Sockets:
@@ -30,12 +33,10 @@ class Sockets:
             context = zmq.asyncio.Context()
             stack.callback(context.destroy)
             context.setsockopt(zmq.MAXMSGSIZE, MAX_REQUEST_BYTES)
-            if keys:  # Without an authenticator, CURVE lets in anyone who knows the server's public key.
-                authenticator = AsyncioAuthenticator(context)
-                authenticator.start()
-                stack.callback(authenticator.stop)
-                authenticator.configure_curve_callback(credentials_provider=self)
+            if keys:
+                stack.enter_context(admit(context, lambda key: key in self.clients))
             self._publisher = context.socket(zmq.XPUB)
+            self._at_once = zmq.Socket(self._publisher)
             self._publisher.setsockopt(zmq.XPUB_VERBOSE, 1)
             self._publisher.setsockopt(zmq.SNDHWM, HIGH_WATER_MARK)
             self._publisher.setsockopt(zmq.LINGER, LINGER_MS)
@@ -47,18 +48,17 @@ class Sockets:
                 keep_alive(socket)
                 if keys:
                     socket.curve_server, socket.curve_secretkey = True, keys.secret_key
-            self.publish_endpoint = _bind(self._publisher, publish)
+            self.publish_endpoint = bind(self._publisher, publish)
             beside = f"{publish}.replay" if publish.startswith("ipc") else f"{publish.rpartition(':')[0]}:0"
-            self.replay_endpoint = _bind(self._replayer, replay or beside)
+            self.replay_endpoint = bind(self._replayer, replay or beside)
             self._resources = stack.pop_all()
 
-    def callback(self, _domain: str, key: bytes) -> bool:
-        """The authenticator asks this of each client."""
-        return key in self.clients
-
-    def publish(self, message: Message) -> None:
-        """Never waits: a subscriber that is too far behind misses the message, and can have it replayed."""
-        self._publisher.send_multipart([topic(message), encode(message).encode()], zmq.DONTWAIT)
+    def publish(self, messages: Iterable[Message]) -> None:
+        """Never waits: a subscriber that is too far behind misses them, and can have them replayed."""
+        for message in messages:
+            self._at_once.send(topic(message), _MORE)
+            self._at_once.send(encode(message).encode(), _NOW)
+        self._publisher.getsockopt(zmq.EVENTS)  # Sending may have hidden a hello from asyncio. This shows it again.
 
     async def hello(self) -> None:
         """Returns when a subscriber asks for a heartbeat."""
@@ -76,6 +76,18 @@ class Sockets:
         self._resources.close()
 
 
+@contextmanager
+def admit(context: zmq.asyncio.Context, is_client: Callable[[bytes], bool]) -> Iterator[None]:
+    """Without this, CURVE lets in anyone who knows the server's public key."""
+    authenticator = AsyncioAuthenticator(context)
+    authenticator.start()
+    try:
+        authenticator.configure_curve_callback("*", SimpleNamespace(callback=lambda _, key: is_client(key)))
+        yield
+    finally:
+        authenticator.stop()
+
+
 def keep_alive(socket: zmq.Socket[Any]) -> None:
     """Notices within a minute that the machine at the other end has vanished."""
     socket.setsockopt(zmq.TCP_KEEPALIVE, 1)
@@ -83,7 +95,7 @@ def keep_alive(socket: zmq.Socket[Any]) -> None:
     socket.setsockopt(zmq.TCP_KEEPALIVE_INTVL, 5)
 
 
-def _bind(socket: zmq.asyncio.Socket, endpoint: str) -> str:
+def bind(socket: zmq.asyncio.Socket, endpoint: str) -> str:
     """Returns the endpoint as it was bound, with its real port."""
     socket.setsockopt(zmq.IPV6, "[" in endpoint)
     try:

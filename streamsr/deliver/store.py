@@ -110,7 +110,7 @@ class Store:
         return _unfinished(self._db)
 
     def write(
-        self, rows: Sequence[Row], changed: Changes, afresh: bool = False, evidence: Evidence | None = None
+        self, rows: Sequence[Row], changed: Changes, afresh: bool = False, evidence: Sequence[Evidence] = ()
     ) -> None:
         """Commits all or nothing. With `afresh`, nothing but `changed` is unfinished."""
         with self._db:
@@ -124,8 +124,8 @@ class Store:
                     body = encode(message := blank(message)).encode()
                 self._db.execute("INSERT INTO events VALUES (?, ?, CAST(? AS TEXT))", (seq, stored_s, body))
                 self.index.add(message)
-            if evidence:
-                self.index.add_pictures(evidence)
+            for one in evidence:
+                self.index.add_pictures(one)
             if afresh:
                 self._db.execute("DELETE FROM unfinished")
                 self._db.execute(f"PRAGMA user_version = {FORMAT}")  # Even an empty table's rewrite tries the disk.

@@ -2,18 +2,19 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import TypeVar
 
 from aiohttp import web
 
+from streamsr.daemon.service import Daemon
 from streamsr.deliver import archive
 from streamsr.deliver.archive import Archive, Query
+from streamsr.deliver.store import FILE_NAME
 from streamsr.errors import InputError
-from streamsr.evidence import View
 
 STATIC = Path(__file__).parent / "static"
 FEED_LENGTH, MAX_VIEWS = 30, 12
@@ -21,19 +22,12 @@ FEED_LENGTH, MAX_VIEWS = 30, 12
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True, slots=True)
-class Backend:
-    journal: Path
-    state: Callable[[], dict[str, object]]
-    view: Callable[[str], Awaitable[View | None]]
-
-
-def routes(backend: Backend) -> list[web.AbstractRouteDef]:
+def routes(daemon: Daemon) -> list[web.AbstractRouteDef]:
     reader = ThreadPoolExecutor(1, "page")  # However many are looking, they get one thread between them.
 
     async def read(work: Callable[[Archive], Result]) -> Result:
         def run() -> Result:
-            with archive.opened(backend.journal) as journal:
+            with archive.opened(daemon.config.data_dir / FILE_NAME) as journal:
                 return work(journal)
 
         try:
@@ -47,11 +41,11 @@ def routes(backend: Backend) -> list[web.AbstractRouteDef]:
         return web.FileResponse(STATIC / "index.html")
 
     async def state(_: web.Request) -> web.Response:
-        return web.json_response(backend.state())
+        return web.json_response(daemon.state())
 
     async def views(request: web.Request) -> web.Response:
         names = request.query.getall("camera", [])[:MAX_VIEWS]
-        found = await asyncio.gather(*map(backend.view, names))
+        found = await asyncio.gather(*map(daemon.view, names))
         return web.json_response([view and asdict(view) for view in found])
 
     async def sightings(request: web.Request) -> web.Response:

@@ -12,15 +12,19 @@ Mode = Literal["sound", "down", "wrong password", "silent", "stalled", "lossy", 
 
 
 class Relay:
-    def __init__(self, target_port: int, mode: Mode = "sound") -> None:
-        self.mode: Mode = mode
+    def __init__(self, target_port: int, host: str = "127.0.0.1") -> None:
+        self.mode: Mode = "sound"
         self.clock_frozen = False
         self._target, self._rng = ("127.0.0.1", target_port), random.Random(0)
         self._shift = self._stamp = 0
-        self._server = socket.create_server(("127.0.0.1", 0))
+        self._server = socket.create_server((host, 0))
         self.port = self._server.getsockname()[1]
-        self._viewers: set[socket.socket] = set()
+        self._viewers: dict[socket.socket, str] = {}
         threading.Thread(target=self._accept, daemon=True).start()
+
+    def watchers(self) -> list[str]:
+        """The address of each viewer."""
+        return list(self._viewers.copy().values())
 
     def hang_up(self) -> None:
         for viewer in self._viewers.copy():
@@ -42,10 +46,10 @@ class Relay:
     def _accept(self) -> None:
         with suppress(OSError):
             while True:
-                threading.Thread(target=self._serve, args=(self._server.accept()[0],), daemon=True).start()
+                threading.Thread(target=self._serve, args=self._server.accept(), daemon=True).start()
 
-    def _serve(self, viewer: socket.socket) -> None:
-        self._viewers.add(viewer)
+    def _serve(self, viewer: socket.socket, address: tuple[str, int]) -> None:
+        self._viewers[viewer] = address[0]
         with suppress(OSError), viewer:
             if self.mode in ("silent", "stalled"):
                 while viewer.recv(4096):
@@ -59,7 +63,7 @@ class Relay:
                             camera.sendall(request.replace(b": Basic d", b": Basic e") if wrong else request)
                     finally:
                         camera.shutdown(socket.SHUT_RDWR)
-        self._viewers.discard(viewer)
+        del self._viewers[viewer]
 
     def _downstream(self, camera: socket.socket, viewer: socket.socket) -> None:
         with suppress(OSError, struct.error), camera.makefile("rb") as stream:

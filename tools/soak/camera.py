@@ -41,13 +41,16 @@ def write_clips(folder: Path) -> None:
 class SoakCamera:
     """`size` and `fps` change within the stream, at its next key frame. `codec` changes at the next `start`."""
 
-    def __init__(self, name: str, clips: Path) -> None:
+    def __init__(self, name: str, clips: Path, host: str = "127.0.0.1") -> None:
         self.name, self.size, self.codec, self.fps = name, SIZES[0], CODECS[0], FPS
         self._clips, self._running = clips, ExitStack()
         (clips / name).mkdir()
         self._server = RtspCamera(clips / name)
-        self.relay = Relay(self._server.port)
-        self.url = self._server.url().replace(f":{self._server.port}/", f":{self.relay.port}/") + "?token=s3cr-token"
+        self.relay = Relay(self._server.port, host)
+        self.url = (
+            self._server.url().replace(f"127.0.0.1:{self._server.port}/", f"{host}:{self.relay.port}/")
+            + "?token=s3cr-token"
+        )
 
     def start(self) -> None:
         """Returns once it can be watched."""

@@ -1,0 +1,103 @@
+"""The daemon's end of the wire: takes every actor's reports, each once and in order."""
+
+import asyncio
+import json
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, field
+
+import zmq
+import zmq.asyncio
+
+from streamsr.cluster.wire import BEAT_S, ENDING, Answer, Ending, Ticket
+from streamsr.daemon.process import MAX_REPORT_BYTES
+from streamsr.daemon.protocol import Report, read_report
+from streamsr.deliver.sockets import admit, bind, keep_alive
+
+MAX_BATCH, BATCH_EVERY_S = 1000, 0.01
+
+
+@dataclass(slots=True)
+class Run:
+    """One run of one camera's process."""
+
+    ticket: Ticket
+    on_report: Callable[[Report], None]
+    ending: "asyncio.Future[Ending]" = field(default_factory=asyncio.Future)
+    peer: bytes | None = None
+    taken: int = 0
+    heard: bool = False
+    """Set by each message, for whoever is watching to clear."""
+    stop: bool = False
+    answered_s: float = 0.0
+
+
+class Exchange:
+    def __init__(self, host: str, together: Callable[[], AbstractContextManager[None]]) -> None:
+        """The reports that come at one time are handled inside `together`."""
+        self._together = together
+        self._runs: dict[bytes, Run] = {}
+        (self._server_key, secret_key), self._client_keys = zmq.curve_keypair(), zmq.curve_keypair()
+        with ExitStack() as stack:
+            context = zmq.asyncio.Context()
+            stack.callback(context.destroy)
+            stack.enter_context(admit(context, lambda key: key == self._client_keys[0]))
+            self._waiter = stack.enter_context(context.socket(zmq.ROUTER))
+            self._socket = zmq.Socket(self._waiter)  # The same socket, without asyncio's cost for each message.
+            self._socket.curve_server, self._socket.curve_secretkey = True, secret_key
+            self._socket.linger, self._socket.maxmsgsize, self._socket.backlog = 0, MAX_REPORT_BYTES, 4096
+            self._socket.rcvhwm = self._socket.sndhwm = 100
+            keep_alive(self._socket)
+            self._endpoint = bind(self._waiter, f"tcp://{host}:0")
+            self._resources = stack.pop_all()
+
+    @contextmanager
+    def expecting(self, on_report: Callable[[Report], None]) -> Iterator[Run]:
+        """Once it is left, nothing more is taken from that run, and its actor is told so."""
+        run = Run(Ticket(self._endpoint, secrets.token_bytes(12), self._server_key, *self._client_keys), on_report)
+        self._runs[run.ticket.run] = run
+        try:
+            yield run
+        finally:
+            del self._runs[run.ticket.run]
+
+    def answer(self, run: Run, view: bool = False) -> None:
+        if run.peer:
+            run.answered_s = time.monotonic()
+            self._send(run.peer, Answer(run.taken, run.stop, view))
+
+    async def serve(self) -> None:
+        while True:
+            await self._waiter.poll()
+            next_s = time.monotonic() + BATCH_EVERY_S
+            with self._together():
+                for _ in range(MAX_BATCH):
+                    try:
+                        frames = self._socket.recv_multipart(zmq.DONTWAIT)
+                    except zmq.Again:
+                        break
+                    self._take(*frames)
+            await asyncio.sleep(next_s - time.monotonic())
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def _take(self, peer: bytes, *frames: bytes) -> None:
+        if len(frames) != 3 or not (run := self._runs.get(frames[0])) or run.ending.done():
+            self._send(peer, Answer(-1))
+            return
+        run.peer, run.heard = peer, True
+        if frames[1] == b"%d" % (run.taken + 1):
+            run.taken += 1
+            try:
+                body = Ending(*json.loads(frames[2][1:])) if frames[2].startswith(ENDING) else read_report(frames[2])
+            except (ValueError, TypeError):
+                body = Ending("sent a malformed report; is its node's streamsr the same version?", "")
+            run.ending.set_result(body) if isinstance(body, Ending) else run.on_report(body)
+        if run.ending.done() or time.monotonic() - run.answered_s >= 0.9 * BEAT_S:
+            self.answer(run)
+
+    def _send(self, peer: bytes, answer: Answer) -> None:
+        self._socket.send_multipart([peer, json.dumps(answer).encode()], zmq.DONTWAIT)

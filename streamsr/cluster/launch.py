@@ -1,0 +1,80 @@
+"""Joins the daemon to a cluster."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from types import ModuleType
+
+from streamsr.cluster.actor import CameraActor
+from streamsr.cluster.exchange import Exchange
+from streamsr.cluster.remote import Place, RemoteProcess
+from streamsr.cluster.tame import ROOM, import_ray
+from streamsr.cluster.wire import Ticket
+from streamsr.config import split_address
+from streamsr.daemon.process import CameraProcess, Launch, Process
+from streamsr.daemon.protocol import Job, Report
+from streamsr.daemon.service import Daemon
+from streamsr.errors import InputError
+
+
+def connect(cluster: str) -> ModuleType:
+    """The daemon runs on the cluster's first node. Returns Ray."""
+    host, port = split_address(cluster)
+    ray = import_ray(host)
+    try:
+        socket.create_server((host, 0)).close()
+        socket.create_connection((host, port), 5).close()
+    except OSError:
+        raise InputError(
+            f"no cluster's first node is on this machine at {cluster}; start: streamsr node {cluster}"
+        ) from None
+    try:
+        ray.init(cluster, _node_ip_address=host, log_to_driver=False, configure_logging=False)
+    except Exception as error:  # Ray has many kinds.
+        raise InputError(f"cannot join the cluster at {cluster}: {str(error).splitlines()[0]}") from None
+    logging.getLogger("ray").setLevel(logging.ERROR)
+    return ray
+
+
+@asynccontextmanager
+async def on_ray(daemon: Daemon) -> AsyncIterator[Launch]:
+    assert daemon.config.cluster
+    ray = connect(daemon.config.cluster)
+    actors = ray.remote(num_cpus=0, resources={ROOM: 1}, scheduling_strategy="SPREAD")(CameraActor)
+
+    @contextmanager
+    def place(name: str, job: Job, ticket: Ticket) -> Iterator[None]:
+        actor = actors.remote()
+        actor.run.remote(name, job, ticket)  # Not the constructor's arguments, which Ray would store.
+        try:
+            yield
+        finally:
+            ray.kill(actor)
+
+    try:
+        async with through(daemon, split_address(daemon.config.cluster)[0], place) as launch:
+            yield launch
+    finally:
+        ray.shutdown()
+
+
+@asynccontextmanager
+async def through(daemon: Daemon, host: str, place: Place) -> AsyncIterator[Launch]:
+    """Files and devices stay on this machine."""
+
+    def launch(name: str, job: Job, on_report: Callable[[Report], None]) -> Process:
+        if job.is_on_network:
+            return RemoteProcess(exchange, place, name, job, on_report)
+        return CameraProcess(name, job, on_report)
+
+    with closing(Exchange(host, daemon.together)) as exchange:
+        serving = asyncio.create_task(exchange.serve())
+        serving.add_done_callback(lambda _: daemon.stop())
+        try:
+            yield launch
+        finally:
+            serving.cancel()
+            with suppress(asyncio.CancelledError):
+                await serving

@@ -1,0 +1,72 @@
+"""Makes this machine a node of a cluster, until it is stopped."""
+
+import json
+import os
+import secrets
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+
+import platformdirs
+
+from streamsr.cluster.tame import ROOM, import_ray, token_path
+from streamsr.config import check_cluster, split_address
+from streamsr.daemon import children
+from streamsr.errors import InputError
+
+CAMERAS_A_CORE = 3
+OBJECT_STORE_BYTES = 100_000_000
+"""No picture goes through Ray, so this is about the least that it accepts."""
+HEALTH = {"health_check_period_ms": 1000, "health_check_timeout_ms": 1000, "health_check_failure_threshold": 9}
+"""Ray gives a node up after 9 to 18 s, so that a camera that must move is not sent back to it."""
+
+
+def run_node(cluster: str, address: str | None, cameras: int | None) -> None:
+    try:
+        host, port = split_address(check_cluster(cluster))
+        check_cluster(f"{(own := address or host)}:1")
+        socket.create_server((own, 0)).close()
+    except ValueError as error:
+        raise InputError(f"CLUSTER and --address: {error}") from None
+    except OSError:
+        raise InputError(f"{own} is not an address of this machine; give this one's with --address") from None
+    room = CAMERAS_A_CORE * children.cores() if cameras is None else cameras
+    arguments = [f"--node-ip-address={own}", "--num-cpus=0", "--num-gpus=0", f"--resources={json.dumps({ROOM: room})}"]
+    arguments += [f"--object-store-memory={OBJECT_STORE_BYTES}", "--disable-usage-stats", "--include-log-monitor=false"]
+    if own == host:
+        _make_token()
+        arguments += ["--head", f"--port={port}", "--include-dashboard=false", "--no-monitor"]
+        arguments += [f"--system-config={json.dumps(HEALTH)}"]
+    else:
+        arguments += [f"--address={cluster}"]
+    import_ray(own)
+    from ray.scripts.scripts import start
+
+    if room:
+        subprocess.run([sys.executable, "-P", "-c", "import streamsr.pipeline"], env=children.environment(), check=True)
+    _leave_home()
+    start.main([*arguments, "--block"], "streamsr node")
+
+
+def _make_token() -> None:
+    try:
+        token_path().parent.mkdir(0o700, parents=True, exist_ok=True)
+        with (
+            suppress(FileExistsError),
+            open(os.open(token_path(), os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "w") as file,
+        ):
+            file.write(secrets.token_hex())
+    except OSError as error:
+        raise InputError(f"cannot write {token_path()}: {error.strerror}") from None
+
+
+def _leave_home() -> None:
+    """Ray asks the clouds' metadata addresses where it is, unless its home folder has this file."""
+    home = platformdirs.user_cache_path("streamsr") / "ray-home"
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        (home / "ray_bootstrap_config.yaml").write_text("{}")
+    except OSError as error:
+        raise InputError(f"cannot write to {home}: {error.strerror}") from None
+    os.environ.update(children.environment(), XDG_CACHE_HOME=str(home.parents[1]), HOME=str(home))

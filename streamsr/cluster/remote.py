@@ -1,0 +1,57 @@
+"""A camera's process on another machine, as its supervisor sees it."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from streamsr.cluster.exchange import Exchange, Run
+from streamsr.cluster.wire import LEASE_S, Ticket
+from streamsr.daemon.process import STOP_S
+from streamsr.daemon.protocol import Job, Report
+
+TICK_S, PLACING_S = 1.0, 30.0
+LOST_S = LEASE_S + 3
+"""By then its actor has stopped reading, wherever it is."""
+
+Place = Callable[[str, Job, Ticket], AbstractContextManager[object]]
+"""Has an actor run the job, for as long as it is entered."""
+
+
+class RemoteProcess:
+    def __init__(
+        self, exchange: Exchange, place: Place, name: str, job: Job, on_report: Callable[[Report], None]
+    ) -> None:
+        self.output, self.started = "", False
+        self._exchange, self._place, self._name, self._job, self._on_report = exchange, place, name, job, on_report
+        self._run: Run | None = None
+
+    async def run(self, stop: asyncio.Event) -> str | None:
+        """It counts ticks and reads no clock, so a pause of the daemon is not blamed on the node."""
+        with self._exchange.expecting(self._report) as run, self._place(self._name, self._job, run.ticket):
+            self._run, stopping = run, asyncio.ensure_future(stop.wait())
+            quiet_s = stopped_s = 0.0
+            try:
+                while not run.ending.done():
+                    waits: list[asyncio.Future[object]] = [run.ending, *([] if run.stop else [stopping])]  # type: ignore[list-item]
+                    await asyncio.wait(waits, timeout=TICK_S, return_when=asyncio.FIRST_COMPLETED)
+                    quiet_s, run.heard = 0.0 if run.heard else quiet_s + TICK_S, False
+                    if stop.is_set():
+                        run.stop, stopped_s = True, stopped_s + TICK_S
+                        self._exchange.answer(run)
+                        if not run.peer or stopped_s > STOP_S + 2:
+                            return "did not stop"
+                    if quiet_s >= (LOST_S if run.peer else PLACING_S):
+                        return "is on a node that is out of reach" if run.peer else "found no node with room for it"
+            finally:
+                self._run = None
+                stopping.cancel()
+        fault, self.output = run.ending.result()
+        return fault
+
+    def ask_for_view(self) -> None:
+        if self._run:
+            self._exchange.answer(self._run, view=True)
+
+    def _report(self, report: Report) -> None:
+        self.started = True
+        self._on_report(report)

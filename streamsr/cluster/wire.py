@@ -1,0 +1,44 @@
+"""What passes between a camera's actor and the daemon, over ZeroMQ with CURVE.
+
+Up go three frames: the run's id, a number, and a body. The numbers count from 1, and the daemon takes them only in
+order. A body is a `Report`, or last of all ENDING and an `Ending`. Number 0 is a sign of life. Down goes an `Answer`.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import zmq
+
+ENDING = b"!"
+BEAT_S = 1.0
+LEASE_S = 12.0
+"""An actor that has had no answer for this long stops reading. The daemon waits longer before it starts another."""
+
+
+class Ending(NamedTuple):
+    fault: str | None
+    output: str
+
+
+class Answer(NamedTuple):
+    taken: int
+    """The last number that the daemon has, or -1 if it wants no more of this run."""
+    stop: bool = False
+    view: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Ticket:
+    """All that an actor needs to reach the daemon. The keys last as long as the daemon does."""
+
+    endpoint: str
+    run: bytes
+    server_key: bytes
+    public_key: bytes
+    secret_key: bytes = field(repr=False)
+
+    def connect(self, socket: zmq.Socket[Any]) -> None:
+        socket.linger, socket.ipv6 = 0, "[" in self.endpoint
+        socket.curve_serverkey, socket.curve_publickey = self.server_key, self.public_key
+        socket.curve_secretkey = self.secret_key
+        socket.connect(self.endpoint)
