@@ -17,8 +17,8 @@ from structlog.testing import capture_logs
 
 from streamsr.config import JournalConfig
 from streamsr.deliver import journal as journal_module
-from streamsr.deliver.journal import FILE_NAME, Journal
-from streamsr.deliver.store import FORMAT
+from streamsr.deliver.journal import Journal
+from streamsr.deliver.store import FILE_NAME, FORMAT
 from streamsr.errors import InputError
 
 SAMPLES = Path(__file__).parent / "journals"
@@ -32,6 +32,8 @@ def journal_in(folder, **limits):
 
 
 def kept(journal):
+    if cause := journal.find_damage():
+        journal.condemn(cause)
     while journal.tend():
         pass
     return [json.loads(body) for _, _, body in journal.after(0, 10**6)]
