@@ -59,4 +59,7 @@ def compressed(pictures: Iterable[Pixels], codec: str = "libx264", quality: int 
     clip.seek(0)
     with av.open(clip, "r", "nut") as video:
         video.streams.video[0].codec_context.thread_count = 1
-        return [np.asarray(frame.to_ndarray(format="gray"), np.uint8) for frame in video.decode(video=0)]
+        # A converter that has threads hangs in a forked process.
+        return [
+            np.asarray(one.reformat(format="gray", threads=1).to_ndarray(), np.uint8) for one in video.decode(video=0)
+        ]
