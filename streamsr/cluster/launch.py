@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import socket
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
@@ -31,11 +32,23 @@ def connect(cluster: str) -> ModuleType:
             f"no cluster's first node is on this machine at {cluster}; start: streamsr node {cluster}"
         ) from None
     try:
-        ray.init(cluster, _node_ip_address=host, log_to_driver=False, configure_logging=False)
+        with _hushed():
+            ray.init(cluster, _node_ip_address=host, log_to_driver=False, configure_logging=False)
     except Exception as error:  # Ray has many kinds.
         raise InputError(f"cannot join the cluster at {cluster}: {str(error).splitlines()[0]}") from None
     logging.getLogger("ray").setLevel(logging.ERROR)
     return ray
+
+
+@contextmanager
+def _hushed() -> Iterator[None]:
+    """Until it has a log of its own, Ray's native code writes to ours."""
+    with open(os.devnull, "wb") as nowhere, open(os.dup(2), "wb") as log:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(log.fileno(), 2)
 
 
 @asynccontextmanager

@@ -33,9 +33,12 @@ def import_ray(own_host: str) -> ModuleType:
     )
     try:
         import ray
-        from ray._private import ray_constants, services
+        from ray._private import node, ray_constants, services, worker
     except ImportError:
         raise InputError("a cluster needs Ray: pip install 'streamsr[cluster]'") from None
     ray_constants.ENABLE_RAY_CLUSTER = True
     services.node_ip_address_from_perspective = lambda *_: own_host  # type: ignore[attr-defined]
+    # Even with the dashboard off, its process would start, to report usage and to serve metrics with no token.
+    node.Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
+    worker._worker_logs_enabled = False  # They would go to our stdout.
     return ray

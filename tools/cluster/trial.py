@@ -102,9 +102,9 @@ def trial(folder: Path) -> str:
         for host in (second, third):
             host.await_start()
         (folder / "wrong").write_text(secrets.token_hex())
-        assert "cannot join" in complaint(
-            streamsr("run", "--config", config, RAY_AUTH_TOKEN_PATH=str(folder / "wrong"))
-        )
+        refusal = complaint(streamsr("run", "--config", config, RAY_AUTH_TOKEN_PATH=str(folder / "wrong")))
+        assert "token" in refusal, refusal
+        assert "nodes: 3, with room for 6" in streamsr("check", "--config", config).stdout
         run = stack.enter_context(daemon(folder, "--config", config))
         steps = Trial(run, cameras)
         steps.all_read()
@@ -129,7 +129,7 @@ def trial(folder: Path) -> str:
     assert len(run.of_type("alert")) == len(run.of_type("text.new"))
     written = [path for path in folder.rglob("*") if path.is_file() and path != config and path.suffix != ".yml"]
     assert [path for path in written if b"s3cr" in path.read_bytes()] == []
-    assert [host.strays() for host in (first, second, third)] == [0, 0, 0]
+    assert [host.strays() for host in (first, second, third)] == [0, 0, 0], "an outside address was tried"
     hosts.stray()
     assert first.strays() == 1
     return table(["", "Its cameras are online elsewhere after, s"], rows)
