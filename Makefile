@@ -3,20 +3,23 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint schemas install lock trainer models scripts-model classifier
+.PHONY: run test lint check-install schemas install lock trainer models scripts-model classifier
 
 run: install  ## Set up, then start the demo. Flags go in ARGS.
 	@$(BIN)/streamsr models pull || echo "Going on without the second reader."
 	$(BIN)/streamsr demo $(ARGS)
 
 test: install $(VENV)/.dev  ## Set up, then run the tests. pytest's arguments go in ARGS.
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy streamsr
 	$(BIN)/lint-imports --no-cache
+
+check-install: install $(VENV)/.dev  ## Install the wheel elsewhere, and run it. ARGS may be sdist or git.
+	$(BIN)/python -m tools.check_install $(ARGS)
 
 schemas: $(VENV)/.run  ## Write the JSON Schemas again.
 	$(BIN)/python -m streamsr.schema

@@ -203,7 +203,9 @@ def test_the_unit_is_valid_and_hardened(tmp_path):
     require(shutil.which("systemd-analyze"), "systemd")
     unit = tmp_path / UNIT.name
     unit.write_text(UNIT.read_text().replace("/opt/streamsr/bin/streamsr", sys.executable))
-    for arguments in (["verify", "--recursive-errors=no"], ["security", "--offline=true", "--threshold=20"]):
+    node = tmp_path / "streamsr-node.service"
+    node.write_text(UNIT.with_name(node.name).read_text().replace("/opt/streamsr/bin/streamsr", sys.executable))
+    for arguments in (["verify", "--recursive-errors=no", node], ["security", "--offline=true", "--threshold=20"]):
         result = subprocess.run(["systemd-analyze", *arguments, unit], capture_output=True, text=True)
         assert result.returncode == 0 and UNIT.name not in result.stderr, result.stdout + result.stderr
 

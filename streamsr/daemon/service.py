@@ -1,6 +1,7 @@
 """The daemon: joins the cameras to the outbox, and runs until it is stopped."""
 
 import asyncio
+import gc
 import signal
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -102,6 +103,7 @@ class Daemon:
             await self._fleet.follow(self._plan, group)
             timekeeper = group.create_task(self._alerting.keep_time())
             tasks.append(group.create_task(self._alerting.keep_fresh()))
+            gc.freeze()  # With many cameras, a collection that walks all that has been set up would delay events.
             systemd.notify("READY=1")
             tasks.append(group.create_task(self._feed_watchdog()))
             while await self._wake.wait() and not self._stopping:

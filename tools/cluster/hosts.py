@@ -4,6 +4,7 @@ This process is the first host. The nodes share one network, and reach the camer
 """
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -22,6 +23,11 @@ _ALONE = "--pid", "--fork", "--kill-child", "--mount-proc"
 def isolated(*command: str) -> list[str]:
     """All that it starts ends with it."""
     return ["unshare", "--map-root-user", "--net", *_ALONE, *command]
+
+
+def can_isolate() -> bool:
+    links = "ip link add one type veth peer name other && ip link add both type bridge"
+    return bool(shutil.which("unshare")) and subprocess.run(isolated("sh", "-c", links)).returncode == 0
 
 
 def lay_networks() -> None:
