@@ -1,6 +1,6 @@
 """Installs streamsr into a clean environment, and runs it there: python -m tools.check_install [wheel|sdist|git]
 
-Where it may make namespaces, the commands run with no network, and with the environment read-only. They never have a PATH.
+The commands have no PATH. Where namespaces can be made, they have no network, and the environment is read-only.
 """
 
 import argparse

@@ -14,7 +14,7 @@ from streamsr.deliver.store import FILE_NAME, FORMAT, read_only, require_known_f
 from streamsr.errors import InputError
 from streamsr.folding import fold
 
-MAX_TEXT, MAX_LIMIT = 200, 1_000_000
+MAX_TEXT = 200
 NEAR_FROM = 4
 """In a shorter text, a wrong character makes another text."""
 

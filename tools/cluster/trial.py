@@ -122,6 +122,9 @@ def trial(folder: Path) -> str:
         )
         second.cut_off(False)
         outages = len(run.of_type("camera.offline"))
+        steps.until(lambda: second.node.poll() is not None)
+        second.start(cameras=2)
+        second.await_start()
         steps.wait(BRIEF_S)
         assert len(run.of_type("camera.offline")) == outages
         run.stop()
