@@ -1,21 +1,19 @@
 """The daemon's settings, and the strict TOML file that holds them."""
 
 import difflib
-import ipaddress
 import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import fields
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
 
-import platformdirs
 from pydantic import AfterValidator, Field, ValidationError, ValidationInfo, field_validator
 
 from streamsr import defaults
+from streamsr.addresses import check_address, check_cluster, check_endpoint
 from streamsr.config_fields import ConfigPath, Pattern, Table, beside_config, expand
 from streamsr.config_rules import RuleConfig
 from streamsr.errors import InputError
@@ -34,37 +32,6 @@ def is_url(source: str, folder: Path = Path()) -> bool:
     # These may be a URL that lacks its scheme. A message about a missing file would show its secrets.
     secret = "@" in source.partition(":")[2] or "=" in source.partition("?")[2]
     return secret and not source.startswith(("/", ".", "~")) and not os.path.exists(folder / source)
-
-
-def split_address(address: str) -> tuple[str, int]:
-    """`HOST:PORT` or `[IPV6]:PORT` as its two parts."""
-    match = re.fullmatch(r"([\w.*-]+|\[[0-9a-fA-F:.]+\]):([0-9]{1,5})", address)
-    if not match or int(match[2]) > 65535:
-        raise ValueError("expected HOST:PORT, with a port up to 65535")
-    return match[1].strip("[]"), int(match[2])
-
-
-def check_endpoint(endpoint: str) -> str:
-    scheme, _, address = endpoint.partition("://")
-    if scheme == "tcp":
-        split_address(address)
-    elif scheme != "ipc" or not address:
-        raise ValueError("expected tcp://HOST:PORT or ipc://PATH")
-    return endpoint
-
-
-def _check_address(address: str) -> str:
-    split_address(address)
-    return address
-
-
-def check_cluster(address: str) -> str:
-    """For a name or for loopback, Ray would guess an address by asking the way to an outside host."""
-    with suppress(ValueError):
-        host = ipaddress.IPv4Address(split_address(address)[0])
-        if not (host.is_loopback or host.is_unspecified):
-            return address
-    raise ValueError("expected IP:PORT, with an IPv4 address by which the other machines reach this one")
 
 
 def _check_name(name: str) -> str:
@@ -119,8 +86,8 @@ class JournalConfig(Table):
 class Config(Table):
     publish: Endpoint = defaults.PUBLISH
     replay: Endpoint | None = None
-    http: Annotated[str, AfterValidator(_check_address)] = defaults.HTTP
-    data_dir: ConfigPath = Field(default_factory=lambda: platformdirs.user_data_path("streamsr"))
+    http: Annotated[str, AfterValidator(check_address)] = defaults.HTTP
+    data_dir: ConfigPath = Field(default_factory=defaults.data_dir)
     cluster: Annotated[str, AfterValidator(check_cluster)] | None = None
     keys_dir: ConfigPath | None = None
     min_confidence: float = Field(default=defaults.MIN_CONFIDENCE, ge=0, le=1)

@@ -1,5 +1,13 @@
 """Defaults that the config and the commands' help share."""
 
+from pathlib import Path
+
+import platformdirs
+
 PUBLISH = "tcp://127.0.0.1:5556"
 HTTP = "127.0.0.1:8470"
 MIN_CONFIDENCE = 0.9
+
+
+def data_dir() -> Path:
+    return platformdirs.user_data_path("streamsr")

@@ -19,7 +19,7 @@ class Placement:
 class Crops:
     frame: str
     """A PNG of the best single frame's pixels."""
-    fused: str
+    sharp: str
     """A PNG of the reconstruction."""
     corners: list[list[float]]
     """Of the line, as shares of the scene's sides."""

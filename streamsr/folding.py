@@ -2,6 +2,9 @@
 
 import unicodedata
 
+MAX_JOINED = 4
+"""So many neighbouring lines of a sign are also compared as one text."""
+
 _DASHES = "-\N{HYPHEN}\N{FIGURE DASH}\N{EN DASH}\N{EM DASH}\N{HORIZONTAL BAR}\N{MINUS SIGN}\N{SOFT HYPHEN}"
 _UNSEEN = "\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}\N{LEFT-TO-RIGHT MARK}\N{RIGHT-TO-LEFT MARK}"
 _FOLDED = str.maketrans("OI", "01", _DASHES + _UNSEEN)

@@ -3,7 +3,9 @@
 import os
 import re
 import secrets
+import struct
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
@@ -21,14 +23,10 @@ _Z85 = re.compile(r"[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}")
 
 
 def _check_key(key: str) -> str:
-    """In Z85, five characters are a 32-bit number."""
-    digits = z85.Z85CHARS.decode()
-    if not _Z85.fullmatch(key) or any(
-        sum(digits.index(digit) * 85**place for place, digit in enumerate(key[start : start + 5][::-1])) >> 32
-        for start in range(0, 40, 5)
-    ):
-        raise ValueError("not a key of 40 characters in Z85")
-    return key
+    with suppress(struct.error):  # Five characters may be more than 32 bits.
+        if _Z85.fullmatch(key) and z85.decode(key):
+            return key
+    raise ValueError("not a key of 40 characters in Z85")
 
 
 Key = Annotated[str, AfterValidator(_check_key)]
@@ -78,13 +76,13 @@ def make(folder: Path, clients: Sequence[str]) -> list[Path]:
         (folder / CLIENTS_FOLDER).mkdir(0o700, exist_ok=True)
         for name, secret in ((SERVER_FILE, zmq.curve_keypair()[1].decode()), (TOKEN_FILE, secrets.token_urlsafe())):
             if not (folder / name).exists():
-                _write(folder / name, secret)
+                write_secret(folder / name, secret)
         server_key = zmq.curve_public(_key_in(folder / SERVER_FILE)).decode()
         for name in dict.fromkeys(clients):
             public_key, secret_key = (key.decode() for key in zmq.curve_keypair())
             key = ClientKey(public_key=public_key, secret_key=secret_key, server_key=server_key)
-            _write(folder / f"{name}.json", key.model_dump_json(indent=2))
-            _write(folder / CLIENTS_FOLDER / f"{name}.pub", public_key)
+            write_secret(folder / f"{name}.json", key.model_dump_json(indent=2))
+            write_secret(folder / CLIENTS_FOLDER / f"{name}.pub", public_key)
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error.strerror}") from None
     return [folder / f"{name}.json" for name in dict.fromkeys(clients)]
@@ -105,7 +103,7 @@ def _text(path: Path) -> str:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
-def _write(path: Path, text: str) -> None:
+def write_secret(path: Path, text: str) -> None:
     with open(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "w", encoding="ascii") as file:
         if os.geteuid() == 0:  # So that the service's user can read what root adds to its folder.
             os.fchown(file.fileno(), path.parent.stat().st_uid, -1)

@@ -1,11 +1,8 @@
-"""Runs ONNX nets: on one thread, and with no telemetry."""
+"""Runs ONNX nets: on one thread."""
 
 import ctypes
-import os
 from importlib.resources import files
 from pathlib import Path
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
 import onnxruntime

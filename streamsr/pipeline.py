@@ -6,6 +6,7 @@ from typing import Protocol
 
 import cv2
 
+from streamsr import defaults
 from streamsr.detect.net import SCRIPTS_MODEL, Detection, DetectorNet
 from streamsr.detect.sweep import Sweep
 from streamsr.errors import SourceError
@@ -65,7 +66,7 @@ class Pipeline:
 
     def __init__(
         self,
-        min_confidence: float = 0.9,
+        min_confidence: float = defaults.MIN_CONFIDENCE,
         second_reader: PPOCR | None = None,
         camera_clock: bool = False,
         patterns: Sequence[str] = (),

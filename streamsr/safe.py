@@ -1,6 +1,7 @@
 """Makes strings from outside safe to show."""
 
 import re
+from urllib.parse import urlsplit
 
 _URL = re.compile(r"(?P<scheme>[a-z][a-z0-9+.-]*://)(?P<rest>\S*)", re.IGNORECASE)
 _AUTHORITY = re.compile(r"(?:[^/?#]*@)?(?P<host>[\w.*-]+|\[[0-9a-f:.]+\])(?P<port>:\d+)?(?:[/?#][^@]*)?", re.IGNORECASE)
@@ -21,6 +22,12 @@ def origin(url: str) -> str:
     # An "@" after the host may mean that what looks like the host is the start of a password.
     match = _AUTHORITY.fullmatch(rest)
     return f"{scheme}://{match['host']}{match['port'] or ''}" if match else f"{scheme}://..."
+
+
+def hides_a_password(url: str) -> bool:
+    """In me:12/34@camera, the user's name passes for a host, which must not be contacted."""
+    authority = urlsplit(url).netloc
+    return ":" in authority and url.count("@") > authority.count("@")
 
 
 def redact(text: str) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import subprocess
 import sys
+import time
 from contextlib import closing, nullcontext
 from dataclasses import replace
 
@@ -62,6 +63,16 @@ def test_reports_that_are_lost_on_the_way_come_again_once_and_in_order(monkeypat
             assert not run.heard
             await asyncio.wait_for(Uplink("gate", None, run.ticket).run(), PATIENCE_S)
             await asyncio.wait_for(Uplink("gate", None, replace(run.ticket, run=b"given up")).run(), PATIENCE_S)
+            with exchange.expecting(got.append) as quiet, zmq.Context() as context, context.socket(zmq.DEALER) as actor:
+                quiet.ticket.connect(actor)
+                for _ in range(3):  # Asking for a view must not make it deaf to what has just come.
+                    quiet.heard = False
+                    actor.send_multipart([quiet.ticket.run, b"0", b""])
+                    time.sleep(0.1)  # noqa: ASYNC251
+                    exchange.answer(quiet, view=True)
+                    async with asyncio.timeout(PATIENCE_S):
+                        while not quiet.heard:  # noqa: ASYNC110
+                            await asyncio.sleep(0.01)
             serving.cancel()
             return run.ending.result()
 

@@ -14,7 +14,7 @@ from streamsr.recognize.formats import Formats
 from streamsr.recognize.gist import gist
 from streamsr.recognize.ppocr import PPOCR
 from streamsr.recognize.reading import Reading, forward_pass
-from streamsr.recognize.verdict import View, judge
+from streamsr.recognize.verdict import Seen, judge
 
 
 def reading(*steps):
@@ -28,7 +28,7 @@ def reading(*steps):
 
 
 def verdict_on(ours, second, height_px, patterns=()):
-    return judge(ours, second, View(height_px, 0.95, 12), Formats(patterns))
+    return judge(ours, second, Seen(height_px, 0.95, 12), Formats(patterns))
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)

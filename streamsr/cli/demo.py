@@ -12,14 +12,13 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 import av
-import numpy as np
-from numpy.typing import NDArray
 
 from streamsr.cli.output import show
 from streamsr.config import CameraConfig, Config, with_flags
 from streamsr.daemon import logs
 from streamsr.daemon.service import Daemon
 from streamsr.events import Message
+from streamsr.geometry import Pixels
 from streamsr.simulate.codec import write_clip
 from streamsr.simulate.demo import demo_pictures
 from streamsr.web.server import serve
@@ -68,7 +67,7 @@ def _serve(server: socket.socket, stop: threading.Event) -> None:
                 write_clip(cast(BinaryIO, stream), _paced(stop), fps=FPS, container="mpegts")
 
 
-def _paced(stop: threading.Event) -> Iterator[NDArray[np.uint8]]:
+def _paced(stop: threading.Event) -> Iterator[Pixels]:
     due_s = time.monotonic()
     for picture in demo_pictures():
         if stop.wait(due_s - time.monotonic()):

@@ -15,7 +15,7 @@ from streamsr.safe import origin
 MAX_WAITING = 100_000
 """Past so many messages from files whose turn has not come, those files wait."""
 
-Message = Progress | TextEvent | Done | InputError
+FileReport = Progress | TextEvent | Done | InputError
 
 _FORK = multiprocessing.get_context("fork")
 """A forked worker shares the nets and the compiled code, and starts at once."""
@@ -23,7 +23,7 @@ _FORK = multiprocessing.get_context("fork")
 
 class _Worker:
     def __init__(self, job: FileJob, camera: CameraConfig, others: list[Connection]) -> None:
-        self.messages: deque[Message] = deque()
+        self.messages: deque[FileReport] = deque()
         self._camera = camera
         self.pipe, theirs = _FORK.Pipe(duplex=False)
         self._process = _FORK.Process(target=job.run, args=(camera, theirs, [self.pipe, *others]), daemon=True)
@@ -59,7 +59,7 @@ class FilePool:
     def has_started_more(self) -> bool:
         return bool(self._workers)
 
-    def next_file(self) -> Iterator[Message]:
+    def next_file(self) -> Iterator[FileReport]:
         """All the messages of the next file. The last is Done or an InputError."""
         self._start_more()
         first = self._workers[0]

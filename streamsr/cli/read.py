@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from multiprocessing.sharedctypes import RawValue
 
 from streamsr import hub
-from streamsr.cli.file_pool import FilePool, Message
+from streamsr.cli.file_pool import FilePool, FileReport
 from streamsr.cli.file_worker import Done, FileJob, Progress
 from streamsr.cli.output import complain, show
 from streamsr.cli.progress import progress
@@ -47,7 +47,7 @@ def read_files(files: Sequence[str], as_json: bool, **flags: object) -> int:
     return status
 
 
-def _show_file(name: str, messages: Iterator[Message], seqs: Iterator[int] | None) -> None:
+def _show_file(name: str, messages: Iterator[FileReport], seqs: Iterator[int] | None) -> None:
     """As JSON if there are `seqs`, and else as a table."""
     table: SightingTable | None = None
     label, end = "", None

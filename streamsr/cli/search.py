@@ -10,14 +10,14 @@ import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-import platformdirs
+from rich.cells import cell_len, set_cell_size
 
+from streamsr import defaults
 from streamsr.cli.output import complain
 from streamsr.deliver import archive
 from streamsr.deliver.archive import Found, Query
 from streamsr.errors import InputError
 from streamsr.events import stamp
-from streamsr.folding import fold
 from streamsr.safe import printable
 
 FIELDS = "time", "camera", "text", "match", "confidence", "ended", "id", "seq"
@@ -57,8 +57,8 @@ def search(
 def forget(text: str, config: Path | None, data_dir: Path | None) -> None:
     from streamsr.deliver.forget import forget
 
-    if not fold(text) or len(text) > archive.MAX_TEXT or not text.isprintable():
-        raise InputError(f"give the text to forget, in up to {archive.MAX_TEXT} printable characters")
+    if not archive.sought(text):
+        raise InputError("give the text to forget")
     folder = _folder(config, data_dir)
     try:
         path = archive.journal_in(folder)
@@ -78,7 +78,7 @@ def forget(text: str, config: Path | None, data_dir: Path | None) -> None:
 
 def _folder(config: Path | None, data_dir: Path | None) -> Path:
     if data_dir or not config:
-        return data_dir or platformdirs.user_data_path("streamsr")
+        return data_dir or defaults.data_dir()
     from streamsr.config import data_dir_in
 
     return data_dir_in(config)
@@ -119,6 +119,6 @@ def _print_table(rows: list[Found]) -> None:
     for row in rows:
         local = f"{datetime.fromisoformat(row['time']).astimezone():%Y-%m-%d %H:%M:%S}"
         cells.append((local, row["camera"], row["match"], f"{row['confidence']:.2f}", row["text"]))
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for line in cells:
-        print(printable("  ".join(map(str.ljust, line, widths)).rstrip()))
+        print(printable("  ".join(map(set_cell_size, line, widths)).rstrip()))

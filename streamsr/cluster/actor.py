@@ -1,10 +1,9 @@
 """What Ray runs for each camera."""
 
 import asyncio
-import os
 from dataclasses import replace
 
-from streamsr import hub
+from streamsr import __version__, hub
 from streamsr.cluster.uplink import Uplink
 from streamsr.cluster.wire import Ticket
 from streamsr.daemon import probe
@@ -15,11 +14,17 @@ from streamsr.errors import InputError
 class CameraActor:
     async def run(self, name: str, job: Job, ticket: Ticket) -> None:
         """The second reader and the graphics device are this node's own."""
-        if job.second_reader and not await asyncio.to_thread(os.path.exists, job.second_reader):
-            job = replace(job, second_reader=str(found) if (found := hub.find()) else None)
+        if ticket.version != __version__:
+            raise InputError(f"its node has streamsr {__version__}, and the daemon {ticket.version}")
+        found, warnings = hub.find(ticket.second_reader), []
+        if found and not await asyncio.to_thread(found.exists):
+            found = None
+        if job.second_reader and not found:
+            warnings.append("its node has no second reader; run there: streamsr models pull")
+        job = replace(job, second_reader=str(found) if found else None)
         if job.hwaccel:
             try:
                 await asyncio.to_thread(probe.ask, "decoder", job.hwaccel)
-            except InputError:
-                job = replace(job, hwaccel=None)
-        await Uplink(name, job, ticket).run()
+            except InputError as error:
+                job, warnings = replace(job, hwaccel=None), [*warnings, f"no hardware decoding on its node: {error}"]
+        await Uplink(name, job, ticket, warnings).run()

@@ -14,7 +14,7 @@ import zmq.asyncio
 from streamsr.cluster.wire import BEAT_S, ENDING, Answer, Ending, Ticket
 from streamsr.daemon.process import MAX_REPORT_BYTES
 from streamsr.daemon.protocol import Report, read_report
-from streamsr.deliver.sockets import admit, bind, keep_alive
+from streamsr.deliver.sockets import admit, bind, keep_alive, wake
 
 MAX_BATCH, BATCH_EVERY_S = 1000, 0.01
 
@@ -67,6 +67,7 @@ class Exchange:
         if run.peer:
             run.answered_s = time.monotonic()
             self._send(run.peer, Answer(run.taken, run.stop, view))
+            wake(self._waiter)
 
     async def serve(self) -> None:
         while True:
@@ -94,7 +95,7 @@ class Exchange:
             try:
                 body = Ending(*json.loads(frames[2][1:])) if frames[2].startswith(ENDING) else read_report(frames[2])
             except (ValueError, TypeError):
-                body = Ending("sent a malformed report; is its node's streamsr the same version?", "")
+                body = Ending("sent a malformed report", "")
             run.ending.set_result(body) if isinstance(body, Ending) else run.on_report(body)
         if run.ending.done() or time.monotonic() - run.answered_s >= 0.9 * BEAT_S:
             self.answer(run)

@@ -6,18 +6,22 @@ import os
 import socket
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from dataclasses import replace
 from types import ModuleType
 
+from streamsr import hub
+from streamsr.addresses import split_address
 from streamsr.cluster.actor import CameraActor
 from streamsr.cluster.exchange import Exchange
 from streamsr.cluster.remote import Place, RemoteProcess
 from streamsr.cluster.tame import ROOM, import_ray
 from streamsr.cluster.wire import Ticket
-from streamsr.config import split_address
+from streamsr.daemon.preflight import can_move
 from streamsr.daemon.process import CameraProcess, Launch, Process
 from streamsr.daemon.protocol import Job, Report
 from streamsr.daemon.service import Daemon
 from streamsr.errors import InputError
+from streamsr.safe import redact
 
 
 def connect(cluster: str) -> ModuleType:
@@ -35,9 +39,13 @@ def connect(cluster: str) -> ModuleType:
         with _hushed():
             ray.init(cluster, _node_ip_address=host, log_to_driver=False, configure_logging=False)
     except Exception as error:  # Ray has many kinds.
-        raise InputError(f"cannot join the cluster at {cluster}: {str(error).splitlines()[0]}") from None
+        raise InputError(f"cannot join the cluster at {cluster}: {_gist(error)}") from None
     logging.getLogger("ray").setLevel(logging.ERROR)
     return ray
+
+
+def _gist(error: BaseException) -> str:
+    return redact(str(getattr(error, "cause", None) or error).partition("\n")[0])
 
 
 @contextmanager
@@ -58,13 +66,18 @@ async def on_ray(daemon: Daemon) -> AsyncIterator[Launch]:
     actors = ray.remote(num_cpus=0, resources={ROOM: 1}, scheduling_strategy="SPREAD")(CameraActor)
 
     @contextmanager
-    def place(name: str, job: Job, ticket: Ticket) -> Iterator[None]:
-        actor = actors.remote()
-        actor.run.remote(name, job, ticket)  # Not the constructor's arguments, which Ray would store.
+    def place(name: str, job: Job, ticket: Ticket) -> Iterator[Callable[[], str | None]]:
+        ticket = replace(ticket, second_reader=hub.setting(daemon.config.ppocr))
         try:
-            yield
+            actor = actors.remote()
+            call = actor.run.remote(name, job, ticket).future()  # Not the constructor's arguments, which Ray stores.
+        except ray.exceptions.RayError as error:
+            raise OSError(0, _gist(error)) from None
+        try:
+            yield lambda: _gist(failed) if call.done() and (failed := call.exception()) else None
         finally:
-            ray.kill(actor)
+            with suppress(ray.exceptions.RayError):
+                ray.kill(actor)
 
     try:
         async with through(daemon, split_address(daemon.config.cluster)[0], place) as launch:
@@ -75,10 +88,10 @@ async def on_ray(daemon: Daemon) -> AsyncIterator[Launch]:
 
 @asynccontextmanager
 async def through(daemon: Daemon, host: str, place: Place) -> AsyncIterator[Launch]:
-    """Files and devices stay on this machine."""
+    """Files, devices and loopback sources stay on this machine."""
 
     def launch(name: str, job: Job, on_report: Callable[[Report], None]) -> Process:
-        if job.is_on_network:
+        if can_move(job.url):
             return RemoteProcess(exchange, place, name, job, on_report)
         return CameraProcess(name, job, on_report)
 

@@ -10,10 +10,11 @@ from contextlib import suppress
 
 import platformdirs
 
+from streamsr.addresses import check_cluster, split_address
 from streamsr.cluster.tame import ROOM, import_ray, token_path
-from streamsr.config import check_cluster, split_address
 from streamsr.daemon import children
 from streamsr.errors import InputError
+from streamsr.keys import write_secret
 
 CAMERAS_A_CORE = 3
 OBJECT_STORE_BYTES = 100_000_000
@@ -32,7 +33,8 @@ def run_node(cluster: str, address: str | None, cameras: int | None) -> None:
     except OSError:
         raise InputError(f"{own} is not an address of this machine; give this one's with --address") from None
     room = CAMERAS_A_CORE * children.cores() if cameras is None else cameras
-    arguments = [f"--node-ip-address={own}", "--num-cpus=0", "--num-gpus=0", f"--resources={json.dumps({ROOM: room})}"]
+    cpus = f"--num-cpus={children.cores() if room else 0}"  # Ray starts so many actors at once.
+    arguments = [f"--node-ip-address={own}", cpus, "--num-gpus=0", f"--resources={json.dumps({ROOM: room})}"]
     arguments += [f"--object-store-memory={OBJECT_STORE_BYTES}", "--disable-usage-stats", "--include-log-monitor=false"]
     if own == host:
         _make_token()
@@ -52,11 +54,8 @@ def run_node(cluster: str, address: str | None, cameras: int | None) -> None:
 def _make_token() -> None:
     try:
         token_path().parent.mkdir(0o700, parents=True, exist_ok=True)
-        with (
-            suppress(FileExistsError),
-            open(os.open(token_path(), os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "w") as file,
-        ):
-            file.write(secrets.token_hex())
+        with suppress(FileExistsError):
+            write_secret(token_path(), secrets.token_hex())
     except OSError as error:
         raise InputError(f"cannot write {token_path()}: {error.strerror}") from None
 

@@ -6,15 +6,14 @@ from contextlib import AbstractContextManager
 
 from streamsr.cluster.exchange import Exchange, Run
 from streamsr.cluster.wire import LEASE_S, Ticket
-from streamsr.daemon.process import STOP_S
 from streamsr.daemon.protocol import Job, Report
 
 TICK_S, PLACING_S = 1.0, 30.0
 LOST_S = LEASE_S + 3
 """By then its actor has stopped reading, wherever it is."""
 
-Place = Callable[[str, Job, Ticket], AbstractContextManager[object]]
-"""Has an actor run the job, for as long as it is entered."""
+Place = Callable[[str, Job, Ticket], AbstractContextManager[Callable[[], str | None]]]
+"""Has an actor run the job, for as long as it is entered. What it gives tells why that actor has failed, if it has."""
 
 
 class RemoteProcess:
@@ -27,7 +26,7 @@ class RemoteProcess:
 
     async def run(self, stop: asyncio.Event) -> str | None:
         """It counts ticks and reads no clock, so a pause of the daemon is not blamed on the node."""
-        with self._exchange.expecting(self._report) as run, self._place(self._name, self._job, run.ticket):
+        with self._exchange.expecting(self._report) as run, self._place(self._name, self._job, run.ticket) as failure:
             self._run, stopping = run, asyncio.ensure_future(stop.wait())
             quiet_s = stopped_s = 0.0
             try:
@@ -38,10 +37,17 @@ class RemoteProcess:
                     if stop.is_set():
                         run.stop, stopped_s = True, stopped_s + TICK_S
                         self._exchange.answer(run)
-                        if not run.peer or stopped_s > STOP_S + 2:
+                        # One that is out of reach reads on until its lease is over, and must not meet its heir.
+                        if not run.peer or stopped_s > LOST_S:
                             return "did not stop"
+                    if not run.peer and (cause := failure()):
+                        return f"could not start on a node: {cause}"
                     if quiet_s >= (LOST_S if run.peer else PLACING_S):
-                        return "is on a node that is out of reach" if run.peer else "found no node with room for it"
+                        return (
+                            "is on a node that is out of reach"
+                            if run.peer
+                            else "found no node that has room and can reach us"
+                        )
             finally:
                 self._run = None
                 stopping.cancel()

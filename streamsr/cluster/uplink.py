@@ -4,6 +4,7 @@ import asyncio
 import json
 import time
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 
 import zmq
@@ -18,18 +19,21 @@ MAX_KEPT_BYTES = 128 << 20
 
 
 class Uplink:
-    def __init__(self, name: str, job: Job, ticket: Ticket) -> None:
+    def __init__(self, name: str, job: Job, ticket: Ticket, warnings: Sequence[str] = ()) -> None:
         self._ticket, self._process = ticket, CameraProcess(name, job, self._on_report)
         self._kept: deque[tuple[int, bytes]] = deque()
         self._count = self._bytes = 0
         self._stats_s = self._sent_s = 0.0
         self._answered_s = self._progress_s = time.monotonic()
-        self._stop = asyncio.Event()
+        self._stop, self._warnings = asyncio.Event(), list(warnings)
 
     async def run(self) -> None:
         """Returns when the daemon has had everything, wants no more, or has long been out of reach."""
         with zmq.asyncio.Context() as context, context.socket(zmq.DEALER) as self._socket:
             self._ticket.connect(self._socket)
+            self._send(0, b"")
+            if not (await self._socket.poll(round(1000 * LEASE_S)) and self._heed(await self._socket.recv())):
+                return
             reading = asyncio.create_task(self._read())
             try:
                 while self._kept or not reading.done():
@@ -47,6 +51,7 @@ class Uplink:
 
     async def _read(self) -> None:
         fault: str | None = "lost touch with the daemon"
+        self._on_report(Report([], None, self._warnings))
         try:
             fault = await self._process.run(self._stop)
         except OSError as error:

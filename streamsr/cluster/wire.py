@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import zmq
 
+from streamsr import __version__
+
 ENDING = b"!"
 BEAT_S = 1.0
 LEASE_S = 12.0
@@ -36,9 +38,14 @@ class Ticket:
     server_key: bytes
     public_key: bytes
     secret_key: bytes = field(repr=False)
+    version: str = __version__
+    second_reader: str | None = None
+    """As the config has it, for the node to find its own."""
 
     def connect(self, socket: zmq.Socket[Any]) -> None:
         socket.linger, socket.ipv6 = 0, "[" in self.endpoint
         socket.curve_serverkey, socket.curve_publickey = self.server_key, self.public_key
         socket.curve_secretkey = self.secret_key
+        # TCP alone would wait ever longer through a partition, and notice its end too late.
+        socket.heartbeat_ivl, socket.heartbeat_timeout, socket.connect_timeout = 1000, 3000, 1000
         socket.connect(self.endpoint)

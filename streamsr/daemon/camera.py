@@ -9,7 +9,7 @@ from dataclasses import replace
 from streamsr.backoff import Backoff
 from streamsr.daemon.camera_log import CameraLog
 from streamsr.daemon.metrics import Metrics
-from streamsr.daemon.process import Launch, Process
+from streamsr.daemon.process import CameraProcess, Launch, Process
 from streamsr.daemon.protocol import STOPPED, CameraEvent, Job, Report
 from streamsr.events import CameraOffline, CameraOnline, TextEvent
 from streamsr.evidence import Evidence, View
@@ -83,7 +83,7 @@ class Camera:
                 fault = await process.run(stop)
             except OSError as error:
                 fault = f"could not start: {error.strerror}"
-            self._false_starts += not process.started
+            self._false_starts += not process.started and isinstance(process, CameraProcess)  # Nodes may be away.
             if fault and not stop.is_set():
                 self._log.say("error", f"the camera's process {fault}", output=process.output)
             if fault:  # It could not say these itself.
@@ -110,7 +110,7 @@ class Camera:
             self._log.shed(before, report.stats)
         for warning in report.warnings:
             self._log.say("warning", warning)
-        if report.blind != self.blind:
+        if report.stats and report.blind != self.blind:
             self._set(True, report.blind)
             if report.blind:
                 self._log.say("warning", "camera blind", reason="its picture has been black or blank for a minute")

@@ -1,13 +1,14 @@
 """What is checked before a config takes effect, so that bad input gets one line and no more."""
 
-import ipaddress
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from streamsr import hub
-from streamsr.config import CameraConfig, Config, split_address
+from streamsr.addresses import is_loopback, split_address
+from streamsr.config import CameraConfig, Config
 from streamsr.daemon import probe
 from streamsr.daemon.protocol import Job
 from streamsr.deliver.notify.routes import Routes, routes
@@ -40,12 +41,13 @@ def plan(config: Config) -> Plan:
     rules, targets = [Rule(name, rule, config.cameras) for name, rule in config.rules.items()], routes(config.rules)
     second_reader = find_second_reader(config.ppocr)
     names, unusable = readers(config.methods, second_reader), {}
-    for setting in {camera.hwaccel for camera in config.cameras.values() if camera.hwaccel and not config.cluster}:
+    here = {name: camera for name, camera in config.cameras.items() if not (config.cluster and can_move(camera.url))}
+    for setting in {camera.hwaccel for camera in here.values() if camera.hwaccel}:
         try:
             probe.ask("decoder", setting)
         except InputError as error:
             unusable[setting] = str(error)
-    faults = {name: unusable[camera.hwaccel] for name, camera in config.cameras.items() if camera.hwaccel in unusable}
+    faults = {name: unusable[camera.hwaccel] for name, camera in here.items() if camera.hwaccel in unusable}
     jobs = {name: _job(config, camera, second_reader, name not in faults) for name, camera in config.cameras.items()}
     return Plan(config, keys, names, jobs, live, faults, rules, targets)
 
@@ -60,6 +62,14 @@ def server_keys(config: Config) -> ServerKeys | None:
                 " then give --keys-dir DIR or set keys_dir in the config"
             )
     return None
+
+
+def can_move(url: str) -> bool:
+    """Whether another machine would find the same camera at it."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        return parts.scheme != "file" and bool(parts.hostname) and not is_loopback(parts.hostname or "")
+    return False
 
 
 def require_cameras(cameras: Mapping[str, CameraConfig]) -> None:
@@ -86,12 +96,7 @@ def readers(methods: Methods, second_reader: Path | None) -> list[str]:
 
 
 def _is_local(address: str) -> bool:
-    if address.startswith("ipc://"):
-        return True
-    host, _ = split_address(address.removeprefix("tcp://"))
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
+    return address.startswith("ipc://") or is_loopback(split_address(address.removeprefix("tcp://"))[0])
 
 
 def _live_cameras(cameras: Mapping[str, CameraConfig]) -> set[str]:

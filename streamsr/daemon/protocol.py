@@ -38,10 +38,6 @@ class Job:
     masks: list[list[list[float]]] = field(default_factory=list)
     hwaccel: str | None = None
 
-    @property
-    def is_on_network(self) -> bool:
-        return "://" in self.url and not self.url.startswith("file://")
-
 
 @dataclass(frozen=True, slots=True)
 class Report:

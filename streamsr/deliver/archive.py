@@ -33,6 +33,13 @@ class Query:
     limit: int = 50
 
 
+def sought(text: str) -> str:
+    """Folded."""
+    if len(text) > MAX_TEXT or not text.isprintable():
+        raise InputError(f"a text to look for is up to {MAX_TEXT} printable characters")
+    return fold(text)
+
+
 def journal_in(folder: Path) -> Path:
     """Brings an older one up to date, unless a daemon has it."""
     path = folder / FILE_NAME
@@ -61,9 +68,7 @@ class Archive:
 
     def search(self, query: Query) -> list[Found]:
         """The exact matches, then those with one character wrong, then those that hold the text. Newest first."""
-        text, found = fold(query.text), dict[int, Found]()
-        if len(query.text) > MAX_TEXT or not query.text.isprintable():
-            raise InputError(f"a search is up to {MAX_TEXT} printable characters")
+        text, found = sought(query.text), dict[int, Found]()
         ways: list[tuple[str, str, list[object]]] = [("", "1", [])]
         if text:
             ways = [
@@ -91,7 +96,7 @@ class Archive:
         return [json.loads(body) for (body,) in self._db.execute(query, (limit,))]
 
     def pictures(self, sighting: str) -> tuple[bytes, bytes, bytes, str] | None:
-        query = "SELECT scene, frame, fused, corners FROM sightings JOIN pictures USING (seq) WHERE id = ?"
+        query = "SELECT scene, frame, sharp, corners FROM sightings JOIN pictures USING (seq) WHERE id = ?"
         return self._db.execute(query, (sighting,)).fetchone() or None
 
     def _near(self, text: str) -> list[str]:

@@ -9,7 +9,9 @@ from functools import cache
 from itertools import islice, pairwise, product
 from typing import NamedTuple
 
-MAX_LINES, MAX_WAYS = 4, 100
+from streamsr.folding import MAX_JOINED
+
+MAX_WAYS = 100
 
 
 class _Line(NamedTuple):
@@ -28,14 +30,14 @@ def lines_of(db: sqlite3.Connection, folded: str) -> list[str]:
         return int(db.execute(query, (part,)).fetchone()[0])
 
     def ways(rest: str, most: int) -> Iterator[list[str]]:
-        if most < MAX_LINES and how_common(rest):
+        if most < MAX_JOINED and how_common(rest):
             yield [rest]
         for cut in range(1, len(rest) if most > 1 else 0):
             if how_common(rest[:cut]):
                 yield from ([rest[:cut], *others] for others in ways(rest[cut:], most - 1))
 
     found: set[str] = set()
-    for parts in islice(ways(folded, MAX_LINES), MAX_WAYS):
+    for parts in islice(ways(folded, MAX_JOINED), MAX_WAYS):
         blocks: dict[str, dict[str, list[_Line]]] = defaultdict(lambda: defaultdict(list))
         for part in set(parts):
             rows = db.execute(

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 from streamsr.deliver.blocks import lines_of
 from streamsr.deliver.index import blank, ids_in
+from streamsr.deliver.store import PATIENCE_S
 from streamsr.events import Message, encode
 from streamsr.folding import fold
-
-PATIENCE_S = 30.0
 
 _AMONG = "IN (SELECT value FROM json_each(:ids))"
 

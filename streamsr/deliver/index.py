@@ -19,7 +19,7 @@ TABLES = (
     "CREATE TABLE alerts (seq INTEGER PRIMARY KEY, rule TEXT)",
     "CREATE INDEX alerts_by_rule ON alerts (rule)",
     # `seq` is that of the sighting's row.
-    "CREATE TABLE pictures (seq INTEGER PRIMARY KEY, corners TEXT, frame BLOB, fused BLOB, scene BLOB)",
+    "CREATE TABLE pictures (seq INTEGER PRIMARY KEY, corners TEXT, frame BLOB, sharp BLOB, scene BLOB)",
     "CREATE TABLE delivered (target TEXT PRIMARY KEY, seq INTEGER)",
     # Sightings that were open when they were forgotten, and whose later events are to be stored blank.
     "CREATE TABLE forgotten (id TEXT PRIMARY KEY)",
@@ -59,7 +59,7 @@ class Index:
 
     def add_pictures(self, evidence: Evidence) -> None:
         for sighting, crops in evidence.crops.items():
-            pictures = map(base64.b64decode, (crops.frame, crops.fused, evidence.scene))
+            pictures = map(base64.b64decode, (crops.frame, crops.sharp, evidence.scene))
             self._db.execute(
                 "REPLACE INTO pictures SELECT seq, ?, ?, ?, ? FROM sightings WHERE id = ?",
                 (json.dumps(crops.corners), *pictures, sighting),
@@ -74,7 +74,7 @@ class Index:
     def prune_pictures(self, max_bytes: float) -> bool:
         """Deletes a few of the oldest, if all come to more than that. Their size is judged by the newest."""
         (size,) = self._db.execute(
-            "SELECT (SELECT count(*) FROM pictures) * coalesce(avg(length(frame) + length(fused) + length(scene)), 0)"
+            "SELECT (SELECT count(*) FROM pictures) * coalesce(avg(length(frame) + length(sharp) + length(scene)), 0)"
             " FROM (SELECT * FROM pictures ORDER BY seq DESC LIMIT 100)"
         ).fetchone()
         if size > max_bytes:

@@ -16,7 +16,7 @@ class Pictures(NamedTuple):
 
     scene: bytes
     frame: bytes
-    fused: bytes
+    sharp: bytes
     corners: str
 
 
@@ -43,7 +43,7 @@ def _panel(pictures: Pictures, kind: str) -> Image.Image:
         return scene
     single = kind == "frame"
     smoothly = Image.Resampling.NEAREST if single else Image.Resampling.LANCZOS
-    crop = ImageOps.contain(_opened(pictures.frame if single else pictures.fused), (WIDTH, HEIGHT), smoothly)
+    crop = ImageOps.contain(_opened(pictures.frame if single else pictures.sharp), (WIDTH, HEIGHT), smoothly)
     panel = Image.new("RGB", (WIDTH, HEIGHT + LABEL_PX), _PAPER)
     panel.paste(crop, ((WIDTH - crop.width) // 2, (HEIGHT - crop.height) // 2))
     label = "One frame" if single else "Reconstruction: an estimate, computed from the frames"

@@ -58,7 +58,7 @@ class Sockets:
         for message in messages:
             self._at_once.send(topic(message), _MORE)
             self._at_once.send(encode(message).encode(), _NOW)
-        self._publisher.getsockopt(zmq.EVENTS)  # Sending may have hidden a hello from asyncio. This shows it again.
+        wake(self._publisher)
 
     async def hello(self) -> None:
         """Returns when a subscriber asks for a heartbeat."""
@@ -86,6 +86,11 @@ def admit(context: zmq.asyncio.Context, is_client: Callable[[bytes], bool]) -> I
         yield
     finally:
         authenticator.stop()
+
+
+def wake(socket: zmq.asyncio.Socket) -> None:
+    """A send that goes round asyncio may take the signal that a message has come. This gives it again."""
+    socket.get(zmq.EVENTS)
 
 
 def keep_alive(socket: zmq.Socket[Any]) -> None:

@@ -11,7 +11,7 @@ import zmq
 import zmq.asyncio
 
 from streamsr import defaults
-from streamsr.config import check_endpoint
+from streamsr.addresses import check_endpoint
 from streamsr.deliver.follow import Follower, Wait
 from streamsr.errors import InputError
 from streamsr.events import Message

@@ -26,14 +26,14 @@ PLAIN_SHAPES = frozenset("10LT")
 class Verdict:
     text: str
     confidence: float
-    evidence: dict[str, float] = field(default_factory=dict, compare=False)
+    features: dict[str, float] = field(default_factory=dict, compare=False)
     """What the confidence was computed from, for tools/training/calibrate.py."""
 
 
 NO_TEXT = Verdict("", 0.0)
 
 
-class View(NamedTuple):
+class Seen(NamedTuple):
     """How well the line was seen."""
 
     height_px: float
@@ -48,14 +48,14 @@ def _weights(table: str) -> dict[str, float]:
     return dict(json.loads((MODELS / "calibration.json").read_text())[table])
 
 
-def calibrated(table: str, evidence: dict[str, float]) -> float:
+def calibrated(table: str, features: dict[str, float]) -> float:
     """The chance that a line is right."""
     weights = _weights(table)
-    return 1 / (1 + math.exp(-sum(weights.get(name, 0.0) * value for name, value in evidence.items())))
+    return 1 / (1 + math.exp(-sum(weights.get(name, 0.0) * value for name, value in features.items())))
 
 
-def circumstances(text: str, view: View) -> dict[str, float]:
-    """The evidence that owes nothing to a reader's own confidence."""
+def circumstances(text: str, view: Seen) -> dict[str, float]:
+    """The features that owes nothing to a reader's own confidence."""
     symbols = gist(text)
     return {
         "constant": 1.0,
@@ -85,7 +85,7 @@ def _best_spelling(text: str, readings: Sequence[Reading]) -> str:
     return max(spellings, key=lambda spelling: sum(reading.log_chance_as_spelt(spelling) for reading in readings))
 
 
-def judge(ours: Sequence[Reading], second: Reading | None, view: View, formats: Formats) -> Verdict:
+def judge(ours: Sequence[Reading], second: Reading | None, view: Seen, formats: Formats) -> Verdict:
     """`ours` are the last readings, oldest first."""
     if not ours[-1].text:
         return NO_TEXT
@@ -95,7 +95,7 @@ def judge(ours: Sequence[Reading], second: Reading | None, view: View, formats: 
     lead = contest.log_share()
     own, other, favour = contest.by_run()
     own_odds, other_odds = _odds(own), _odds(other)
-    evidence = circumstances(text, view) | {
+    features = circumstances(text, view) | {
         "read twice": float(len(ours) > 1),
         "lead": float(_odds(np.array(lead))),
         "words": float(np.mean(favour > 0)),
@@ -103,8 +103,8 @@ def judge(ours: Sequence[Reading], second: Reading | None, view: View, formats: 
         "own, favoured": _all_right(own_odds + favour, lead),
     }
     if second:
-        evidence["second"] = _all_right(other_odds + favour, lead) * contest.trust
-        evidence["both"] = _all_right(own_odds + contest.trust * (other_odds - own_odds / 2) + favour, lead)
+        features["second"] = _all_right(other_odds + favour, lead) * contest.trust
+        features["both"] = _all_right(own_odds + contest.trust * (other_odds - own_odds / 2) + favour, lead)
     # A lost point or sign is the worst mistake, and too rare for the fit to learn.
-    confidence = min(calibrated("with_second" if second else "alone", evidence), contest.marks_right())
-    return Verdict(formats.spelling(text) or text, confidence, evidence)
+    confidence = min(calibrated("with_second" if second else "alone", features), contest.marks_right())
+    return Verdict(formats.spelling(text) or text, confidence, features)

@@ -8,7 +8,7 @@ from rapidfuzz.distance import Levenshtein
 from streamsr.recognize.formats import Formats
 from streamsr.recognize.gist import gist
 from streamsr.recognize.tesseract import Transcript
-from streamsr.recognize.verdict import NO_TEXT, Verdict, View, calibrated, circumstances
+from streamsr.recognize.verdict import NO_TEXT, Seen, Verdict, calibrated, circumstances
 
 VOTERS = 4
 LEAST_SAY = 0.2
@@ -17,7 +17,7 @@ FADING = 0.85
 """And this much less for each that has come after it, from more frames."""
 
 
-def vote(transcripts: Sequence[Transcript], view: View, formats: Formats) -> Verdict:
+def vote(transcripts: Sequence[Transcript], view: Seen, formats: Formats) -> Verdict:
     """Of the last VOTERS, oldest first, the one that is nearest to the rest."""
     voters = [(gist(one.text), (LEAST_SAY + one.score) * FADING**age) for age, one in enumerate(reversed(transcripts))]
 
@@ -28,10 +28,10 @@ def vote(transcripts: Sequence[Transcript], view: View, formats: Formats) -> Ver
     if not winner:
         return NO_TEXT
     agreeing = [one.score for one in transcripts if gist(one.text) == gist(winner.text)]
-    evidence = circumstances(winner.text, view) | {
+    features = circumstances(winner.text, view) | {
         "agreement": len(agreeing) / VOTERS,
         "no dissent": float(len(agreeing) == len(transcripts)),
         "best score": -math.log(1.01 - max(agreeing)),
         "mean score": -math.log(1.01 - sum(agreeing) / len(agreeing)),
     }
-    return Verdict(formats.spelling(winner.text) or winner.text, calibrated("tesseract", evidence), evidence)
+    return Verdict(formats.spelling(winner.text) or winner.text, calibrated("tesseract", features), features)

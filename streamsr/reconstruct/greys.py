@@ -7,19 +7,19 @@ from streamsr.geometry import Image
 from streamsr.reconstruct.priors import find_modes
 from streamsr.track.grid import CAP_CELLS
 
-Cells = tuple[slice, slice]
+Span = tuple[slice, slice]
 
 
-def midpoint(image: Image, text: Cells) -> float:
+def midpoint(image: Image, text: Span) -> float:
     """The grey halfway between the two modes of the text's cells."""
     return sum(find_modes(image[text])) / 2
 
 
-def binarized(image: Image, text: Cells) -> Image:
+def binarized(image: Image, text: Span) -> Image:
     return np.where(image > midpoint(image, text), np.float32(255), np.float32(0))
 
 
-def illumination(image: Image, text: Cells) -> Image:
+def illumination(image: Image, text: Span) -> Image:
     """The linear gradient of light over the text's cells, by least squares. It is 0 at their middle.
 
     Ink that lies more to one side would pass for a gradient, so the letters are first closed over with their paper.

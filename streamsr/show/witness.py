@@ -94,9 +94,9 @@ def _crops(line: Line, frame: Frame) -> Crops | None:
     )
     large = large[zoom * rows.start : zoom * rows.stop, zoom * columns.start : zoom * columns.stop]
     pictures = (to_pixels((one - low) * 255 / (high - low)) for one in (large, image.sharp[rows, columns]))
-    single, fused = (_encoded(".png", picture, cv2.IMWRITE_PNG_COMPRESSION, 4) for picture in pictures)
+    single, sharp = (_encoded(".png", picture, cv2.IMWRITE_PNG_COMPRESSION, 4) for picture in pictures)
     corners = (line.track.box.corners(0.5) + 0.5) / frame.luma.shape[::-1]
-    return Crops(single, fused, corners.round(4).tolist())
+    return Crops(single, sharp, corners.round(4).tolist())
 
 
 def _encoded(kind: str, picture: cv2.typing.MatLike, *options: int) -> str:

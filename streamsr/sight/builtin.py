@@ -12,7 +12,7 @@ from streamsr.recognize.gist import gist, unmarked
 from streamsr.recognize.net import ReaderNet
 from streamsr.recognize.ppocr import PPOCR
 from streamsr.recognize.reading import Reading
-from streamsr.recognize.verdict import LONG, NO_TEXT, Verdict, View, judge
+from streamsr.recognize.verdict import LONG, NO_TEXT, Seen, Verdict, judge
 from streamsr.recognize.words import favours
 from streamsr.reconstruct.result import Reconstruction
 from streamsr.sight.examine import DOUBT_SCORE, TEXT_SCORE, Examiner, Reader, Shared
@@ -70,7 +70,7 @@ class _BuiltinExaminer(Examiner):
             self._readings.clear()
             return NO_TEXT
         self._readings.append(reading)
-        view = View(self.track.best_height_px, found.score, self.track.window.offsets)
+        view = Seen(self.track.best_height_px, found.score, self.track.window.offsets)
         witnesses, formats = self._witnesses(view.height_px), self._shared.formats
         checked = (
             view.height_px >= SECOND_READER_PX and score > CHECKED_SCORE and self._is_worth_checking(reading, last)

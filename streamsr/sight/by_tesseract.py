@@ -8,7 +8,7 @@ from itertools import islice
 from streamsr.geometry import Pixels
 from streamsr.recognize.page import printed
 from streamsr.recognize.tesseract import Tesseract, Transcript
-from streamsr.recognize.verdict import NO_TEXT, Verdict, View
+from streamsr.recognize.verdict import NO_TEXT, Seen, Verdict
 from streamsr.recognize.vote import VOTERS, vote
 from streamsr.sight.examine import DOUBT_SCORE, TEXT_SCORE, Examiner, Located, Reader, Shared
 from streamsr.track.track import Track
@@ -66,7 +66,7 @@ class _TesseractExaminer(Examiner):
             self._transcripts.clear()
             return NO_TEXT
         self._transcripts += latest
-        view = View(track.best_height_px, found.score, track.window.offsets)
+        view = Seen(track.best_height_px, found.score, track.window.offsets)
         self._regrid()
         return vote(self._transcripts, view, self._shared.formats)
 

@@ -7,9 +7,8 @@ from dataclasses import replace
 
 from streamsr.geometry import Box
 from streamsr.sight.line import Line
+from streamsr.video.frame import EDGE_SHARE
 
-EDGE_SHARE = 0.13
-"""Cameras print their clock this near the top or the bottom."""
 STILL_PX = 0.7
 MAX_CLOCKS = 8
 

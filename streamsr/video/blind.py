@@ -2,15 +2,13 @@
 
 import cv2
 
-from streamsr.video.frame import Frame
+from streamsr.video.frame import EDGE_SHARE, Frame
 
 BLIND_S, LOOK_EVERY_S = 60.0, 1.0
 MIN_CONTRAST = 16
 """In greys, between the darkest and the lightest patch."""
 PATCH_PX = 8
 """Large enough to average away the noise of a sensor in the dark."""
-EDGE_SHARE = 0.13
-"""The top and bottom of the picture, where a camera prints its name and the time even when it sees nothing."""
 
 
 class Blindness:

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
+from streamsr.geometry import Pixels
+
+EDGE_SHARE = 0.13
+"""The top and bottom of the picture, where a camera prints its name and the time."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,7 +16,7 @@ class Frame:
     `luma[origin[1]::step[1], origin[0]::step[0]]`; both fields share `luma` and `index`.
     """
 
-    luma: NDArray[np.uint8]
+    luma: Pixels
     index: int
     """The picture's number in its source, from 0."""
     pts_s: float

@@ -7,10 +7,11 @@ import av.filter
 import numpy as np
 from av import VideoFrame
 from av.sidedata.sidedata import SideDataContainer
-from numpy.typing import NDArray
+
+from streamsr.geometry import Pixels
 
 
-def stored_luma(picture: VideoFrame) -> NDArray[np.uint8]:
+def stored_luma(picture: VideoFrame) -> Pixels:
     """8-bit luma as it is stored. Where the decoder made such a plane, this is a view of it: do not write to it."""
     luma, *others = picture.format.components
     own_plane = luma.is_luma and luma.bits == 8 and all(other.plane != 0 for other in others)
@@ -40,7 +41,7 @@ class Orientation:
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
         return cls(True, c < 0, b < 0) if abs(b) > abs(a) else cls(False, a < 0, d < 0)
 
-    def upright(self, stored: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    def upright(self, stored: Pixels) -> Pixels:
         if self == Orientation():
             return stored
         shown = stored.T if self.swap else stored

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from streamsr.config import CameraConfig, is_url
 from streamsr.errors import SourceError
-from streamsr.safe import origin
+from streamsr.safe import hides_a_password, origin
 
 SCHEMES = ("rtsp", "rtsps", "http", "https", "tcp")
 
@@ -77,8 +77,7 @@ def _network(url: str, ca_file: Path | None) -> Source:
     except ValueError:
         hint = "; percent-encode any / ? # [ ] in the password" if "@" in rest else ""
         raise SourceError(f"{label}: the URL's host or port is not valid{hint}") from None
-    # In me:12/34@camera, the user's name passes for a host, which must not be contacted.
-    if ":" in parts.netloc and rest.count("@") > parts.netloc.count("@"):
+    if hides_a_password(url):
         raise SourceError(f"{label}: percent-encode any / ? # in the password, and any @ after the host")
     if not url.isprintable():
         raise SourceError(f"{label}: the URL holds a line break or another control code")

@@ -53,13 +53,13 @@ class Outcome(NamedTuple):
 
 def _daemon(folder: Path, endpoint: str, workers: int, tickets: Connection) -> None:
     @contextmanager
-    def place(_name: str, _job: object, ticket: Ticket) -> Iterator[None]:
+    def place(_name: str, _job: object, ticket: Ticket) -> Iterator[object]:
         tickets.send(ticket)
-        yield
+        yield lambda: None
 
     structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
     (folder / "list.csv").write_text("\n".join(f"ZZ{k:05}" for k in range(10_000)))
-    cameras = {f"camera{k}": CameraConfig(url="rtsp://127.0.0.1:9/") for k in range(workers)}
+    cameras = {f"camera{k}": CameraConfig(url="rtsp://camera.example/") for k in range(workers)}
     rules = {"listed": RuleConfig(watchlist=folder / "list.csv")}
     config = Config(
         publish=endpoint, http="127.0.0.1:0", data_dir=folder / "data", ppocr="off", cameras=cameras, rules=rules
@@ -83,8 +83,8 @@ class _Worker:
 def _templates(pictures: bool) -> tuple[bytes, bytes]:
     """The time that an event is sent goes in its `pts`."""
     new = TextEvent("text.new", "<id>", "<id>", 812, -1.0, "<text>", 0.97, [[410.2, 301.5]] * 4, 4.1, 24)
-    frame, fused, scene = ("A" * size for size in PICTURE_CHARACTERS)
-    crops = {"<id>": Crops(frame, fused, [[0.2, 0.3]] * 4)} if pictures else {}
+    frame, sharp, scene = ("A" * size for size in PICTURE_CHARACTERS)
+    crops = {"<id>": Crops(frame, sharp, [[0.2, 0.3]] * 4)} if pictures else {}
     evidence = Evidence({"<id>": Placement([], ["<id>"])}, crops, scene if pictures else "")
     return to_line(Report([new], None, evidence=evidence)), to_line(Report([replace(new, type="text.end")], None))
 

@@ -21,7 +21,7 @@ from tools.cluster.hosts import CAMERAS_HOST, CLUSTER, Host
 from tools.pages import DOCS, fill, table
 from tools.soak.camera import SoakCamera, write_clips
 
-BRIEF_S = 5.0
+BRIEF_S = 7.0
 
 
 class Trial:

@@ -31,7 +31,7 @@ from tools.training.scenes import Recipe, random_camera, random_clip
 
 SEED = 1_000_000
 EITHER_SIGN = ("constant", "size", "shortness", "short and small", "plain shapes")
-"""All other evidence may only raise the confidence. Free weights that cancel in simulation do not on real footage."""
+"""All other features may only raise the confidence. Free weights that cancel in simulation do not on real footage."""
 
 Trial = tuple[dict[str, float], bool]
 
@@ -64,7 +64,7 @@ def tesseract_trials(seed: int) -> list[Trial]:
 
 
 def trials(pipeline: Pipeline, scene: Scene, pictures: list[Pixels]) -> list[Trial]:
-    """The evidence for each verdict that could be published, and whether it was right."""
+    """The features for each verdict that could be published, and whether it was right."""
     counted, made = {}, []
     for index, picture in enumerate(pictures):
         pipeline.process(Frame(picture, index, index / 25))
@@ -76,23 +76,23 @@ def trials(pipeline: Pipeline, scene: Scene, pictures: list[Pixels]) -> list[Tri
                 right = read in map(gist, there)
                 # Words split off at a wide space are not misread, and say nothing about the readers.
                 if right or not any(read in _phrases(text) for text in there):
-                    made.append((line.verdict.evidence, right))
+                    made.append((line.verdict.features, right))
     return made
 
 
 def fit(made: list[Trial]) -> dict[str, float]:
     names = list(made[0][0])
-    evidence = np.array([[seen[name] for name in names] for seen, _ in made])
+    features = np.array([[seen[name] for name in names] for seen, _ in made])
     right = np.array([was_right for _, was_right in made])
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        odds = evidence @ weights
+        odds = features @ weights
         value = np.logaddexp(0, np.where(right, -odds, odds)).sum() + weights @ weights / 2
-        return value, evidence.T @ (expit(odds) - right) + weights
+        return value, features.T @ (expit(odds) - right) + weights
 
     bounds = [(None if name in EITHER_SIGN else 0, None) for name in names]
     weights = minimize(loss, np.zeros(len(names)), jac=True, bounds=bounds).x
-    sure = expit(evidence @ weights) >= 0.9
+    sure = expit(features @ weights) >= 0.9
     print(f"{len(right)} verdicts, {right.mean():.1%} right; {sure.mean():.1%} sure, of which {right[sure].mean():.1%}")
     return dict(zip(names, weights.round(4).tolist(), strict=True))
 

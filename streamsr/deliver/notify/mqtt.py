@@ -14,7 +14,7 @@ import aiomqtt
 
 from streamsr import __version__
 from streamsr.backoff import Backoff
-from streamsr.deliver.notify.target import TIMEOUT_S, DeliveryError, Picture, Target
+from streamsr.deliver.notify.target import TIMEOUT_S, DeliveryError, DrawPicture, Target
 from streamsr.events import Message, encode
 from streamsr.safe import origin
 
@@ -34,7 +34,7 @@ class Broker(Target):
 
     def __init__(self, url: str) -> None:
         self.label, self._parts = origin(url), urlsplit(url)
-        self.address = self._address = (
+        self.address: tuple[str, int] = (
             self._parts.hostname or "",
             self._parts.port or (8883 if self._parts.scheme == "mqtts" else 1883),
         )
@@ -45,7 +45,7 @@ class Broker(Target):
         self._connected: aiomqtt.Client | None = None
         self._kept, self._tried = False, asyncio.Event()
 
-    async def send(self, alert: Message, picture: Picture) -> None:
+    async def send(self, alert: Message, picture: DrawPicture) -> None:
         topic = f"{self._prefix}/alert/{slug(alert['rule'])}"
         if self._kept:
             await self._tried.wait()
@@ -88,7 +88,7 @@ class Broker(Target):
     def _client(self, will: aiomqtt.Will | None) -> aiomqtt.Client:
         parts, secure = self._parts, self._parts.scheme == "mqtts"
         return aiomqtt.Client(
-            *self._address,
+            *self.address,
             username=parts.username and unquote(parts.username),
             password=parts.password and unquote(parts.password),
             tls_context=ssl.create_default_context() if secure else None,

@@ -4,11 +4,13 @@ import hashlib
 import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import urlsplit
 
 from streamsr.config_rules import RuleConfig
 from streamsr.deliver.notify.target import Target
-from streamsr.deliver.notify.webhook import Webhook, check_url
+from streamsr.deliver.notify.webhook import Webhook
 from streamsr.errors import InputError
+from streamsr.safe import hides_a_password
 
 if TYPE_CHECKING:
     from streamsr.deliver.notify.mqtt import Broker
@@ -56,7 +58,8 @@ def _target(scheme: str, url: str, rule: str, secret: str | None, brokers: dict[
         from streamsr.deliver.notify.services import Service
 
         return Service(url)
-    check_url(url)
+    if not urlsplit(url).hostname or urlsplit(url).port == 0 or hides_a_password(url):
+        raise ValueError
     if scheme.startswith("http"):
         return Webhook(url, secret)
     from streamsr.deliver.notify.mqtt import Broker

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 import apprise
 from apprise.attachment.memory import AttachMemory
 
-from streamsr.deliver.notify.target import DeliveryError, Picture, Target
+from streamsr.deliver.notify.target import DeliveryError, DrawPicture, Target
 from streamsr.events import Message
 from streamsr.safe import printable
 
@@ -38,7 +38,7 @@ class Service(Target):
         ):
             raise ValueError
 
-    async def send(self, alert: Message, picture: Picture) -> None:
+    async def send(self, alert: Message, picture: DrawPicture) -> None:
         sent: Future[bool] = Future()
 
         def notify() -> None:

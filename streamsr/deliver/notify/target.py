@@ -8,7 +8,7 @@ from streamsr.events import Message
 
 TIMEOUT_S = 10.0
 
-Picture = Callable[[], bytes | None]
+DrawPicture = Callable[[], bytes | None]
 """Draws the alert's evidence as a JPEG. It may take a moment, so call it in a thread."""
 
 
@@ -29,7 +29,7 @@ class Target(ABC):
     """Why a connection that it keeps open is down."""
 
     @abstractmethod
-    async def send(self, alert: Message, picture: Picture) -> None:
+    async def send(self, alert: Message, picture: DrawPicture) -> None:
         """Raises DeliveryError."""
 
 

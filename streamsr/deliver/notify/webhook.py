@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from streamsr.deliver.notify.target import TIMEOUT_S, DeliveryError, Picture, Target, cause_of
+from streamsr.deliver.notify.target import TIMEOUT_S, DeliveryError, DrawPicture, Target, cause_of
 from streamsr.events import Message, encode
 from streamsr.safe import origin
 
@@ -18,7 +18,7 @@ class Webhook(Target):
         parts = urlsplit(url)
         self.address = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
 
-    async def send(self, alert: Message, picture: Picture) -> None:
+    async def send(self, alert: Message, picture: DrawPicture) -> None:
         body = encode(alert).encode()
         headers = {"Content-Type": "application/json", "Idempotency-Key": alert["key"]}
         if self._secret:
@@ -37,10 +37,3 @@ class Webhook(Target):
         if status // 100 != 2:
             hint = "; give the URL that it redirects to" if status // 100 == 3 else ""
             raise DeliveryError(f"it answered {status}{hint}", final=status in _FINAL)
-
-
-def check_url(url: str) -> None:
-    """Raises ValueError."""
-    parts = urlsplit(url)
-    if not parts.hostname or parts.port == 0 or (":" in parts.netloc and url.count("@") > parts.netloc.count("@")):
-        raise ValueError

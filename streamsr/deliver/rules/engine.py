@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from streamsr.deliver.rules.rule import Rule
 from streamsr.events import Alert, Event, Message, TextEvent
 from streamsr.evidence import Placement
-from streamsr.folding import fold
+from streamsr.folding import MAX_JOINED, fold
 
 UNLISTED_WAIT_S = 0.8
 """For the other lines of a plate, which together may be on the list."""
-MAX_JOINED, MAX_COOLING = 4, 100_000
+MAX_COOLING = 100_000
 
 
 class Now(NamedTuple):
