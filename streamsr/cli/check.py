@@ -93,7 +93,7 @@ def _data_folder(config: Config, running: bool) -> str:
 
 def _access(config: Config) -> str:
     if not (keys := preflight.server_keys(config)):
-        return "this machine only"
+        return "events and HTTP are for this machine only"
     if not keys.clients:
         raise InputError(f"no client may subscribe; add one with: streamsr keys {config.keys_dir} CLIENT")
     return f"by key; clients: {len(keys.clients)}"
@@ -129,7 +129,8 @@ def _cluster(cluster: str, cameras: int) -> str:
     ray.shutdown()
     if sum(rooms) < cameras:
         raise InputError(f"its nodes have room for {sum(rooms)} of {cameras} cameras; add one with `streamsr node`")
-    return f"nodes: {len(rooms)}, with room for {sum(rooms)} cameras, or {sum(rooms) - max(rooms)} without the largest"
+    spare = "enough" if sum(rooms) - max(rooms) >= cameras else "NOT enough"
+    return f"nodes: {len(rooms)}, with room for {sum(rooms)} cameras, which is {spare} if the largest node fails"
 
 
 def _rule(config: Config, name: str) -> str:

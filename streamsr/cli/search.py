@@ -69,7 +69,7 @@ def forget(text: str, config: Path | None, data_dir: Path | None) -> None:
         raise InputError(
             f"the text may not be wholly erased from {folder}: {error}; mend that, and try again"
         ) from None
-    print(f"Erased {erased.sightings} sightings and {erased.alerts} alerts, with their pictures.")
+    print(f"Erased, with their pictures. Sightings: {erased.sightings}. Alerts: {erased.alerts}.")
     if similar:
         complain("similar texts are still kept; `streamsr search` shows them")
     if any(folder.glob("journal-damaged-*")):

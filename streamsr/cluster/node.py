@@ -1,12 +1,13 @@
 """Makes this machine a node of a cluster, until it is stopped."""
 
+import io
 import json
 import os
 import secrets
 import socket
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 
 import platformdirs
 
@@ -45,10 +46,29 @@ def run_node(cluster: str, address: str | None, cameras: int | None) -> None:
     import_ray(own)
     from ray.scripts.scripts import start
 
+    token = token_path()
+    print("starting the node; the first time takes a minute", file=sys.stderr, flush=True)
     if room:
         subprocess.run([sys.executable, "-P", "-c", "import streamsr.pipeline"], env=children.environment(), check=True)
     _leave_home()
-    start.main([*arguments, "--block"], "streamsr node")
+    ready = f"ready, with room for {room} cameras; it runs until it is stopped"
+    if own == host:
+        ready += f"\nOn each other node, copy {token}, and run: streamsr node {cluster} --address IP"
+    with redirect_stdout(_Banner(ready)):
+        start.main([*arguments, "--block"], "streamsr node")
+
+
+class _Banner(io.StringIO):
+    """Ray's own advises `ray start`, which would make a node without our settings."""
+
+    def __init__(self, ready: str) -> None:
+        super().__init__()
+        self._ready = ready
+
+    def write(self, text: str) -> int:
+        if "Ray runtime started" in text:
+            print(self._ready, file=sys.stderr, flush=True)
+        return len(text)
 
 
 def _make_token() -> None:

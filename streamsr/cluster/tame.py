@@ -35,7 +35,7 @@ def import_ray(own_host: str) -> ModuleType:
         import ray
         from ray._private import node, ray_constants, services, worker
     except ImportError:
-        raise InputError("a cluster needs Ray: pip install 'streamsr[cluster]'") from None
+        raise InputError("a cluster needs Ray; in streamsr's source folder, run: pip install '.[cluster]'") from None
     ray_constants.ENABLE_RAY_CLUSTER = True
     services.node_ip_address_from_perspective = lambda *_: own_host  # type: ignore[attr-defined]
     # Even with the dashboard off, its process would start, to report usage and to serve metrics with no token.

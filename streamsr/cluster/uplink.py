@@ -96,5 +96,5 @@ class Uplink:
 
     def _send(self, number: int, body: bytes) -> None:
         self._sent_s = time.monotonic()
-        if self._socket.events & zmq.POLLOUT:
+        if self._socket.get(zmq.EVENTS) in (zmq.POLLOUT, zmq.POLLOUT | zmq.POLLIN):
             self._socket.send_multipart([self._ticket.run, b"%d" % number, body], zmq.DONTWAIT)

@@ -107,5 +107,6 @@ def bind(socket: zmq.asyncio.Socket, endpoint: str) -> str:
         socket.bind(endpoint.replace("tcp://localhost:", "tcp://127.0.0.1:"))  # ZeroMQ binds no host names.
     except zmq.ZMQError as error:
         cause = "not an address of this machine" if error.errno == errno.ENODEV else os.strerror(error.errno or 0)
-        raise InputError(f"cannot bind {endpoint}: {cause}") from None
+        hint = "; is another streamsr, or the demo, running?" * (error.errno == errno.EADDRINUSE)
+        raise InputError(f"cannot bind {endpoint}: {cause}{hint}") from None
     return socket.getsockopt_string(zmq.LAST_ENDPOINT)

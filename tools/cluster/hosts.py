@@ -72,7 +72,7 @@ class Host:
             self.node = subprocess.Popen(command, stdout=log, stderr=log)
 
     def await_start(self) -> None:
-        wait_for(lambda: "runtime started" in self._log.read_text() or self.node.poll() is not None, "a node")
+        wait_for(lambda: "ready, with room" in self._log.read_text() or self.node.poll() is not None, "a node")
         assert self.node.poll() is None, self._log.read_text()
 
     def kill(self) -> None:
