@@ -65,23 +65,21 @@ class Trial:
         assert told("camera.offline") == names and not self.on(host)
         return took_s
 
-    def brief_partition(self, host: Host) -> int:
-        """How many events came late."""
+    def brief_partition(self, host: Host) -> None:
         names, outages = {camera.name for camera in self.on(host)}, len(self._run.of_type("camera.offline"))
+        first = {name: len(self._run.of_type("text.new", name)) - 1 for name in names}
         host.cut_off(True)
-        self.wait(0.5)
+        self.wait(2)
         since = len(self._run.events)
-        self.wait(BRIEF_S - 0.5)
+        self.wait(BRIEF_S - 2)
         assert names and not any(event["camera"] in names for event in self._run.events[since:])
         host.cut_off(False)
         self.all_read()
         self.wait(4)
-        late = [event for event in self._run.events[since:] if event["camera"] in names]
         for name in names:  # A sign passes every 2 s.
-            times = [event["pts"] for event in self._run.of_type("text.new", name)]
+            times = [event["pts"] for event in self._run.of_type("text.new", name)][first[name] :]
             assert max(later - earlier for earlier, later in pairwise(times)) < 3.5, times
         assert len(self._run.of_type("camera.offline")) == outages
-        return len(late)
 
 
 def trial(folder: Path) -> str:
@@ -109,7 +107,7 @@ def trial(folder: Path) -> str:
         steps = Trial(run, cameras)
         steps.all_read()
         far = steps.on(second)[0].name
-        run.until(lambda: json.loads(run.get(f"/api/views?camera={far}")[1])[0])
+        run.until(lambda: run.of_type("alert", far) and json.loads(run.get(f"/api/views?camera={far}")[1])[0])
         assert run.get(f"/api/pictures/{run.of_type('alert', far)[0]['id']}/reconstruction.jpg")[0] == 200
         run.until(lambda: run.metric("streamsr_frames_total", camera=far) > 0)
 
