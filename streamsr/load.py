@@ -1,10 +1,20 @@
 """What the pipeline counts of its work, and what it leaves out when it is behind."""
 
+import ctypes
 import time
 from bisect import bisect_left
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal, get_args
+
+
+_TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None)
+
+
+def release_free_memory() -> None:
+    """glibc would keep the most that was ever needed."""
+    if _TRIM:
+        _TRIM(0)
 
 
 class Shed(IntEnum):

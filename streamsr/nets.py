@@ -1,6 +1,5 @@
 """Runs ONNX nets: on one thread."""
 
-import ctypes
 from importlib.resources import files
 from pathlib import Path
 
@@ -8,14 +7,9 @@ import numpy as np
 import onnxruntime
 
 from streamsr.geometry import Image
+from streamsr.load import release_free_memory
 
 MODELS = Path(str(files("streamsr") / "models"))
-
-
-def _release_free_memory() -> None:
-    """Loading a net takes twice its size for a moment, and glibc would keep that."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
 
 
 class Net:
@@ -28,7 +22,7 @@ class Net:
         options.log_severity_level = 4
         with path.open("rb") as file:  # onnxruntime refuses a name that is not UTF-8, and keeps bytes that it is given.
             self._session = onnxruntime.InferenceSession(f"/dev/fd/{file.fileno()}", options, ["CPUExecutionProvider"])
-        _release_free_memory()
+        release_free_memory()  # Loading takes twice the net's size for a moment.
         self._input = self._session.get_inputs()[0].name
 
     @property

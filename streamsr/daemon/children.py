@@ -18,7 +18,8 @@ def command(module: str) -> list[str]:
 
 
 def environment() -> dict[str, str]:
-    return os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    """Each attempt to connect has a thread, and glibc would give each a heap of its own, and keep it."""
+    return {"MALLOC_ARENA_MAX": "1", **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
 
 
 def settle_in() -> BinaryIO:

@@ -9,7 +9,7 @@ from streamsr.daemon.protocol import END_OF_FILE, STOPPED, CameraEvent, Report
 from streamsr.errors import SourceError
 from streamsr.events import CameraOffline, CameraOnline
 from streamsr.evidence import Evidence, View
-from streamsr.load import Shed
+from streamsr.load import Shed, release_free_memory
 from streamsr.pipeline import Pipeline
 from streamsr.show.viewfinder import Viewfinder
 from streamsr.show.witness import Witness
@@ -19,7 +19,7 @@ from streamsr.video.link import Link, StuckError
 from streamsr.video.source import locate
 
 POLL_S = 0.1
-REPORT_INTERVAL_S = 0.5
+REPORT_INTERVAL_S, RELEASE_INTERVAL_S = 0.5, 20.0
 SHED_FROM_S = {Shed.SWEEP: 0.3, Shed.SOLVES: 0.8}
 """What is shed once frames have waited this long. After these, the feed drops frames."""
 
@@ -36,7 +36,7 @@ class Watch:
         self._pipeline, self._witness, self._viewfinder = pipeline, witness, viewfinder
         self._send = send
         self._stop = stop
-        self._reported_s = time.monotonic()
+        self._reported_s = self._released_s = time.monotonic()
         self._frame: Frame | None = None
         """The latest, while the camera is online."""
         self._blindness = Blindness()
@@ -64,6 +64,9 @@ class Watch:
                 self._process(frame, link.lag_s)
             if time.monotonic() - self._reported_s >= REPORT_INTERVAL_S:
                 self._report()
+            if time.monotonic() - self._released_s >= RELEASE_INTERVAL_S:
+                release_free_memory()
+                self._released_s = time.monotonic()
         link.close()
         self._go_offline(STOPPED)
 
