@@ -10,8 +10,6 @@ import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from rich.cells import cell_len, set_cell_size
-
 from streamsr import defaults
 from streamsr.cli.output import complain
 from streamsr.deliver import archive
@@ -115,6 +113,8 @@ def _print_table(rows: list[Found]) -> None:
     if not rows:
         complain("no sighting matches")
         return
+    from rich.cells import cell_len, set_cell_size
+
     cells = [("Time", "Camera", "Match", "Sure", "Text")]
     for row in rows:
         local = f"{datetime.fromisoformat(row['time']).astimezone():%Y-%m-%d %H:%M:%S}"

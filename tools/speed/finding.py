@@ -2,7 +2,6 @@
 
 import random
 import time
-import timeit
 from contextlib import closing
 from datetime import UTC, datetime
 from string import ascii_uppercase
@@ -32,8 +31,11 @@ def lists_and_search(clips: Clips) -> str:
     started_s = time.perf_counter()
     rule = Rule("list", RuleConfig(watchlist=path, near=1), {})
     rows = [["Loading a list of 100,000", f"{1000 * (time.perf_counter() - started_s):.0f}"]]
-    for name, text in {"An exact match on it": plates[ENTRIES // 2], "A miss, with `near = 1`": "NO SUCH"}.items():
-        rows.append([name, f"{10 * timeit.timeit(lambda text=text: rule.match(text), number=100):.3f}"])
+    for name, texts in {"An exact match on it": plates[:100], "A miss, with `near = 1`": plates[-100:]}.items():
+        started_s = time.perf_counter()
+        for text in texts:
+            rule.match(text)
+        rows.append([name, f"{1000 * (time.perf_counter() - started_s) / len(texts):.3f}"])
 
     folder = clips.folder / f"journal-{clips.seed}"
     with closing(Journal(folder, JournalConfig())) as journal:
