@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal, get_args
 
-
 _TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
 
