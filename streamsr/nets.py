@@ -19,6 +19,7 @@ class Net:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.enable_mem_pattern = False  # it keeps a plan for every input shape, without bound
+        options.enable_cpu_mem_arena = False  # it keeps what the widest line ever needed, and is no quicker
         options.log_severity_level = 4
         with path.open("rb") as file:  # onnxruntime refuses a name that is not UTF-8, and keeps bytes that it is given.
             self._session = onnxruntime.InferenceSession(f"/dev/fd/{file.fileno()}", options, ["CPUExecutionProvider"])

@@ -57,7 +57,6 @@ def test_two_minutes_of_every_fault_lose_nothing(tmp_path):
     assert result.problems == []
     assert result.events > 100
     for name, warm in result.warm.items():
-        assert result.end[name].own_mb <= 1.1 * warm.own_mb  # In so short a run, it has hardly warmed up.
         assert result.end[name].threads <= warm.threads
         assert result.end[name].files <= warm.files
 

@@ -1,7 +1,9 @@
+import gc
 import itertools
 import threading
 import time
 import traceback
+import weakref
 from contextlib import closing, suppress
 
 import numpy as np
@@ -213,6 +215,36 @@ def test_closing_a_feed_ends_its_thread(tmp_path):
     assert playing.get(PATIENCE_S).index == 0
     playing.close(PATIENCE_S)
     assert "receive" not in {thread.name for thread in threading.enumerate()}
+
+
+@pytest.mark.parametrize("path", ["live0.ts", "live.m3u8", "missing.ts", "missing.m3u8"])
+@pytest.mark.parametrize("secure", [False, True])
+def test_a_lost_connection_is_freed_without_the_garbage_collector(tmp_path, authority, monkeypatch, secure, path):
+    """Its decoder holds megabytes, which the collector does not count, so it may not come for days."""
+    playlist(tmp_path)
+    made = []
+
+    class Noted(Video):
+        def __init__(self, *arguments):
+            made.append(weakref.ref(self))
+            super().__init__(*arguments)
+
+    monkeypatch.setattr(feed, "Video", Noted)
+    with (
+        web.serve(web.folder(tmp_path), authority.issue_cert("127.0.0.1") if secure else None) as site,
+        closing(Link(source(f"{site}/{path}", tmp_path / "ca.pem"), Stats())) as connected,
+    ):
+
+        def first_is_freed():
+            with suppress(EOFError, SourceError):
+                connected.get(0.1)
+            return len(made) > 1 and not made[0]()
+
+        gc.disable()
+        try:
+            wait_for(first_is_freed, "the first connection to be freed")
+        finally:
+            gc.enable()
 
 
 def frames_through_link(site, count):

@@ -1,5 +1,6 @@
 """One camera's loop: frames through the pipeline, and reports to the daemon."""
 
+import gc
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -65,6 +66,7 @@ class Watch:
             if time.monotonic() - self._reported_s >= REPORT_INTERVAL_S:
                 self._report()
             if time.monotonic() - self._released_s >= RELEASE_INTERVAL_S:
+                gc.collect()  # Libraries leave cycles at each outage: few objects, but megabytes behind them.
                 release_free_memory()
                 self._released_s = time.monotonic()
         link.close()

@@ -1,6 +1,7 @@
 """A camera's process. `protocol` says how the daemon speaks to it."""
 
 import faulthandler
+import gc
 import os
 import sys
 import threading
@@ -43,6 +44,7 @@ def main() -> None:
     )
     ca_file = Path(job.ca_file) if job.ca_file else None
     camera = CameraConfig.model_construct(url=job.url, ca_file=ca_file, hwaccel=job.hwaccel)
+    gc.freeze()  # A collection that walked all of this would delay a frame by a tenth of a second.
     Watch(pipeline, witness, Viewfinder(view_asked), send, stop).run(camera)
     os._exit(0)  # An ordinary exit can hang on a thread that is inside FFmpeg.
 

@@ -6,6 +6,7 @@ What waits is not yet decoded, so a burst of work costs some delay, but little m
 import threading
 import time
 from collections import deque
+from contextlib import ExitStack
 from typing import NamedTuple
 
 from streamsr.load import Stats
@@ -129,20 +130,17 @@ class Feed:
             self._lost += 1
 
     def _run(self) -> None:
-        try:
-            video = self._video = Video(self._source, self._timeline)
-        except Exception as error:  # `get` raises it in the reader's thread.
-            self._finish(error)
-            return
-        with video:
+        with ExitStack() as stack:
             try:
-                self._receive(video)
-            except Exception as error:
+                self._video = stack.enter_context(Video(self._source, self._timeline))
+                self._receive(self._video)
+            except Exception as error:  # `get` raises it in the reader's thread.
                 self._finish(error)
             else:
                 self._finish(EOFError())
             with self._changed:  # The packets that are left still need their decoder.
                 self._changed.wait_for(lambda: self._closed)
+                self._end = None  # Its traceback leads back here, and that cycle would keep the decoder's pictures.
 
     def _finish(self, end: Exception) -> None:
         with self._changed:

@@ -1,6 +1,7 @@
 """Mistreats a daemon for an hour, and rewrites the results in docs/operations.md: python -m tools.soak.run
 
-It needs Linux, mediamtx and libfaketime. Its exit status is 1 if an event was lost, repeated or out of place.
+It needs Linux, mediamtx and libfaketime. Its exit status is 1 if an event was lost, repeated or out of place, or if a
+process grew by over 5%.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from streamsr.daemon.watch import RELEASE_INTERVAL_S
 from tests.rig import wait_for
 from tests.rig.events import assert_consistent
 from tools.pages import DOCS, fill, table
@@ -25,6 +27,7 @@ from tools.soak.site import Footprint, Site
 KILL = "the daemon is killed"
 LINGER_S = 21.0
 """An attempt to connect that was given up keeps its thread until FFmpeg's time-out."""
+SAMPLES, MAX_GROWTH = 41, 1.05
 
 
 @dataclass
@@ -63,6 +66,7 @@ def soak(folder: Path, seconds: float, faults: int, kills: int, seed: int) -> Re
         result.end = _settled(site, max(LINGER_S, started_s + seconds - time.monotonic()))
         site.stop()
         _audit(site, result)
+    result.problems += _growth(result)
     return result
 
 
@@ -79,8 +83,9 @@ def _start(site: Site) -> None:
 
 
 def _settled(site: Site, seconds: float) -> dict[str, Footprint]:
+    """A camera's memory climbs between two releases, so these are medians over one whole round."""
     time.sleep(seconds)
-    samples = [time.sleep(0.2) or site.footprints() for _ in range(9)]
+    samples = [time.sleep(RELEASE_INTERVAL_S / SAMPLES) or site.footprints() for _ in range(SAMPLES)]
     return {
         name: Footprint(*map(statistics.median, zip(*(s[name] for s in samples), strict=True))) for name in samples[0]
     }
@@ -136,6 +141,15 @@ def _audit(site: Site, result: Result) -> None:
         result.problems.append(f"{online} camera.online for {outages} outages")
 
 
+def _growth(result: Result) -> list[str]:
+    return [
+        f"{name}: {kind} grew from {before:.1f} to {after:.1f}"
+        for name, warm in result.warm.items()
+        for kind, before, after in zip(Footprint._fields, warm, result.end[name], strict=True)
+        if after > MAX_GROWTH * before
+    ]
+
+
 def report(result: Result) -> str:
     rows = [
         [name.capitalize(), len(times), statistics.median(times), max(times)]
@@ -148,7 +162,7 @@ def report(result: Result) -> str:
         f" `camera.online`.\nNo other camera noticed, and the other {others} faults caused no outage."
     )
     footprints = [
-        [name, *(f"{before:.0f} to {after:.0f}" for before, after in zip(warm, result.end[name], strict=True))]
+        [name, *(f"{before:.4g} to {after:.4g}" for before, after in zip(warm, result.end[name], strict=True))]
         for name, warm in result.warm.items()
     ]
     return "\n\n".join(
