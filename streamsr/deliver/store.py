@@ -23,6 +23,8 @@ FORMAT, FILE_NAME = 2, "journal.sqlite3"
 PATIENCE_S = 30.0
 """`forget` holds the file while it rewrites it."""
 _PAGE_ROWS, _SALVAGE_ROWS = 200, 2000
+_SMALL_CACHE = "PRAGMA cache_size = -256"
+"""In kB. The system caches the file too, so SQLite's usual 2 MB is no quicker."""
 
 Row = tuple[int, float, bytes]
 """An event's `seq`, the time that it was stored, and its JSON."""
@@ -54,6 +56,7 @@ def verify(path: Path) -> None:
     """Raises what opening the file would, or that it is damaged. It writes nothing."""
     require_known_format(path)
     with closing(read_only(path)) as db:
+        db.execute(_SMALL_CACHE)
         if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
             raise DamageError("it is damaged")
 
@@ -70,6 +73,7 @@ class Store:
     def prepare(self) -> None:
         """Brings a new or older file to this format, in one transaction."""
         db = self._db
+        db.execute(_SMALL_CACHE)
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA synchronous = FULL")  # Or a power cut could lose a published event.
         db.execute("PRAGMA secure_delete = ON")
