@@ -1,4 +1,5 @@
 import os
+import sys
 from fractions import Fraction
 from itertools import pairwise
 
@@ -14,6 +15,7 @@ from streamsr.video.decode import Video
 from streamsr.video.picture import Orientation, stored_luma
 from streamsr.video.timeline import Timeline
 from tests.rig.clips import cornered, encode, frames_of, source
+from tools.speed.usage import usage
 
 
 def ranks(luma):
@@ -156,6 +158,38 @@ def test_a_cut_file_gives_what_it_holds_and_says_so(tmp_path, kind):
     with Video(source(clip)) as video:
         assert 15 < len(list(video)) < 35
         assert "cut off" in video.damage()
+
+
+@pytest.mark.parametrize("kind", ["mp4", "mkv", "ts", "avi", "flv", "h264"])
+def test_a_file_is_read_on_past_a_long_stretch_of_zeros(tmp_path, kind):
+    noise = list(np.random.default_rng(0).integers(0, 255, (150, 128, 192), np.uint8))
+    clip = encode(tmp_path / f"clip.{kind}", noise)
+    size = clip.stat().st_size
+    assert size // 5 > 200_000
+    with clip.open("r+b") as file:
+        file.seek(size // 5)
+        file.write(bytes(size // 5))
+    with Video(source(clip)) as video:
+        assert 90 < len(list(video)) < 150
+        assert kind == "h264" or "cut off" in video.damage()  # A bare stream has no times, and zeros are padding.
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's count of memory")
+@pytest.mark.parametrize(("kind", "cause"), [("h264", "not a video"), ("png", "above 300 MB")])
+def test_a_gigabyte_of_zeros_is_refused_without_being_held(tmp_path, kind, cause):
+    with (path := tmp_path / f"reserved.{kind}").open("wb") as file:
+        file.truncate(10**9)
+    run = usage("sh", "-c", '"$0" -m streamsr read "$1" 2>&1; test $? = 1', sys.executable, path)
+    assert cause in run.output
+    assert run.peak_mb < 800
+
+
+def test_an_8k_picture_of_eight_bytes_a_pixel_is_read(tmp_path):
+    with av.open(tmp_path / "deep.png", "w", "image2", {"update": "1"}) as output:
+        stream = output.add_stream("png", width=8192, height=4320, pix_fmt="rgba64be")
+        picture = av.VideoFrame.from_ndarray(np.zeros((4320, 8192, 4), np.uint16), "rgba64be")
+        output.mux([*stream.encode(picture), *stream.encode()])
+    assert [frame.luma.shape for frame in frames_of(tmp_path / "deep.png")] == [(4320, 8192)]
 
 
 @pytest.mark.parametrize(

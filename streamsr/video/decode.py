@@ -1,5 +1,6 @@
 """Decodes a source to Frames."""
 
+import ctypes
 import errno
 import math
 import os
@@ -31,6 +32,10 @@ MAX_GAP_S = 10.0
 LEAP_SHORT_S = 1.0
 """Some containers land a picture or two after the time that is sought."""
 MAX_PIXELS = 8192 * 4352
+MAX_BUFFER_BYTES = 300_000_000
+"""Room for an 8K picture at 8 bytes a pixel. FFmpeg would gather gigabytes of a bad file into one packet."""
+
+ctypes.CDLL(av.error.__file__).av_max_alloc(ctypes.c_size_t(MAX_BUFFER_BYTES))  # PyAV does not wrap it.
 
 _TEXT_ART = {"tty", "bin", "xbin", "adf", "idf"}
 """FFmpeg would draw these text files as video."""
@@ -102,7 +107,14 @@ class Video:
     def packets(self) -> Iterator[Packet]:
         """The last is empty, and flushes the decoder. One thread may take these while another calls `frames`."""
         with self._explained():
-            yield from self._container.demux(self._stream)
+            while True:
+                try:
+                    yield from self._container.demux(self._stream)
+                    return
+                except av.error.BlockingIOError:  # MPEG-TS gives up after 64 kB of damage, and goes on if asked.
+                    if self.source.live:
+                        raise
+                    self._damaged_packets += 1
 
     def frames(self, packet: Packet, arrived_s: float) -> Iterator[Frame]:
         try:
@@ -199,7 +211,9 @@ class Video:
             yield
         except (av.error.ExitError, av.error.TimeoutError):
             raise self._error("timed out") from None
-        except (av.error.InvalidDataError, av.error.EOFError):
+        except av.error.MemoryError:
+            raise self._error(f"too large or damaged: it needs a buffer above {MAX_BUFFER_BYTES // 10**6} MB") from None
+        except (av.error.InvalidDataError, av.error.EOFError, av.error.BlockingIOError):
             raise self._error(self._file_fault()) from None
         except av.FFmpegError as error:
             vague = error.errno == errno.EIO and self.source.kind == "network"
