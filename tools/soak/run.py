@@ -162,7 +162,7 @@ def report(result: Result) -> str:
         f" `camera.online`.\nNo other camera noticed, and the other {others} faults caused no outage."
     )
     footprints = [
-        [name, *(f"{before:.4g} to {after:.4g}" for before, after in zip(warm, result.end[name], strict=True))]
+        [name, *(f"{round(a, 1)} to {round(b, 1)}" for a, b in zip(warm, result.end[name], strict=True))]
         for name, warm in result.warm.items()
     ]
     return "\n\n".join(
