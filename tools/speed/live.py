@@ -88,7 +88,7 @@ def cameras(clips: Clips) -> str:
             )
             shares = 100 * dropped / (read + dropped)
             own_mb = f"{np.mean(halfway):.0f}, {np.mean([one['Anonymous'] for one in memory]):.0f}"
-            shed = f"{shares.min():.0f} to {shares.max():.0f}%" if dropped.any() else "0", f"{solves.mean():.0f}"
+            shed = f"{shares.min():.1f} to {shares.max():.1f}%" if dropped.any() else "0", f"{solves.mean():.0f}"
             sightings = [len(run.of_type("text.new", name)) for name in names]
             waits = f"{max(_waits_s(run, name) for name in names):g}", f"{min(sightings)} to {max(sightings)}"
             rows.append([count, f"{cores:.2f}", *shed, *waits, own_mb, f"{max(one['Rss'] for one in memory):.0f}"])
