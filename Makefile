@@ -22,7 +22,7 @@ check-install: install $(VENV)/.dev  ## Install the wheel elsewhere, and run it.
 	$(BIN)/python -m tools.check_install $(ARGS)
 
 schemas: $(VENV)/.run  ## Write the JSON Schemas again.
-	$(BIN)/python -m streamsr.schema
+	$(BIN)/python -m streamsr.config.schema
 
 install: $(VENV)/.run
 	@echo "Compiling the kernels (slow only the first time)..."

@@ -4,13 +4,13 @@ import importlib
 import os
 from typing import TYPE_CHECKING
 
+from streamsr.config.methods import Methods
 from streamsr.errors import InputError
-from streamsr.methods import Methods
 
 if TYPE_CHECKING:
     from streamsr.api import Enhanced, enhance, read
-    from streamsr.deliver.subscription import Subscription
     from streamsr.events import TextEvent
+    from streamsr.transport.subscription import Subscription
 
 __all__ = ["Enhanced", "InputError", "Methods", "Subscription", "TextEvent", "enhance", "read"]
 __version__ = "0.1.0"
@@ -24,5 +24,5 @@ if not TYPE_CHECKING:
         """The API takes a second to import, which the command should not pay."""
         if name not in __all__:
             raise AttributeError(f"module 'streamsr' has no attribute {name!r}")
-        module = "streamsr.deliver.subscription" if name == "Subscription" else "streamsr.api"
+        module = "streamsr.transport.subscription" if name == "Subscription" else "streamsr.api"
         return getattr(importlib.import_module(module), name)

@@ -3,24 +3,26 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from streamsr import defaults, hub
-from streamsr.config import CameraConfig, Config, checked
+from streamsr.config import defaults
+from streamsr.config.camera import CameraConfig
+from streamsr.config.methods import DEFAULT_METHODS, Methods
+from streamsr.config.settings import Config, checked
+from streamsr.core.frame import Frame
+from streamsr.core.geometry import to_pixels
 from streamsr.errors import InputError
 from streamsr.events import TextEvent
-from streamsr.geometry import to_pixels
-from streamsr.methods import DEFAULT_METHODS, Methods
-from streamsr.pipeline import Pipeline
-from streamsr.reconstruct.estimate import registered
-from streamsr.show.box import fuse_box, scale_for, tune_by_a_line
-from streamsr.show.sheet import sharp_image
+from streamsr.inference import download
+from streamsr.inference.ppocr import load_ppocr
+from streamsr.pipeline import Pipeline, estimator_for
+from streamsr.reconstruct.box import fuse_box, scale_for, tune_by_a_line
 from streamsr.video.decode import MAX_PIXELS, Video
-from streamsr.video.frame import Frame
 from streamsr.video.source import locate
 
 Picture = NDArray[np.uint8]
@@ -52,8 +54,8 @@ def read(
     checked(Config, min_confidence=min_confidence)
     checked(CameraConfig, url="-", patterns=patterns if isinstance(patterns, str) else list(patterns))
     frames = _decoded(os.fspath(source)) if isinstance(source, str | os.PathLike) else _frames(source, 1 / fps)
-    model = hub.find()
-    return Pipeline(min_confidence, hub.load(model) if model else None, camera_clock, patterns, methods).run(frames)
+    model = download.find()
+    return Pipeline(min_confidence, load_ppocr(model) if model else None, camera_clock, patterns, methods).run(frames)
 
 
 def enhance(crops: Iterable[Picture], *, scale: int = 4, methods: Methods = DEFAULT_METHODS) -> Enhanced:
@@ -65,9 +67,10 @@ def enhance(crops: Iterable[Picture], *, scale: int = 4, methods: Methods = DEFA
     if not (first := next(frames, None)):
         raise InputError("there is no crop to enhance")
     height, width = first.luma.shape
-    window = registered(fuse_box(first, frames, 0, 0, width, height, scale_for(width, height, scale)), methods)
-    image = sharp_image(window, methods.estimator, methods.binarize, tune_by_a_line(window))[window.grid.core]
-    return Enhanced(to_pixels(image), len(window))
+    estimator = estimator_for(methods)
+    window = estimator.registered(fuse_box(first, frames, 0, 0, width, height, scale_for(width, height, scale)))
+    image = estimator.finished(estimator.estimate(window, tune_by_a_line(window)), window.grid)
+    return Enhanced(to_pixels(image.sharp[window.grid.core]), len(window))
 
 
 def _decoded(path: str) -> Iterator[Frame]:
@@ -88,5 +91,11 @@ def _frames(pictures: Iterable[Picture], interval_s: float) -> Iterator[Frame]:
             raise InputError(f"picture {index} is {kind}; expected uint8 of (rows, columns) or (rows, columns, 3)")
         if picture.shape[0] * picture.shape[1] > MAX_PIXELS:
             raise InputError(f"picture {index} is {picture.shape[1]}x{picture.shape[0]}, and the limit is 8K")
-        luma = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) if colour else picture.copy()
-        yield Frame(np.asarray(luma, np.uint8), index, index * interval_s)
+        picture = picture.copy()
+        luma = np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), np.uint8) if colour else picture
+        yield Frame(luma, index, index * interval_s, chroma=partial(_chroma, picture) if colour else None)
+
+
+def _chroma(picture: Picture) -> tuple[Picture, Picture]:
+    planes = np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2YCrCb), np.uint8)
+    return planes[..., 2], planes[..., 1]

@@ -6,24 +6,25 @@ from typing import Protocol
 
 import cv2
 
-from streamsr import defaults
+from streamsr.config import defaults
+from streamsr.config.methods import DEFAULT_METHODS, Methods
+from streamsr.core.frame import Frame
+from streamsr.core.geometry import Box, resizing
+from streamsr.core.stats import Shed, Stats
+from streamsr.core.zones import EVERYWHERE, Area, Zones
 from streamsr.detect.net import SCRIPTS_MODEL, Detection, DetectorNet
 from streamsr.detect.sweep import Sweep
 from streamsr.errors import SourceError
 from streamsr.events import TextEvent
-from streamsr.geometry import Box, resizing
-from streamsr.load import Shed, Stats
-from streamsr.methods import DEFAULT_METHODS, Methods
+from streamsr.inference.ppocr import PPOCR
 from streamsr.recognize.formats import Formats
-from streamsr.recognize.ppocr import PPOCR
-from streamsr.sight.builtin import builtin_reader
-from streamsr.sight.examine import Reader, Shared
-from streamsr.sight.line import Line
-from streamsr.sight.lines import Lines
-from streamsr.sight.overlay import Overlay
-from streamsr.sight.sightings import OnReading, Sightings
-from streamsr.video.frame import Frame
-from streamsr.zones import EVERYWHERE, Area, Zones
+from streamsr.reconstruct.estimator import Estimator
+from streamsr.sightings.builtin import builtin_reader
+from streamsr.sightings.examine import Reader, Shared
+from streamsr.sightings.line import Line
+from streamsr.sightings.lines import Lines
+from streamsr.sightings.overlay import Overlay
+from streamsr.sightings.sightings import OnReading, Sightings
 
 SEEK_S = 0.5
 """A hidden sign is looked for this often."""
@@ -38,11 +39,19 @@ class Detector(Protocol):
         """`again` are places that are worth another look soon."""
 
 
-def _detectors(shared: Shared, thorough: bool) -> Callable[[Frame, Area], Detector]:
+def estimator_for(methods: Methods) -> Estimator:
+    if (methods.registration, methods.estimator, methods.binarize) == ("incremental", "default", False):
+        return Estimator()
+    from streamsr.baselines.estimators import ChosenEstimator
+
+    return ChosenEstimator(methods)
+
+
+def _detectors(methods: Methods, shared: Shared, thorough: bool) -> Callable[[Frame, Area], Detector]:
     """What makes a detector for frames like a first one. The default imports nothing of the other methods."""
-    if shared.methods.detector == "net":
+    if methods.detector == "net":
         return partial(Sweep, shared.locator, shared.stats, thorough=thorough)
-    from streamsr.detect.mser import Classifier, MserDetector
+    from streamsr.baselines.mser import Classifier, MserDetector
 
     classifier = Classifier()
     return lambda _, area: MserDetector(classifier, area)
@@ -51,7 +60,7 @@ def _detectors(shared: Shared, thorough: bool) -> Callable[[Frame, Area], Detect
 def _reader(methods: Methods, second_reader: PPOCR | None) -> Reader:
     if not methods.tesseract_language:
         return builtin_reader(second_reader)
-    from streamsr.sight.by_tesseract import tesseract_reader
+    from streamsr.baselines.tesseract_reader import tesseract_reader
 
     return tesseract_reader(methods.tesseract_language)
 
@@ -78,8 +87,8 @@ class Pipeline:
         cv2.setNumThreads(1)
         self.stats, self.min_confidence = Stats(), min_confidence
         net = DetectorNet() if methods.tesseract_language in (None, "eng") else DetectorNet(SCRIPTS_MODEL)
-        shared = Shared(net, methods, Formats(patterns), self.stats)
-        self._new_detector = _detectors(shared, thorough)
+        shared = Shared(net, estimator_for(methods), Formats(patterns), self.stats)
+        self._new_detector = _detectors(methods, shared, thorough)
         self._new_lines = partial(Lines, _reader(methods, second_reader), shared, thorough)
         self._sightings = Sightings(min_confidence, on_reading)
         self._zones, self._shape = zones, (1, 1)

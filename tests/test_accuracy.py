@@ -4,10 +4,10 @@ import json
 from dataclasses import replace
 
 import pytest
-from tracking import filmed
 
-from streamsr.recognize.ppocr import PPOCR
+from streamsr.inference.ppocr import PPOCR
 from streamsr.simulate.clips import sign_scene
+from tests.filming import filmed
 from tools.accuracy.baseline import BASELINE, measure, score
 from tools.accuracy.misses import attempts, draw
 from tools.accuracy.truth import simulated

@@ -9,13 +9,13 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from tracking import filmed, final_texts
 
 import streamsr
-from streamsr.geometry import resizing, similarity
+from streamsr.core.geometry import resizing, similarity
 from streamsr.simulate.clips import sign_pictures, sign_scene
 from streamsr.simulate.codec import write_clip
-from tests.rig.commands import daemon
+from tests.filming import filmed, final_texts
+from tools.rig.commands import daemon
 
 EXAMPLES = re.findall(r"(?s)```python\n(.*?)```", (Path(__file__).parents[1] / "docs" / "python.md").read_text())
 LEFT, TOP, WIDTH, HEIGHT = 135, 106, 60, 28

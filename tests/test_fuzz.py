@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamsr.config import CameraConfig, checked, load, name_sources
+from streamsr.config.camera import CameraConfig
+from streamsr.config.settings import checked, load, name_sources
+from streamsr.core.text import gist
 from streamsr.errors import InputError
 from streamsr.recognize.formats import Formats
-from streamsr.recognize.gist import gist
 from streamsr.video.source import locate
 
 URL_PARTS = st.lists(st.sampled_from([*"@/#?:[]%. \\\n\0é1a", "$", "//", "=", "::1"]), max_size=5).map("".join)

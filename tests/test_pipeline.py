@@ -6,15 +6,15 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from tracking import as_frames, filmed, read_frames, read_scene
 
-from streamsr.geometry import similarity
-from streamsr.recognize.gist import gist
-from streamsr.recognize.ppocr import PPOCR
+from streamsr.core.geometry import similarity
+from streamsr.core.text import gist
+from streamsr.inference.ppocr import PPOCR
 from streamsr.simulate.camera import Camera
 from streamsr.simulate.clips import sign_scene
 from streamsr.simulate.scene import Placed, Scene
 from streamsr.simulate.sign import SEGMENTS, Sign, Style, draw_sign
+from tests.filming import as_frames, filmed, read_frames, read_scene
 
 TEXTS = ["HARBOUR LANE", "KX64 PRT", "Goods entrance", "572 3948", "NO PARKING", "Platform 7"]
 

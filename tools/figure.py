@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from streamsr.core.frame import Frame
 from streamsr.pipeline import Pipeline
 from streamsr.recognize.crop import level
 from streamsr.simulate.clips import sign_pictures
 from streamsr.simulate.codec import compressed
-from streamsr.video.frame import Frame
 
 TEXTS, HEIGHT_PX = ["HARBOUR LANE", "LM27 VZA", "Goods entrance"], 3.25
 CELL, GAP, ZOOM = (400, 60), 16, 9

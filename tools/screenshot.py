@@ -6,10 +6,10 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from tests.rig import free_port
-from tests.rig.browser import chromium
-from tests.rig.commands import COMMAND
 from tools.pages import DOCS
+from tools.rig import free_port
+from tools.rig.browser import chromium
+from tools.rig.commands import COMMAND
 
 
 def main() -> None:

@@ -13,18 +13,20 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from streamsr import hub
-from streamsr.config import CameraConfig, Config, settings
-from streamsr.daemon import preflight, probe
-from streamsr.deliver import folder, store
-from streamsr.deliver.notify.routes import Route, routes
-from streamsr.deliver.notify.target import TIMEOUT_S, DeliveryError, cause_of
-from streamsr.deliver.rules.rule import Rule
-from streamsr.deliver.sockets import Sockets
+from streamsr.alerts.rule import Rule
+from streamsr.alerts.targets.routes import Route, routes
+from streamsr.alerts.targets.target import TIMEOUT_S, DeliveryError, cause_of
+from streamsr.config.camera import CameraConfig
+from streamsr.config.settings import Config, settings
+from streamsr.core.redact import printable
+from streamsr.daemon import preflight
 from streamsr.errors import InputError
 from streamsr.events import Alert, envelop
-from streamsr.safe import printable
+from streamsr.inference import download
+from streamsr.journal import folder, store
+from streamsr.transport.sockets import Sockets
 from streamsr.web import server
+from streamsr.worker import probe
 
 AT_ONCE = 8
 MIN_FREE_MB = 50
@@ -101,7 +103,7 @@ def _access(config: Config) -> str:
 
 def _readers(config: Config) -> str:
     names = preflight.readers(config.methods, preflight.find_second_reader(config.ppocr))
-    lacking = names == ["builtin"] and hub.setting(config.ppocr) is None
+    lacking = names == ["builtin"] and download.setting(config.ppocr) is None
     return ", ".join(names) + ("; it reads more after: streamsr models pull" if lacking else "")
 
 

@@ -14,11 +14,12 @@ from typing import BinaryIO, cast
 import av
 
 from streamsr.cli.output import show
-from streamsr.config import CameraConfig, Config, with_flags
+from streamsr.config.camera import CameraConfig
+from streamsr.config.settings import Config, with_flags
+from streamsr.core.geometry import Pixels
 from streamsr.daemon import logs
 from streamsr.daemon.service import Daemon
 from streamsr.events import Message
-from streamsr.geometry import Pixels
 from streamsr.simulate.codec import write_clip
 from streamsr.simulate.demo import demo_pictures
 from streamsr.web.server import serve

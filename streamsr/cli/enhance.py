@@ -9,20 +9,22 @@ from pathlib import Path
 
 import PIL.Image
 
-from streamsr import hub
+from streamsr.baselines.estimators import ESTIMATORS
 from streamsr.cli.output import complain
 from streamsr.cli.progress import progress
-from streamsr.config import CameraConfig, Config, with_flags
+from streamsr.config.camera import CameraConfig
+from streamsr.config.settings import Config, with_flags
+from streamsr.core.frame import Frame
+from streamsr.core.redact import printable
 from streamsr.errors import InputError
-from streamsr.reconstruct.estimate import ESTIMATORS
+from streamsr.inference import download
+from streamsr.inference.ppocr import load_ppocr
+from streamsr.reconstruct.box import fuse_box, scale_for, tune_by_a_line
 from streamsr.reconstruct.tuning import estimate_tuning
-from streamsr.safe import printable
-from streamsr.show.box import fuse_box, scale_for, tune_by_a_line
-from streamsr.show.lines import sightings
-from streamsr.show.sheet import LINE_RIM_CELLS, draw
+from streamsr.render.comparison import LINE_RIM_CELLS, draw
+from streamsr.render.sighting_windows import sightings
 from streamsr.video.burst import burst, is_photograph, photographs_in
 from streamsr.video.decode import Video
-from streamsr.video.frame import Frame
 from streamsr.video.source import locate
 
 BOX_S = 4.0
@@ -63,8 +65,8 @@ def enhance_files(
         window = fuse_box(next(frames), frames, *box, scale)
         print(save(draw(window, 0, estimators, methods, tune_by_a_line)), flush=True)
         return
-    model, count = hub.find(), 0
-    for event, window in sightings(frames, config.min_confidence, hub.load(model) if model else None, methods):
+    model, count = download.find(), 0
+    for event, window in sightings(frames, config.min_confidence, load_ppocr(model) if model else None, methods):
         path = save(draw(window, LINE_RIM_CELLS, estimators, methods, estimate_tuning))
         print(path, f"{event.pts:.2f}", f"{event.confidence:.2f}", printable(event.text), sep="\t", flush=True)
         count += 1

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from streamsr import keys
-from streamsr.safe import printable
+from streamsr.core.redact import printable
+from streamsr.transport import keys
 
 
 def make_keys(folder: Path, clients: Sequence[str]) -> None:

@@ -13,11 +13,12 @@ from typing import Annotated, Literal, get_args
 import typer
 from typer import Argument, Option
 
-from streamsr import __version__, defaults
+from streamsr import __version__
 from streamsr.cli.output import complain
+from streamsr.config import defaults
+from streamsr.config.methods import DetectorName, EstimatorName, Methods, ReaderName, RegistrationName
+from streamsr.core.redact import origin, printable, redact
 from streamsr.errors import InputError
-from streamsr.methods import DetectorName, EstimatorName, Methods, ReaderName, RegistrationName
-from streamsr.safe import origin, printable, redact
 
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False)
 models = typer.Typer(help="Manage the optional second reader.", rich_markup_mode=None)
@@ -272,7 +273,7 @@ def node(
 @app.command()
 def schema(kind: Annotated[Literal["events", "config"], Argument(help="What it describes.")]) -> None:
     """Print a JSON Schema."""
-    print((Path(__file__).parents[1] / "schemas" / f"{kind}.json").read_text(), end="")
+    print((Path(__file__).parents[1] / "config" / "schemas" / f"{kind}.json").read_text(), end="")
 
 
 @models.command()

@@ -3,8 +3,8 @@
 import sys
 from datetime import datetime
 
+from streamsr.core.redact import printable
 from streamsr.events import Message, encode
-from streamsr.safe import printable
 
 
 def complain(message: str) -> None:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from streamsr.safe import printable
+from streamsr.core.redact import printable
 
 REDRAW_S = 0.1
 

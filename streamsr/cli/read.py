@@ -9,23 +9,24 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from multiprocessing.sharedctypes import RawValue
 
-from streamsr import hub
-from streamsr.cli.file_pool import FilePool, FileReport
-from streamsr.cli.file_worker import Done, FileJob, Progress
 from streamsr.cli.output import complain, show
 from streamsr.cli.progress import progress
 from streamsr.cli.table import SightingTable
-from streamsr.config import Config, with_flags
+from streamsr.config.settings import Config, with_flags
 from streamsr.errors import InputError, SourceError
 from streamsr.events import envelop
+from streamsr.inference import download
+from streamsr.inference.ppocr import load_ppocr
+from streamsr.worker.file_pool import FilePool, FileReport
+from streamsr.worker.file_worker import Done, FileJob, Progress
 
 INTERRUPTED = 130
 
 
 def read_files(files: Sequence[str], as_json: bool, **flags: object) -> int:
     """Returns the exit status. A bad file gets its line, and the rest are still read."""
-    config, path = with_flags(Config(), files, **flags), hub.find()
-    job = FileJob(config, hub.load(path) if path else None, RawValue(ctypes.c_bool))
+    config, path = with_flags(Config(), files, **flags), download.find()
+    job = FileJob(config, load_ppocr(path) if path else None, RawValue(ctypes.c_bool))
     if len(config.cameras) > 1:
         importlib.import_module("streamsr.pipeline")  # once, and not in each worker
 

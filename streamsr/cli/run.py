@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
-from streamsr.config import settings
+from streamsr.config.settings import settings
 from streamsr.daemon import logs
 from streamsr.daemon.service import Daemon, on_this_machine
 from streamsr.web.server import serve

@@ -10,13 +10,13 @@ import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from streamsr import defaults
 from streamsr.cli.output import complain
-from streamsr.deliver import archive
-from streamsr.deliver.archive import Found, Query
+from streamsr.config import defaults
+from streamsr.core.redact import printable
 from streamsr.errors import InputError
 from streamsr.events import stamp
-from streamsr.safe import printable
+from streamsr.journal import archive
+from streamsr.journal.archive import Found, Query
 
 FIELDS = "time", "camera", "text", "match", "confidence", "ended", "id", "seq"
 _UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
@@ -53,7 +53,7 @@ def search(
 
 
 def forget(text: str, config: Path | None, data_dir: Path | None) -> None:
-    from streamsr.deliver.forget import forget
+    from streamsr.journal.forget import forget
 
     if not archive.sought(text):
         raise InputError("give the text to forget")
@@ -77,7 +77,7 @@ def forget(text: str, config: Path | None, data_dir: Path | None) -> None:
 def _folder(config: Path | None, data_dir: Path | None) -> Path:
     if data_dir or not config:
         return data_dir or defaults.data_dir()
-    from streamsr.config import data_dir_in
+    from streamsr.config.settings import data_dir_in
 
     return data_dir_in(config)
 

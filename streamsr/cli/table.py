@@ -4,8 +4,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from streamsr.core.redact import printable
 from streamsr.events import TextEvent
-from streamsr.safe import printable
 
 PAGE_ROWS = 2000
 """A long file's table is printed in parts, so that it is never all in memory."""

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from streamsr.cli.output import complain, show
-from streamsr.deliver.subscription import Subscription
+from streamsr.transport.subscription import Subscription
 
 
 def print_events(endpoint: str, as_json: bool, since: int | None, key: Path | None) -> None:

@@ -3,12 +3,13 @@
 import asyncio
 from dataclasses import replace
 
-from streamsr import __version__, hub
+from streamsr import __version__
 from streamsr.cluster.uplink import Uplink
 from streamsr.cluster.wire import Ticket
-from streamsr.daemon import probe
-from streamsr.daemon.protocol import Job
 from streamsr.errors import InputError
+from streamsr.inference import download
+from streamsr.worker import probe
+from streamsr.worker.protocol import Job
 
 
 class CameraActor:
@@ -16,7 +17,7 @@ class CameraActor:
         """The second reader and the graphics device are this node's own."""
         if ticket.version != __version__:
             raise InputError(f"its node has streamsr {__version__}, and the daemon {ticket.version}")
-        found, warnings = hub.find(ticket.second_reader), []
+        found, warnings = download.find(ticket.second_reader), []
         if found and not await asyncio.to_thread(found.exists):
             found = None
         if job.second_reader and not found:

@@ -12,9 +12,9 @@ import zmq
 import zmq.asyncio
 
 from streamsr.cluster.wire import BEAT_S, ENDING, Answer, Ending, Ticket
-from streamsr.daemon.process import MAX_REPORT_BYTES
-from streamsr.daemon.protocol import Report, read_report
-from streamsr.deliver.sockets import admit, bind, keep_alive, wake
+from streamsr.transport.sockets import admit, bind, keep_alive, wake
+from streamsr.worker.process import MAX_REPORT_BYTES
+from streamsr.worker.protocol import Report, read_report
 
 MAX_BATCH, BATCH_EVERY_S = 1000, 0.01
 

@@ -9,19 +9,19 @@ from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import replace
 from types import ModuleType
 
-from streamsr import hub
-from streamsr.addresses import split_address
 from streamsr.cluster.actor import CameraActor
 from streamsr.cluster.exchange import Exchange
 from streamsr.cluster.remote import Place, RemoteProcess
 from streamsr.cluster.tame import ROOM, import_ray
 from streamsr.cluster.wire import Ticket
+from streamsr.config.addresses import split_address
+from streamsr.core.redact import redact
 from streamsr.daemon.preflight import can_move
-from streamsr.daemon.process import CameraProcess, Launch, Process
-from streamsr.daemon.protocol import Job, Report
 from streamsr.daemon.service import Daemon
 from streamsr.errors import InputError
-from streamsr.safe import redact
+from streamsr.inference import download
+from streamsr.worker.process import CameraProcess, Launch, Process
+from streamsr.worker.protocol import Job, Report
 
 
 def connect(cluster: str) -> ModuleType:
@@ -67,7 +67,7 @@ async def on_ray(daemon: Daemon) -> AsyncIterator[Launch]:
 
     @contextmanager
     def place(name: str, job: Job, ticket: Ticket) -> Iterator[Callable[[], str | None]]:
-        ticket = replace(ticket, second_reader=hub.setting(daemon.config.ppocr))
+        ticket = replace(ticket, second_reader=download.setting(daemon.config.ppocr))
         try:
             actor = actors.remote()
             call = actor.run.remote(name, job, ticket).future()  # Not the constructor's arguments, which Ray stores.

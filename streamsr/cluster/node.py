@@ -11,11 +11,11 @@ from contextlib import redirect_stdout, suppress
 
 import platformdirs
 
-from streamsr.addresses import check_cluster, split_address
 from streamsr.cluster.tame import ROOM, import_ray, token_path
-from streamsr.daemon import children
+from streamsr.config.addresses import check_cluster, split_address
 from streamsr.errors import InputError
-from streamsr.keys import write_secret
+from streamsr.transport.keys import write_secret
+from streamsr.worker import children
 
 CAMERAS_A_CORE = 3
 OBJECT_STORE_BYTES = 100_000_000

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 
 from streamsr.cluster.exchange import Exchange, Run
 from streamsr.cluster.wire import LEASE_S, Ticket
-from streamsr.daemon.protocol import Job, Report
+from streamsr.worker.protocol import Job, Report
 
 TICK_S, PLACING_S = 1.0, 30.0
 LOST_S = LEASE_S + 3

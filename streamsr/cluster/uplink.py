@@ -11,8 +11,8 @@ import zmq
 import zmq.asyncio
 
 from streamsr.cluster.wire import BEAT_S, ENDING, LEASE_S, Answer, Ending, Ticket
-from streamsr.daemon.process import CameraProcess
-from streamsr.daemon.protocol import Job, Report, to_line
+from streamsr.worker.process import CameraProcess
+from streamsr.worker.protocol import Job, Report, to_line
 
 RESEND_S, STATS_EVERY_S = 3.0, 2.0
 MAX_KEPT_BYTES = 128 << 20

@@ -11,15 +11,15 @@ import structlog
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from streamsr.alerts.dispatch import Dispatch
+from streamsr.alerts.engine import Engine, Now
+from streamsr.alerts.rule import Rule
+from streamsr.core.evidence import Evidence
+from streamsr.daemon.outbox import Outbox
 from streamsr.daemon.preflight import Plan
-from streamsr.deliver import archive
-from streamsr.deliver.journal import Journal
-from streamsr.deliver.notify.dispatch import Dispatch
-from streamsr.deliver.outbox import Outbox
-from streamsr.deliver.rules.engine import Engine, Now
-from streamsr.deliver.rules.rule import Rule
 from streamsr.events import Event
-from streamsr.evidence import Evidence
+from streamsr.journal import archive
+from streamsr.journal.journal import Journal
 
 TICK_S, REFRESH_S = 0.1, 0.5
 REMEMBERED_ALERTS = 10_000

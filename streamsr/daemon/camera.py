@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from streamsr.backoff import Backoff
+from streamsr.core.backoff import Backoff
+from streamsr.core.evidence import Evidence, View
+from streamsr.core.stats import Stats
 from streamsr.daemon.camera_log import CameraLog
 from streamsr.daemon.metrics import Metrics
-from streamsr.daemon.process import CameraProcess, Launch, Process
-from streamsr.daemon.protocol import STOPPED, CameraEvent, Job, Report
 from streamsr.events import CameraOffline, CameraOnline, TextEvent
-from streamsr.evidence import Evidence, View
-from streamsr.load import Stats
+from streamsr.worker.process import CameraProcess, Launch, Process
+from streamsr.worker.protocol import STOPPED, CameraEvent, Job, Report
 
 BROKEN_AFTER = 3
 _STOPPED = CameraOffline(STOPPED)

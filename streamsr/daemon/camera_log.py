@@ -6,8 +6,8 @@ from functools import partial
 
 import structlog
 
-from streamsr.daemon.protocol import NO_FAULT
-from streamsr.load import Stats
+from streamsr.core.stats import Stats
+from streamsr.worker.protocol import NO_FAULT
 
 WINDOW_S, MAX_LINES = 600.0, 12
 MAX_CAUSES = 8

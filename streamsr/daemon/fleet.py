@@ -5,8 +5,8 @@ import asyncio
 from streamsr.daemon.camera import Camera, Send
 from streamsr.daemon.metrics import Metrics
 from streamsr.daemon.preflight import Plan
-from streamsr.daemon.process import Launch
-from streamsr.daemon.protocol import RECONFIGURED, STOPPED
+from streamsr.worker.process import Launch
+from streamsr.worker.protocol import RECONFIGURED, STOPPED
 
 
 class Fleet:

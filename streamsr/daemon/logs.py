@@ -9,7 +9,7 @@ from typing import TextIO, cast
 import structlog
 from structlog.typing import EventDict, Processor
 
-from streamsr.safe import printable
+from streamsr.core.redact import printable
 
 
 class _Stderr:

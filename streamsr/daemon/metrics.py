@@ -8,9 +8,9 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollecto
 from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from streamsr.deliver.journal import Journal
+from streamsr.core.stats import BUCKETS_S, Histogram, Stage, Stats
 from streamsr.events import Message
-from streamsr.load import BUCKETS_S, Histogram, Stage, Stats
+from streamsr.journal.journal import Journal
 
 _TOTALS = {
     "frames": "Frames that the pipeline has read. An interlaced picture is two.",

@@ -6,17 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from streamsr import hub
-from streamsr.addresses import is_loopback, split_address
-from streamsr.config import CameraConfig, Config
-from streamsr.daemon import probe
-from streamsr.daemon.protocol import Job
-from streamsr.deliver.notify.routes import Routes, routes
-from streamsr.deliver.rules.rule import Rule
+from streamsr.alerts.rule import Rule
+from streamsr.alerts.targets.routes import Routes, routes
+from streamsr.config.addresses import is_loopback, split_address
+from streamsr.config.camera import CameraConfig
+from streamsr.config.methods import Methods
+from streamsr.config.settings import Config
 from streamsr.errors import InputError, SourceError
-from streamsr.keys import ServerKeys, load_server
-from streamsr.methods import Methods
+from streamsr.inference import download
+from streamsr.transport.keys import ServerKeys, load_server
 from streamsr.video.source import locate
+from streamsr.worker import probe
+from streamsr.worker.protocol import Job
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +80,7 @@ def require_cameras(cameras: Mapping[str, CameraConfig]) -> None:
 
 def find_second_reader(configured: str | None) -> Path | None:
     """Loads it once here, so that a bad one fails the start and not every camera's process."""
-    path = hub.find(configured)
+    path = download.find(configured)
     if path:
         probe.ask("second reader", path)
     return path
@@ -89,7 +90,7 @@ def readers(methods: Methods, second_reader: Path | None) -> list[str]:
     """Their names. Tesseract is tried here, so that a missing language fails the start."""
     if not methods.tesseract_language:
         return ["builtin", "ppocr"] if second_reader else ["builtin"]
-    from streamsr.recognize.tesseract import Tesseract
+    from streamsr.baselines.tesseract import Tesseract
 
     Tesseract(methods.tesseract_language)
     return [f"tesseract {methods.tesseract_language}"]

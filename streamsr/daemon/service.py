@@ -10,20 +10,21 @@ from dataclasses import dataclass, replace
 
 import structlog
 
-from streamsr import __version__, hub
-from streamsr.config import Config
+from streamsr import __version__
+from streamsr.config.settings import Config
+from streamsr.core.evidence import View
 from streamsr.daemon import preflight, systemd
 from streamsr.daemon.alerting import Alerting
 from streamsr.daemon.fleet import Fleet
 from streamsr.daemon.metrics import Metrics
-from streamsr.daemon.process import CameraProcess, Launch
-from streamsr.deliver.journal import Journal
-from streamsr.deliver.outbox import Outbox
-from streamsr.deliver.sockets import Sockets
+from streamsr.daemon.outbox import Outbox
 from streamsr.errors import InputError
 from streamsr.events import Message
-from streamsr.evidence import View
-from streamsr.keys import SERVER_FILE
+from streamsr.inference import download
+from streamsr.journal.journal import Journal
+from streamsr.transport.keys import SERVER_FILE
+from streamsr.transport.sockets import Sockets
+from streamsr.worker.process import CameraProcess, Launch
 
 HEARTBEAT_S = 5.0
 HELLO_INTERVAL_S = 0.1
@@ -209,7 +210,7 @@ class Daemon:
             estimator=config.estimator,
         )
         log.info(f"the live page is at http://{address}/")
-        if hub.setting(config.ppocr) is None and readers == ["builtin"]:
+        if download.setting(config.ppocr) is None and readers == ["builtin"]:
             log.info("no second reader; to get it, run: streamsr models pull")
         self._log_hardware()
 

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from streamsr.geometry import Pixels
-from streamsr.kernel import kernel
-from streamsr.zones import CELL, Area
+from streamsr.core.geometry import Pixels
+from streamsr.core.kernel import kernel
+from streamsr.core.zones import CELL, Area
 
 SHRINK = 4
 CHANGE_GREYS = 10

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from streamsr.geometry import Image, Matrix
-from streamsr.kernel import kernel
+from streamsr.core.geometry import Image, Matrix
+from streamsr.core.kernel import kernel
 
 CORE_LOGIT = np.float32(-0.4)
 MIN_CORE_PIXELS, MIN_SCORE = 5, 0.6

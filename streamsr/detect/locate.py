@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from streamsr.core.geometry import Box, Image, Matrix, resizing, similarity
 from streamsr.detect.net import Detection, DetectorNet
-from streamsr.geometry import Box, Image, Matrix, resizing, similarity
 
 ROWS, PAD = 22, 5
 """The image, three capitals high, is shrunk to this height and given a border."""

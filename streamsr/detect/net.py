@@ -5,9 +5,9 @@ from pathlib import Path
 
 import cv2
 
+from streamsr.core.geometry import Box, Image, Matrix, Pixels
 from streamsr.detect.cores import lines_in
-from streamsr.geometry import Box, Image, Matrix, Pixels
-from streamsr.nets import MODELS, Net
+from streamsr.inference.net import MODELS, Net
 
 STRIDE = 16
 """The sides of the net's input are multiples of this."""

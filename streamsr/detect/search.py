@@ -5,11 +5,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from streamsr.core.frame import Frame
+from streamsr.core.geometry import Box, Pixels, similarity
+from streamsr.core.stats import Stats
 from streamsr.detect.net import STRIDE, Detection, DetectorNet
 from streamsr.detect.pieces import joined
-from streamsr.geometry import Box, Pixels, similarity
-from streamsr.load import Stats
-from streamsr.video.frame import Frame
 
 MARGIN = 16
 """The net is shown this much more on each side."""

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streamsr.core.frame import Frame
+from streamsr.core.geometry import Box, Matrix, Pixels
+from streamsr.core.kernel import kernel
+from streamsr.core.stats import Shed, Stats
+from streamsr.core.zones import CELL, Area, Cells
 from streamsr.detect.change import NEW, STILL, STIRRED, Changes
 from streamsr.detect.net import Detection, DetectorNet
 from streamsr.detect.search import Rectangle, Search
-from streamsr.geometry import Box, Matrix, Pixels
-from streamsr.kernel import kernel
-from streamsr.load import Shed, Stats
-from streamsr.video.frame import Frame
-from streamsr.zones import CELL, Area, Cells
 
 POLL_S = 0.13
 FIRST_PIXELS, PIXELS_AT_ONCE = 3e6, 0.8e6

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from streamsr.geometry import Matrix
+from streamsr.core.geometry import Matrix
+from streamsr.core.text import gist, unmarked
 from streamsr.recognize.formats import FORMAT_NATS, Formats
-from streamsr.recognize.gist import gist, unmarked
 from streamsr.recognize.reading import Reading
 from streamsr.recognize.words import favours, respellings, runs
 

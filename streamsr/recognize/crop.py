@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from streamsr.geometry import Box, Image, Matrix, inverse, similarity
+from streamsr.core.geometry import Box, Image, Matrix, inverse, similarity
 
 ROWS, CAP_ROWS = 20, 10
 """The height of our reader's input, and of the capitals in it."""

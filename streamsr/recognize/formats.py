@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 import regex
 
-from streamsr.recognize.gist import gist
+from streamsr.core.text import gist
 from streamsr.recognize.words import favours
 
 FORMAT_NATS = 3.0

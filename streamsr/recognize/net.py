@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from streamsr.geometry import Box
-from streamsr.nets import MODELS, Net
+from streamsr.core.geometry import Box
+from streamsr.inference.net import MODELS, Net
 from streamsr.recognize.crop import reader_input
 from streamsr.recognize.reading import Reading
 from streamsr.reconstruct.result import Reconstruction

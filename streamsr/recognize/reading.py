@@ -8,10 +8,10 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from streamsr.geometry import Image, Matrix
-from streamsr.kernel import kernel
+from streamsr.core.geometry import Image, Matrix
+from streamsr.core.kernel import kernel
+from streamsr.core.text import COUNTED, Gap, parse, symbols
 from streamsr.recognize.alphabet import ALPHABET
-from streamsr.recognize.gist import COUNTED, Gap, parse, symbols
 
 DOUBT = 0.04
 """A second choice with this chance is worth a text of its own."""

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsr.geometry import Matrix
-from streamsr.nets import MODELS
+from streamsr.core.geometry import Matrix
+from streamsr.core.text import gist
+from streamsr.inference.net import MODELS
 from streamsr.recognize.contest import Contest
 from streamsr.recognize.formats import Formats
-from streamsr.recognize.gist import gist
 from streamsr.recognize.reading import Reading
 
 LONG = 7

@@ -7,8 +7,8 @@ from functools import cache, lru_cache
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
-from streamsr.nets import MODELS
-from streamsr.recognize.gist import symbols
+from streamsr.core.text import symbols
+from streamsr.inference.net import MODELS
 
 NATS_PER_LETTER, MAX_NATS = 0.7, 3.8
 GRADE_NATS = (1.2, 0.2, -1.0)

@@ -10,8 +10,8 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from streamsr.geometry import Image
-from streamsr.kernel import kernel
+from streamsr.core.geometry import Image
+from streamsr.core.kernel import kernel
 from streamsr.track.grid import CAP_CELLS, END_CELLS
 
 BLUR_RANGE_PX = (0.3, 1.0)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from streamsr.geometry import Image
-from streamsr.kernel import kernel
+from streamsr.core.geometry import Image
+from streamsr.core.kernel import kernel
 
 EDGE = np.float32(0.2)
 """A step between cells larger than this is an edge, and costs only in proportion. The line's deviation is 1."""

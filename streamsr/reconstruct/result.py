@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from streamsr.geometry import Box, Image, Matrix
+from streamsr.core.geometry import Box, Image, Matrix
 
 MIN_SAG = 0.1
 _SAMPLING = cv2.INTER_CUBIC, cv2.BORDER_REPLICATE

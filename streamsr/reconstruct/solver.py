@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsr.geometry import Image
-from streamsr.kernel import kernel
+from streamsr.core.geometry import Image
+from streamsr.core.kernel import kernel
 from streamsr.reconstruct.camera import Blur, data_term
 from streamsr.reconstruct.priors import Prior
 

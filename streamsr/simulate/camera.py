@@ -8,7 +8,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from streamsr.geometry import Image, Matrix, Pixels, apply, magnification, resizing, similarity, to_pixels
+from streamsr.core.geometry import Image, Matrix, Pixels, apply, magnification, resizing, similarity, to_pixels
 from streamsr.simulate.scene import Placed, Scene
 
 SUPERSAMPLE = 3.5

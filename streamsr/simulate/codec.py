@@ -8,7 +8,7 @@ from typing import BinaryIO
 import av
 import numpy as np
 
-from streamsr.geometry import Pixels
+from streamsr.core.geometry import Pixels
 
 QP_TO_LAMBDA = 118
 """FFmpeg's scale for the quantiser of its MPEG and JPEG encoders."""

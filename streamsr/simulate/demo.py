@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from streamsr.geometry import Pixels
+from streamsr.core.geometry import Pixels
 from streamsr.simulate.camera import Camera, film
 from streamsr.simulate.scene import Placed, Scene, landscape, sway
 from streamsr.simulate.sign import Style, draw_sign

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import cv2
 import numpy as np
 
-from streamsr.geometry import Image, Matrix, similarity
+from streamsr.core.geometry import Image, Matrix, similarity
 from streamsr.simulate.sign import CAP, Line, Sign
 
 Motion = Callable[[int], Matrix]

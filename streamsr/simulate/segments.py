@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from streamsr.geometry import Pixels
+from streamsr.core.geometry import Pixels
 
 WIDTH, PITCH, STROKE, SLANT, JOINT = 0.48, 0.82, 0.11, 0.08, 0.09
 """In capital heights."""

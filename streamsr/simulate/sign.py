@@ -10,7 +10,7 @@ import numpy as np
 import PIL.Image
 from PIL import ImageDraw, ImageFont
 
-from streamsr.geometry import Box, Image
+from streamsr.core.geometry import Box, Image
 from streamsr.simulate.segments import segment_glyph
 
 CAP = 24

@@ -5,10 +5,10 @@ import math
 import cv2
 import numpy as np
 
-from streamsr.geometry import Box, Matrix, Pixels
-from streamsr.kernel import kernel
+from streamsr.core.frame import Frame
+from streamsr.core.geometry import Box, Matrix, Pixels
+from streamsr.core.kernel import kernel
 from streamsr.track.grid import CAP_CELLS, END_CELLS
-from streamsr.video.frame import Frame
 
 
 @kernel("UniTuple(i8, 3)(f8, f8, f8, i8, i8, i8)")

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from streamsr.geometry import Box, Image, Matrix, Pixels, similarity
-from streamsr.kernel import kernel
+from streamsr.core.geometry import Box, Image, Matrix, Pixels, similarity
+from streamsr.core.kernel import kernel
 
 CAP_CELLS = 12
 """The height of capitals on the grid, whatever it is in the picture."""

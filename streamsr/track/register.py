@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamsr.geometry import Image, Matrix, Pixels
-from streamsr.kernel import kernel
+from streamsr.core.geometry import Image, Matrix, Pixels
+from streamsr.core.kernel import kernel
 from streamsr.track.grid import CAP_CELLS, END_CELLS, STRAIGHT, Bend, project
 
 MAX_STEPS = 10

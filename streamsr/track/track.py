@@ -3,13 +3,13 @@
 import cv2
 import numpy as np
 
-from streamsr.geometry import Box, Matrix, Pixels, apply, inverse, magnification, resizing, similarity
-from streamsr.kernel import kernel
+from streamsr.core.frame import Frame
+from streamsr.core.geometry import Box, Matrix, Pixels, apply, inverse, magnification, resizing, similarity
+from streamsr.core.kernel import kernel
 from streamsr.track.cut import cut
 from streamsr.track.grid import CAP_CELLS, END_CELLS, STRAIGHT, Grid, moved_bend
 from streamsr.track.register import Fit, register
 from streamsr.track.window import Window
-from streamsr.video.frame import Frame
 
 MAX_MISFIT = 1.2
 MAX_WORST_RISE, WORST_ALLOWED = 4.0, 0.1

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from streamsr.geometry import Box, Image, Matrix, Pixels, inverse, magnification
+from streamsr.core.geometry import Box, Image, Matrix, Pixels, inverse, magnification
 from streamsr.track.grid import STRAIGHT, Grid, moved_bend, splat
 from streamsr.track.register import Fit, register
 

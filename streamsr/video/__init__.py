@@ -1,0 +1,1 @@
+"""Turns a camera or a file into frames."""

@@ -2,7 +2,7 @@
 
 import cv2
 
-from streamsr.video.frame import EDGE_SHARE, Frame
+from streamsr.core.frame import EDGE_SHARE, Frame
 
 BLIND_S, LOOK_EVERY_S = 60.0, 1.0
 MIN_CONTRAST = 16

@@ -10,9 +10,9 @@ import numpy as np
 import PIL.Image
 from PIL import ImageOps
 
+from streamsr.core.frame import Frame
+from streamsr.core.geometry import Image, Pixels, similarity
 from streamsr.errors import SourceError
-from streamsr.geometry import Image, Pixels, similarity
-from streamsr.video.frame import Frame
 from streamsr.video.timeline import DEFAULT_INTERVAL_S
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp", ".pgm", ".ppm")

@@ -8,6 +8,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, Self, TypeAlias, cast
 
 import av
@@ -15,10 +16,10 @@ import av.error
 import av.format
 import av.stream
 
+from streamsr.core.frame import Frame
 from streamsr.errors import SourceError
-from streamsr.video.frame import Frame
 from streamsr.video.hardware import accelerator
-from streamsr.video.picture import Orientation, field_rows, stored_luma
+from streamsr.video.picture import Orientation, field_rows, stored_luma, upright_chroma
 from streamsr.video.playlist import Fetcher
 from streamsr.video.source import Source
 from streamsr.video.timeline import Timeline
@@ -193,13 +194,13 @@ class Video:
         timeline = self._timeline
         orientation = Orientation.of(picture)
         luma = orientation.upright(stored_luma(picture))
-        pts_s = timeline.advance(stamp_s)
+        pts_s, chroma = timeline.advance(stamp_s), partial(upright_chroma, picture, orientation)
         if not picture.interlaced_frame:
-            yield Frame(luma, timeline.index, pts_s)
+            yield Frame(luma, timeline.index, pts_s, chroma=chroma)
             return
         self._field_rows = self._field_rows or field_rows(picture)
         for row, field_pts_s in zip(self._field_rows, (pts_s, timeline.second_field()), strict=True):
-            yield Frame(luma, timeline.index, field_pts_s, *orientation.field(row, picture.height))
+            yield Frame(luma, timeline.index, field_pts_s, *orientation.field(row, picture.height), chroma=chroma)
 
     def _error(self, cause: str) -> SourceError:
         return SourceError(f"{self.source.label}: {(self._fetcher and self._fetcher.fault) or cause}")

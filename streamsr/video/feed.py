@@ -9,9 +9,9 @@ from collections import deque
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from streamsr.load import Stats
+from streamsr.core.frame import Frame
+from streamsr.core.stats import Stats
 from streamsr.video.decode import Packet, Video
-from streamsr.video.frame import Frame
 from streamsr.video.source import Source
 from streamsr.video.timeline import Timeline
 

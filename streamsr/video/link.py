@@ -3,12 +3,12 @@
 import threading
 import time
 
-from streamsr.backoff import Backoff
+from streamsr.core.backoff import Backoff
+from streamsr.core.frame import Frame
+from streamsr.core.stats import Stats
 from streamsr.errors import SourceError
-from streamsr.load import Stats
 from streamsr.video.decode import OPEN_TIMEOUT_S, READ_TIMEOUT_S
 from streamsr.video.feed import Feed
-from streamsr.video.frame import Frame
 from streamsr.video.source import Source
 from streamsr.video.timeline import Timeline
 

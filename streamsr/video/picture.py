@@ -1,4 +1,4 @@
-"""Takes the upright luma, and the places of its fields, from a decoded picture."""
+"""Takes the upright luma and chroma, and the places of its fields, from a decoded picture."""
 
 from dataclasses import dataclass
 from fractions import Fraction
@@ -7,8 +7,9 @@ import av.filter
 import numpy as np
 from av import VideoFrame
 from av.sidedata.sidedata import SideDataContainer
+from av.video.plane import VideoPlane
 
-from streamsr.geometry import Pixels
+from streamsr.core.geometry import Pixels
 
 
 def stored_luma(picture: VideoFrame) -> Pixels:
@@ -17,7 +18,17 @@ def stored_luma(picture: VideoFrame) -> Pixels:
     own_plane = luma.is_luma and luma.bits == 8 and all(other.plane != 0 for other in others)
     if not own_plane or picture.format.has_palette or picture.planes[0].line_size < 0:
         picture = picture.reformat(format="gray", threads=1)
-    plane = picture.planes[0]
+    return _viewed(picture.planes[0])
+
+
+def upright_chroma(picture: VideoFrame, orientation: "Orientation") -> tuple[Pixels, Pixels]:
+    """The 8-bit Cb and Cr planes. The usual formats need no conversion."""
+    if picture.format.name not in ("yuv420p", "yuvj420p"):
+        picture = picture.reformat(format="yuv420p", threads=1)
+    return orientation.upright(_viewed(picture.planes[1])), orientation.upright(_viewed(picture.planes[2]))
+
+
+def _viewed(plane: VideoPlane) -> Pixels:
     memory = memoryview(plane)  # type: ignore[arg-type, unused-ignore]  # PyAV's stubs hide this before 3.12.
     rows = np.frombuffer(memory, np.uint8).reshape(plane.height, plane.line_size)
     return rows[:, : plane.width]

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote, urlsplit
 
-from streamsr.config import CameraConfig, is_url
+from streamsr.config.camera import CameraConfig, is_url
+from streamsr.core.redact import hides_a_password, origin
 from streamsr.errors import SourceError
-from streamsr.safe import hides_a_password, origin
 
 SCHEMES = ("rtsp", "rtsps", "http", "https", "tcp")
 

@@ -11,10 +11,10 @@ from typing import TypeVar
 from aiohttp import web
 
 from streamsr.daemon.service import Daemon
-from streamsr.deliver import archive
-from streamsr.deliver.archive import Archive, Query
-from streamsr.deliver.store import FILE_NAME
 from streamsr.errors import InputError
+from streamsr.journal import archive
+from streamsr.journal.archive import Archive, Query
+from streamsr.journal.store import FILE_NAME
 
 STATIC = Path(__file__).parent / "static"
 FEED_LENGTH, MAX_VIEWS = 30, 12
@@ -57,7 +57,7 @@ def routes(daemon: Daemon) -> list[web.AbstractRouteDef]:
 
     async def picture(request: web.Request) -> web.Response:
         def drawn(journal: Archive) -> bytes | None:
-            from streamsr.deliver.pictures import Pictures, draw
+            from streamsr.render.labelled import Pictures, draw
 
             stored = journal.pictures(request.match_info["id"])
             return draw(Pictures(*stored), request.match_info["kind"]) if stored else None

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from aiohttp import web
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from streamsr.addresses import split_address
+from streamsr.config.addresses import split_address
 from streamsr.daemon.service import Daemon
 from streamsr.errors import InputError
 from streamsr.web.guard import add_headers, guard

@@ -4,9 +4,9 @@ import argparse
 import json
 from pathlib import Path
 
+from streamsr.core.text import gist
+from streamsr.inference.ppocr import PPOCR
 from streamsr.pipeline import Pipeline
-from streamsr.recognize.gist import gist
-from streamsr.recognize.ppocr import PPOCR
 from tools.accuracy.scenes import SCENES
 from tools.accuracy.truth import Clip, assign
 

@@ -13,16 +13,17 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from streamsr import defaults, hub
-from streamsr.geometry import Box, Pixels
+from streamsr.config import defaults
+from streamsr.core.frame import Frame
+from streamsr.core.geometry import Box, Pixels
+from streamsr.core.text import gist
+from streamsr.inference import download
+from streamsr.inference.ppocr import PPOCR, load_ppocr
 from streamsr.pipeline import Pipeline
 from streamsr.recognize.crop import level
-from streamsr.recognize.gist import gist
-from streamsr.recognize.ppocr import PPOCR
 from streamsr.recognize.verdict import NO_TEXT, Verdict
 from streamsr.reconstruct.result import Reconstruction
-from streamsr.sight.line import Line
-from streamsr.video.frame import Frame
+from streamsr.sightings.line import Line
 from tools.accuracy.scenes import SCENES
 from tools.accuracy.truth import Clip, TrueLine, assign, labelled
 
@@ -116,8 +117,8 @@ def main() -> None:
     parser.add_argument("clips", nargs="+")
     parser.add_argument("--min-confidence", type=float, default=defaults.MIN_CONFIDENCE)
     args = parser.parse_args()
-    model = hub.find()
-    second_reader = hub.load(model) if model else None
+    model = download.find()
+    second_reader = load_ppocr(model) if model else None
     clips = (SCENES[name]() if name in SCENES else labelled(Path(name)) for name in args.clips)
     found = [attempt for clip in clips for attempt in attempts(clip, second_reader, args.min_confidence)]
     misses = sorted((attempt for attempt in found if not attempt.read), key=lambda attempt: attempt.stage)

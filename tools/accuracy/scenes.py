@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from streamsr.nets import MODELS
+from streamsr.inference.net import MODELS
 from streamsr.simulate.camera import Camera, film
 from streamsr.simulate.codec import compressed
 from streamsr.simulate.scene import Placed, Scene, landscape, sway

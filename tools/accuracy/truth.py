@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from streamsr.config import CameraConfig
+from streamsr.config.camera import CameraConfig
+from streamsr.core.frame import Frame
+from streamsr.core.geometry import Box, Pixels
 from streamsr.events import TextEvent
-from streamsr.geometry import Box, Pixels
 from streamsr.simulate.scene import Placed, Scene
 from streamsr.video.decode import Video
-from streamsr.video.frame import Frame
 from streamsr.video.source import locate
 
 

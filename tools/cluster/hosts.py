@@ -13,8 +13,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from tests.rig import wait_for
-from tests.rig.commands import COMMAND
+from tools.rig import wait_for
+from tools.rig.commands import COMMAND
 
 CLUSTER, CAMERAS_HOST = "10.77.0.1:6379", "10.78.0.1"
 _ALONE = "--pid", "--fork", "--kill-child", "--mount-proc"

@@ -28,16 +28,17 @@ import zmq
 from streamsr.cluster.launch import through
 from streamsr.cluster.uplink import STATS_EVERY_S
 from streamsr.cluster.wire import Ticket
-from streamsr.config import CameraConfig, Config
-from streamsr.config_rules import RuleConfig
-from streamsr.daemon.protocol import Report, to_line
+from streamsr.config.camera import CameraConfig
+from streamsr.config.rules import RuleConfig
+from streamsr.config.settings import Config
+from streamsr.core.evidence import Crops, Evidence, Placement
+from streamsr.core.stats import Stats
 from streamsr.daemon.service import Daemon
 from streamsr.events import CameraOnline, TextEvent
-from streamsr.evidence import Crops, Evidence, Placement
-from streamsr.load import Stats
 from streamsr.web.server import serve
-from tests.rig import PATIENCE_S, free_port
+from streamsr.worker.protocol import Report, to_line
 from tools.pages import DOCS, fill, table
+from tools.rig import PATIENCE_S, free_port
 from tools.speed.usage import cpu_s, memory_mb
 
 PICTURE_CHARACTERS = 2400, 3200, 9600

@@ -14,11 +14,11 @@ from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
 
-from tests.rig.commands import Daemon, complaint, daemon, streamsr
-from tests.rig.events import assert_consistent
 from tools.cluster import hosts
 from tools.cluster.hosts import CAMERAS_HOST, CLUSTER, Host
 from tools.pages import DOCS, fill, table
+from tools.rig.commands import Daemon, complaint, daemon, streamsr
+from tools.rig.events import assert_consistent
 from tools.soak.camera import SoakCamera, write_clips
 
 BRIEF_S = 7.0

@@ -11,8 +11,9 @@ from itertools import takewhile
 from pathlib import Path
 from types import SimpleNamespace
 
-from streamsr import hub
-from streamsr.methods import Methods
+from streamsr.config.methods import Methods
+from streamsr.inference import download
+from streamsr.inference.ppocr import load_ppocr
 from streamsr.pipeline import Pipeline
 from tools.accuracy.truth import labelled
 
@@ -43,8 +44,8 @@ def ladders(bench: Path) -> list[Path]:
 
 
 def _score(run: Run) -> Scores:
-    model, score = None if run.alone else hub.find(), scorer(run.labels)
-    pipeline = Pipeline(run.min_confidence, hub.load(model) if model else None, methods=run.methods)
+    model, score = None if run.alone else download.find(), scorer(run.labels)
+    pipeline = Pipeline(run.min_confidence, load_ppocr(model) if model else None, methods=run.methods)
     frames = takewhile(lambda frame: run.frames is None or frame.index < run.frames, labelled(run.labels).frames)
     output = "\n".join(json.dumps(asdict(event)) for event in pipeline.run(frames))
     return score.judge(json.loads(run.labels.read_text()), score.sightings(output))[1]

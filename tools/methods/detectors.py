@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from streamsr.detect.keyframes import doubled, enlarged, shifts_from_first
-from streamsr.detect.mser import Classifier, find_lines
+from streamsr.baselines.keyframes import doubled, enlarged, shifts_from_first
+from streamsr.baselines.mser import Classifier, find_lines
+from streamsr.baselines.regions import find_regions, patch
+from streamsr.config.methods import Methods
+from streamsr.core.geometry import Box, Pixels, to_pixels
 from streamsr.detect.net import Detection, DetectorNet
 from streamsr.detect.pieces import joined
-from streamsr.detect.regions import find_regions, patch
-from streamsr.geometry import Box, Pixels, to_pixels
-from streamsr.methods import Methods
 from tools.accuracy.truth import labelled
 from tools.methods.bench import HEIGHTS_PX, Run, characters, ladders, scored
 from tools.pages import table

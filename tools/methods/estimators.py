@@ -5,14 +5,14 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from streamsr.methods import Methods
-from streamsr.reconstruct.estimate import ESTIMATORS
+from streamsr.baselines.estimators import ESTIMATORS
+from streamsr.config.methods import Methods
+from streamsr.core.frame import Frame
 from streamsr.reconstruct.tuning import estimate_tuning
-from streamsr.show.lines import sightings
-from streamsr.show.sheet import LINE_RIM_CELLS, draw
+from streamsr.render.comparison import LINE_RIM_CELLS, draw
+from streamsr.render.sighting_windows import sightings
 from streamsr.simulate.clips import sign_pictures
 from streamsr.simulate.codec import compressed
-from streamsr.video.frame import Frame
 from tools.methods.bench import HEIGHTS_PX, Run, characters, ladders, scored
 from tools.pages import table
 

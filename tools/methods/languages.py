@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from streamsr.methods import Methods
+from streamsr.config.methods import Methods
 from streamsr.pipeline import Pipeline
 from tools.accuracy.truth import assign, simulated
 from tools.methods import signs

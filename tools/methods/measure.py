@@ -9,7 +9,7 @@ from pathlib import Path
 
 import cv2
 
-from streamsr import hub
+from streamsr.inference import download
 from tools.methods import detectors, estimators, languages, registration, tuning
 from tools.pages import DOCS, fill
 
@@ -35,7 +35,7 @@ def main() -> None:
     args = parser.parse_args()
     if unknown := set(args.names) - set(RESULTS):
         parser.error(f"no such result: {', '.join(unknown)}")
-    if not hub.find():
+    if not download.find():
         parser.error("the figures are with the second reader: set STREAMSR_PPOCR")
     with ProcessPoolExecutor(initializer=cv2.setNumThreads, initargs=(1,)) as pool:
         for name in args.names or RESULTS:

@@ -7,15 +7,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from streamsr.geometry import Box, apply, resizing, similarity
+from streamsr.baselines.pairs import by_all_pairs
+from streamsr.core.frame import Frame
+from streamsr.core.geometry import Box, apply, resizing, similarity
 from streamsr.simulate.camera import Camera, film
 from streamsr.simulate.codec import compressed
 from streamsr.simulate.scene import Placed, Scene, landscape, sway
 from streamsr.simulate.sign import Style, draw_sign
 from streamsr.track.grid import project
-from streamsr.track.pairs import by_all_pairs
 from streamsr.track.track import Track
-from streamsr.video.frame import Frame
 from tools.pages import table
 
 TEXTS = ("Harbour Lane 27", "KX61 PRT 905 BAY 4", "Goods entrance only", "Please keep this gate closed")

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import features
 
-from streamsr.geometry import Pixels
+from streamsr.core.geometry import Pixels
 from streamsr.simulate.camera import Camera, film
 from streamsr.simulate.codec import compressed
 from streamsr.simulate.scene import Placed, Scene, landscape, sway

@@ -6,14 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from streamsr.methods import Methods
+from streamsr.baselines.estimators import ChosenEstimator
+from streamsr.baselines.page import printed
+from streamsr.baselines.tesseract import Tesseract
+from streamsr.config.methods import Methods
 from streamsr.pipeline import Pipeline
 from streamsr.recognize.net import ReaderNet
-from streamsr.recognize.page import printed
-from streamsr.recognize.tesseract import Tesseract
-from streamsr.reconstruct.estimate import reconstruct
+from streamsr.reconstruct.estimator import Estimator
 from streamsr.reconstruct.tuning import Tuning, estimate_tuning
-from streamsr.sight.line import Line
+from streamsr.sightings.line import Line
 from tools.accuracy.truth import labelled
 from tools.methods.bench import ladders, scorer
 from tools.pages import table
@@ -43,8 +44,12 @@ def _accuracies(labels: Path) -> np.ndarray:
         pages, ours = [], []
         for line in lines:
             window, box, dark = line.track.window, line.track.line, line.examiner.dark
-            pages.append(printed(reconstruct(window, None, Methods(estimator="map-b"), tune).sharp, box, dark, 24))
-            ours.append(net.read(reconstruct(window, tune=tune), box, dark).text)
+            pages.append(
+                printed(
+                    ChosenEstimator(Methods(estimator="map-b")).reconstruct(window, None, tune).sharp, box, dark, 24
+                )
+            )
+            ours.append(net.read(Estimator().reconstruct(window, tune=tune), box, dark).text)
         ways = [transcript.text for transcript in tesseract.read(pages)], ours
         shares.append([np.mean(list(map(scorer(labels).accuracy, texts, truths))) for texts in ways])
     return np.transpose(shares)

@@ -16,9 +16,9 @@ from streamsr.simulate.camera import Camera, film
 from streamsr.simulate.codec import write_clip
 from streamsr.simulate.scene import Placed, Scene, landscape, sway
 from streamsr.simulate.sign import Style, draw_sign
-from tests.rig import wait_for
-from tests.rig.relay import Relay
-from tests.rig.rtsp import RtspCamera
+from tools.rig import wait_for
+from tools.rig.relay import Relay
+from tools.rig.rtsp import RtspCamera
 
 SIZES, CODECS = ((640, 360), (512, 288)), ("libx264", "libx265")
 FPS, SECONDS = 25, 8

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import NamedTuple
 
-from tests.rig.relay import Mode
+from tools.rig.relay import Mode
 from tools.soak.camera import CODECS, FPS, SIZES, SoakCamera
 from tools.soak.site import Site
 

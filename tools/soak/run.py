@@ -17,10 +17,10 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from streamsr.daemon.watch import RELEASE_INTERVAL_S
-from tests.rig import wait_for
-from tests.rig.events import assert_consistent
+from streamsr.worker.loop import RELEASE_INTERVAL_S
 from tools.pages import DOCS, fill, table
+from tools.rig import wait_for
+from tools.rig.events import assert_consistent
 from tools.soak.faults import FAULTS
 from tools.soak.site import Footprint, Site
 

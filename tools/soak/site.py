@@ -14,8 +14,8 @@ from typing import NamedTuple, Self
 import zmq
 
 from streamsr import Subscription
-from tests.rig import PATIENCE_S, free_port, wait_for
-from tests.rig.commands import COMMAND, children, faketime
+from tools.rig import PATIENCE_S, free_port, wait_for
+from tools.rig.commands import COMMAND, children, faketime
 from tools.soak.camera import SoakCamera, write_clips
 from tools.speed.usage import memory_mb
 

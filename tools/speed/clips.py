@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from streamsr.geometry import Image, Pixels, similarity
+from streamsr.core.geometry import Image, Pixels, similarity
 from streamsr.simulate.camera import Camera, film
 from streamsr.simulate.codec import write_clip
 from streamsr.simulate.scene import Motion, Placed, Scene, landscape

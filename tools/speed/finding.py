@@ -6,11 +6,11 @@ from contextlib import closing
 from datetime import UTC, datetime
 from string import ascii_uppercase
 
-from streamsr.config import JournalConfig
-from streamsr.config_rules import RuleConfig
-from streamsr.deliver.journal import Journal
-from streamsr.deliver.rules.rule import Rule
+from streamsr.alerts.rule import Rule
+from streamsr.config.rules import RuleConfig
+from streamsr.config.settings import JournalConfig
 from streamsr.events import TextEvent, envelop
+from streamsr.journal.journal import Journal
 from tools.pages import table
 from tools.speed.clips import Clips
 from tools.speed.usage import STREAMSR, usage

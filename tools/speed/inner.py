@@ -6,18 +6,19 @@ import timeit
 import numpy as np
 from scipy import sparse
 
-from streamsr import hub
-from streamsr.config import CameraConfig
-from streamsr.geometry import Box
+from streamsr.config.camera import CameraConfig
+from streamsr.core.frame import Frame
+from streamsr.core.geometry import Box
+from streamsr.inference import download
+from streamsr.inference.ppocr import load_ppocr
 from streamsr.pipeline import Pipeline
-from streamsr.reconstruct.estimate import reconstruct
+from streamsr.reconstruct.estimator import Estimator
 from streamsr.reconstruct.priors import bimodal, find_modes, smooth_neighbours
 from streamsr.simulate.camera import Camera, film
 from streamsr.simulate.clips import sign_scene
 from streamsr.track.track import Track
 from streamsr.track.window import Window
 from streamsr.video.decode import Video
-from streamsr.video.frame import Frame
 from streamsr.video.source import locate
 from tools.methods.sparse import SparseCamera
 from tools.pages import table
@@ -60,11 +61,11 @@ def one_solve(clips: Clips) -> str:
     for frame in rest:
         track.follow(frame)
         if frame.index == 24:
-            start = reconstruct(track.window).sharp
+            start = Estimator().reconstruct(track.window).sharp
     window = track.window
 
     def warm() -> None:
-        reconstruct(window, start)
+        Estimator().reconstruct(window, start)
 
     def best_ms(work, times: int) -> float:
         return 1000 * min(timeit.repeat(work, number=1, repeat=times))
@@ -90,7 +91,7 @@ def budgets(clips: Clips) -> str:
         "pan": "A panning camera",
         "cuts": "A cut to 20 new signs, every 2 s",
     }
-    second_reader, rows = hub.load(hub.find()), []
+    second_reader, rows = load_ppocr(download.find()), []
     for kind, name in kinds.items():
         pipeline, times, texts = Pipeline(second_reader=second_reader), [], set()
         with Video(locate(CameraConfig(url=str(clips.path(kind, 12))))) as video:

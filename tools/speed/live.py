@@ -13,10 +13,10 @@ from pathlib import Path
 import av
 import numpy as np
 
-from streamsr.recognize.gist import gist
-from tests.rig.commands import Daemon, daemon
-from tests.rig.rtsp import RtspCamera
+from streamsr.core.text import gist
 from tools.pages import table
+from tools.rig.commands import Daemon, daemon
+from tools.rig.rtsp import RtspCamera
 from tools.speed.clips import FPS, PASSES, STREET_FRAMES, Clips, street
 from tools.speed.usage import STREAMSR, cpu_s, memory_mb
 

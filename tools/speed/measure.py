@@ -7,7 +7,7 @@ import argparse
 import secrets
 from pathlib import Path
 
-from streamsr import hub
+from streamsr.inference import download
 from tools.pages import DOCS, fill
 from tools.speed import files, finding, inner, live
 from tools.speed.clips import Clips
@@ -34,7 +34,7 @@ def main() -> None:
     args = parser.parse_args()
     if unknown := set(args.names) - set(RESULTS):
         parser.error(f"no such result: {', '.join(unknown)}")
-    if not hub.find():
+    if not download.find():
         parser.error("the figures are with the second reader: set STREAMSR_PPOCR")
     args.work.mkdir(parents=True, exist_ok=True)
     clips = Clips(args.work.absolute(), args.seed, args.bench.absolute())

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from streamsr.geometry import Box, Image, Matrix, Pixels, apply, resizing, similarity
+from streamsr.core.geometry import Box, Image, Matrix, Pixels, apply, resizing, similarity
 from streamsr.simulate.scene import Placed
 from streamsr.simulate.sign import CAP, Sign
 

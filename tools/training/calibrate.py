@@ -17,14 +17,14 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from streamsr.geometry import Pixels
-from streamsr.methods import Methods
-from streamsr.nets import MODELS
+from streamsr.config.methods import Methods
+from streamsr.core.frame import Frame
+from streamsr.core.geometry import Pixels
+from streamsr.core.text import gist
+from streamsr.inference.net import MODELS
+from streamsr.inference.ppocr import PPOCR
 from streamsr.pipeline import Pipeline
-from streamsr.recognize.gist import gist
-from streamsr.recognize.ppocr import PPOCR
 from streamsr.simulate.scene import Scene
-from streamsr.video.frame import Frame
 from tools.methods import signs
 from tools.training.backdrops import log_uniform
 from tools.training.scenes import Recipe, random_camera, random_clip

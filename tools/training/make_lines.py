@@ -15,12 +15,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from streamsr.core.frame import Frame
+from streamsr.core.geometry import Box, Pixels, inverse
 from streamsr.detect.net import DetectorNet
-from streamsr.geometry import Box, Pixels, inverse
-from streamsr.reconstruct.estimate import reconstruct
+from streamsr.reconstruct.estimator import Estimator
 from streamsr.simulate.sign import SEGMENTS, Line
 from streamsr.track.track import Track
-from streamsr.video.frame import Frame
 from tools.training.scenes import Recipe, random_clip
 
 SHARD_LINES = 3000
@@ -95,7 +95,7 @@ def examples(rng: random.Random, detector: DetectorNet, held_out: bool, scripts:
                 continue
             if line.text and track.box.cover(later[id(line)].box) < 0.7:
                 continue
-            result = reconstruct(track.window)
+            result = Estimator().reconstruct(track.window)
             images = np.dstack([result.sharp, result.mean])
             stretch = min(2.0, 255 / (np.ptp(images) + 1))  # keeps the overshoot, and the precision of faint lines
             yield ((images - images.min()) * stretch + 0.5).astype(np.uint8), on_grid, line.box.height

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.metrics import f1_score, precision_score, recall_score
 
-from streamsr.detect.keyframes import doubled, shifts_from_first
-from streamsr.detect.regions import Region, find_regions, patch
-from streamsr.geometry import Box, Pixels
+from streamsr.baselines.keyframes import doubled, shifts_from_first
+from streamsr.baselines.regions import Region, find_regions, patch
+from streamsr.core.geometry import Box, Pixels
 from streamsr.simulate.scene import Scene
 from tools.methods import signs
 from tools.training.scenes import Recipe, random_camera, random_clip

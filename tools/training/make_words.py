@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from streamsr.nets import MODELS
+from streamsr.inference.net import MODELS
 
 KINDS = ("english-words", "american-words", "british-words", "english-upper")
 

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from fontTools.ttLib import TTFont
 
-from streamsr.geometry import Pixels
+from streamsr.core.geometry import Pixels
 from streamsr.recognize.alphabet import ALPHABET
 from streamsr.simulate.sign import SEGMENTS
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from streamsr.geometry import Pixels, apply
+from streamsr.core.geometry import Pixels, apply
 from streamsr.simulate.camera import Camera, film
 from streamsr.simulate.codec import compressed
 from streamsr.simulate.scene import Placed, Scene, sway

@@ -13,7 +13,7 @@ import cv2
 import torch
 from torch import nn
 
-from streamsr.detect.regions import PATCH
+from streamsr.baselines.regions import PATCH
 from tools.training import patch_features
 from tools.training.fit import conv, export, fit
 from tools.training.make_patches import PARTS, Patches, patches, scores

@@ -18,8 +18,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from streamsr.core.geometry import Pixels, inverse, resizing, similarity
 from streamsr.detect.locate import locator_input
-from streamsr.geometry import Pixels, inverse, resizing, similarity
 from streamsr.simulate.sign import Line
 from tools.training.fit import conv, export, fit
 from tools.training.make_lines import Example as FusedExample

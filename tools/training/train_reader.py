@@ -14,7 +14,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from streamsr.geometry import Image
+from streamsr.core.geometry import Image
 from streamsr.recognize.alphabet import ALPHABET
 from streamsr.recognize.crop import ROWS, reader_input
 from tools.training.fit import conv, export, fit

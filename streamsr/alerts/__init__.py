@@ -1,0 +1,1 @@
+"""Matches sightings against rules, and delivers the alerts."""

@@ -1,0 +1,1 @@
+"""The kinds of service that an alert can be sent to."""

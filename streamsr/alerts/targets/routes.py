@@ -1,0 +1,69 @@
+"""Turns the rules' `notify` URLs into targets. A library is imported only if a target needs it."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import urlsplit
+
+from streamsr.alerts.targets.target import Target
+from streamsr.alerts.targets.webhook import Webhook
+from streamsr.config.rules import RuleConfig
+from streamsr.core.redact import hides_a_password
+from streamsr.errors import InputError
+
+if TYPE_CHECKING:
+    from streamsr.alerts.targets.mqtt import Broker
+
+
+class Route(NamedTuple):
+    rule: str
+    name: str
+    target: Target
+    key: str
+    """For the journal: the rule, the target's label, and a little of a hash of its URL without the password."""
+
+
+class Routes(NamedTuple):
+    routes: list[Route]
+    brokers: list["Broker"]
+
+
+def routes(rules: Mapping[str, RuleConfig]) -> Routes:
+    """Raises InputError."""
+    found, brokers = list[Route](), dict[str, "Broker"]()
+    for rule, config in rules.items():
+        labels: list[str] = []
+        for place, url in enumerate(dict.fromkeys(config.notify)):
+            scheme = url.partition("://")[0].lower()
+            try:
+                target = _target(scheme, url, rule, config.secret, brokers)
+            except ValueError:
+                raise InputError(
+                    f"rules.{rule}.notify.{place}: not a valid {scheme}:// URL, or not a service that Apprise knows;"
+                    " percent-encode any / ? # @ in a password"
+                ) from None
+            digest = hashlib.sha256(re.sub(r":[^:/@]*@", "@", url).encode(errors="replace")).hexdigest()[:8]
+            key = f"{rule}/{target.label} {digest}"
+            if any(route.key == key for route in found):
+                raise InputError(f"rules.{rule}.notify.{place}: the same target twice, with two passwords")
+            labels.append(target.label)
+            count = labels.count(target.label)
+            found.append(Route(rule, target.label + (f" ({count})" if count > 1 else ""), target, key))
+    return Routes(found, list(brokers.values()))
+
+
+def _target(scheme: str, url: str, rule: str, secret: str | None, brokers: dict[str, "Broker"]) -> Target:
+    if scheme not in ("http", "https", "mqtt", "mqtts"):
+        from streamsr.alerts.targets.apprise import Service
+
+        return Service(url)
+    if not urlsplit(url).hostname or urlsplit(url).port == 0 or hides_a_password(url):
+        raise ValueError
+    if scheme.startswith("http"):
+        return Webhook(url, secret)
+    from streamsr.alerts.targets.mqtt import Broker
+
+    broker = brokers.setdefault(url, Broker(url))
+    broker.rules.append(rule)
+    return broker

@@ -1,0 +1,1 @@
+"""The papers' other methods. The default path never imports them."""

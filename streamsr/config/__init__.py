@@ -1,0 +1,1 @@
+"""The settings, how they are loaded, and their schemas."""

@@ -1,0 +1,102 @@
+"""The config's `[rules.NAME]` tables."""
+
+import re
+from datetime import datetime
+from typing import Annotated, NamedTuple, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+
+from streamsr.config.fields import ConfigPath, Pattern, Table, expand
+from streamsr.core.folding import fold
+
+_DAYS = "mon", "tue", "wed", "thu", "fri", "sat", "sun"
+_DAY, _TIME = f"({'|'.join(_DAYS)})[a-z]*", r"([01]?\d|2[0-3]|24(?=:00)):([0-5]\d)"
+_HOURS = re.compile(rf"(?:{_DAY}(?: ?- ?{_DAY})? )?{_TIME} ?- ?{_TIME}")
+_TEXT_KEYS = "watchlist", "unlisted", "pattern", "words", "above", "below", "zones"
+
+
+class Hours(NamedTuple):
+    """A span of local time. One that passes midnight belongs to the day on which it begins."""
+
+    days: set[int]
+    from_minute: int
+    minutes: int
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if not (match := _HOURS.fullmatch(" ".join(text.lower().replace("\N{EN DASH}", "-").split()))):
+            raise ValueError('expected a span such as "22:00-06:00" or "Mon-Fri 08:00-18:00"')
+        first, last = (_DAYS.index(match[1]), _DAYS.index(match[2] or match[1])) if match[1] else (0, 6)
+        start, end = (60 * int(match[k]) + int(match[k + 1]) for k in (3, 5))
+        return cls({(first + k) % 7 for k in range((last - first) % 7 + 1)}, start % 1440, (end - start - 1) % 1440 + 1)
+
+    def holds(self, local: datetime) -> bool:
+        days_back, minute = divmod(60 * local.hour + local.minute - self.from_minute, 1440)
+        return minute < self.minutes and (local.weekday() + days_back) % 7 in self.days
+
+
+def _check_hours(text: str) -> str:
+    Hours.parse(text)
+    return text
+
+
+def _check_word(word: str) -> str:
+    if not fold(word):
+        raise ValueError("a word needs more than spaces and dashes")
+    return word
+
+
+def _expanded(text: str, info: ValidationInfo) -> str:
+    return expand(text.strip()) if info.context else text
+
+
+def _check_target(url: str) -> str:
+    if not re.match(r"[a-zA-Z][a-zA-Z0-9]{0,30}://", url):
+        raise ValueError("expected a URL, such as https://..., mqtt://... or ntfy://...")
+    return url
+
+
+_ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value, str | list[str])
+Secret = Annotated[str, Field(min_length=1, max_length=4000), AfterValidator(_expanded)]
+Names = Annotated[list[str], _ONE_OR_MORE, Field(min_length=1, max_length=1000)]
+Word = Annotated[str, Field(max_length=200), AfterValidator(_check_word)]
+Seconds = Annotated[float, Field(ge=0, le=400 * 86400)]
+
+
+class RuleConfig(Table):
+    watchlist: ConfigPath | None = None
+    unlisted: ConfigPath | None = None
+    column: str | int | None = None
+    header_row: int | None = Field(default=None, ge=0)
+    near: int = Field(default=0, ge=0, le=2)
+    pattern: Pattern | None = None
+    words: Annotated[list[Word], _ONE_OR_MORE, Field(min_length=1, max_length=1000)] | None = None
+    above: float | None = None
+    below: float | None = None
+    decimal_comma: bool = False
+    offline_s: Seconds | None = None
+    blind_s: Seconds | None = None
+    cameras: Names | None = None
+    zones: Names | None = None
+    hours: Annotated[list[Annotated[str, AfterValidator(_check_hours)]], _ONE_OR_MORE] = Field(
+        default=[], max_length=50
+    )
+    cooldown_s: Seconds = 0
+    notify: Annotated[list[Annotated[Secret, AfterValidator(_check_target)]], _ONE_OR_MORE] = Field(
+        default=[], max_length=20, repr=False
+    )
+    secret: Secret | None = Field(default=None, repr=False)
+
+    @property
+    def watches_cameras(self) -> bool:
+        return self.offline_s is not None or self.blind_s is not None
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if self.watches_cameras and any(getattr(self, key) is not None for key in _TEXT_KEYS):
+            raise ValueError("a rule is about text, or about cameras that are offline or blind; make two")
+        if self.watchlist and self.unlisted:
+            raise ValueError("give a watchlist or unlisted, and not both")
+        if not (self.watchlist or self.unlisted) and (self.near or (self.column, self.header_row) != (None, None)):
+            raise ValueError("near, column and header_row are for a watchlist or unlisted")
+        return self

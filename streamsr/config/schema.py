@@ -1,0 +1,66 @@
+"""JSON Schemas of the events and the config, made from the code. `make schemas` writes them to `schemas/`."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, TypeAdapter
+
+from streamsr.config.settings import Config
+from streamsr.events import VERSION, CameraOffline, CameraOnline, Heartbeat, TextEvent
+
+DIALECT = "https://json-schema.org/draft/2020-12/schema"
+
+Schema = dict[str, Any]
+
+
+class _Envelope(BaseModel):
+    v: int
+    type: str
+    seq: int | None
+    time: str
+    camera: str
+
+
+class _Alert(BaseModel):
+    """A rule has matched."""
+
+    type: Literal["alert"]
+    rule: str
+    key: str
+    lines: list[str] = []
+    exact: bool = True
+    listed: str = ""
+    columns: dict[str, str] = {}
+    word: str = ""
+    value: float = 0
+    state: Literal["offline", "blind"] = "offline"
+    test: bool = False
+
+
+def events() -> Schema:
+    """Fields and types that are not named here are allowed, as later versions may add them."""
+    sighting, *others = (
+        TypeAdapter(kind).json_schema() for kind in (TextEvent, CameraOnline, CameraOffline, Heartbeat)
+    )
+    alert = _Alert.model_json_schema()
+    alert["properties"] = sighting["properties"] | alert["properties"]
+    cases = []
+    for kind in (sighting, *others, alert):
+        for field in kind["properties"].values():
+            field.pop("default", None)
+        cases.append({"if": {"properties": {"type": kind["properties"]["type"]}}, "then": kind})
+    envelope = _Envelope.model_json_schema()
+    envelope["properties"]["v"]["const"], envelope["properties"]["time"]["format"] = VERSION, "date-time"
+    return {"$schema": DIALECT, **envelope, "title": "A streamsr event", "allOf": cases}
+
+
+def config() -> Schema:
+    return {"$schema": DIALECT, **Config.model_json_schema(), "title": "streamsr's config"}
+
+
+if __name__ == "__main__":
+    for schema in (events, config):
+        (Path(__file__).parent / "schemas" / f"{schema.__name__}.json").write_text(
+            json.dumps(schema(), indent=1) + "\n"
+        )

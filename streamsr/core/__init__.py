@@ -1,0 +1,1 @@
+"""The types and helpers that every part shares."""

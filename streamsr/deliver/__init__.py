@@ -1,1 +1,0 @@
-"""Events to the journal and to ZeroMQ, and from there to a subscriber."""

@@ -1,1 +1,0 @@
-"""Gets each alert to its targets."""

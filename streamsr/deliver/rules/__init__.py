@@ -1,1 +1,0 @@
-"""Which sightings, and which outages, are worth an alert."""

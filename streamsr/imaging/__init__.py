@@ -1,1 +1,0 @@
-"""Image maths that both the detectors and the estimators use."""

@@ -1,0 +1,1 @@
+"""Runs the nets, and downloads the optional ones."""

@@ -1,0 +1,1 @@
+"""Stores events in SQLite, and searches and forgets them."""

@@ -1,1 +1,0 @@
-"""Reconstructions for people to look at."""

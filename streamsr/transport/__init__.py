@@ -1,0 +1,1 @@
+"""Publishes events over ZeroMQ, and receives them as a client."""

@@ -1,0 +1,121 @@
+"""Runs a camera's process once, and ends it if it hangs or is told to stop."""
+
+import asyncio
+from asyncio.subprocess import PIPE
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Protocol
+
+from streamsr.config.methods import DEFAULT_METHODS
+from streamsr.core.redact import redact
+from streamsr.worker import children
+from streamsr.worker.protocol import Job, Report, read_report, to_line
+from streamsr.worker.watchdog import TICK_S, Vigil
+
+STOP_S = 8.0
+MAX_REPORT_BYTES = 64 << 20
+MAX_OUTPUT_BYTES = 8192
+
+
+class Process(Protocol):
+    """As `CameraProcess` is, on whichever machine."""
+
+    output: str
+    started: bool
+
+    async def run(self, stop: asyncio.Event) -> str | None: ...
+
+    def ask_for_view(self) -> None: ...
+
+
+Launch = Callable[[str, Job, Callable[[Report], None]], Process]
+
+
+class CameraProcess:
+    def __init__(self, name: str, job: Job, on_report: Callable[[Report], None]) -> None:
+        self.output = ""
+        """The end of what the process printed, without URLs."""
+        self.started = False
+        """Whether it has sent a report."""
+        self._stdin: asyncio.StreamWriter | None = None
+        self._name, self._job, self._on_report = name, job, on_report
+
+    async def run(self, stop: asyncio.Event) -> str | None:
+        """Returns once the process has gone: what went wrong, or None if it ended by choice."""
+        process = await asyncio.create_subprocess_exec(
+            *children.command("main"),
+            self._name,  # Only for people who run ps.
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            env=children.environment(),
+            limit=MAX_REPORT_BYTES,
+            start_new_session=True,  # Ctrl-C goes to the daemon alone.
+        )
+        assert process.stdin and process.stdout and process.stderr
+        self._stdin = process.stdin
+        process.stdin.write(to_line(self._job))
+        stopper = asyncio.create_task(self._stop_on(stop, process))
+        listener = asyncio.create_task(self._keep_output(process.stderr))
+        try:
+            fault = await self._read_reports(process.stdout, Vigil(process.pid, self._job.methods == DEFAULT_METHODS))
+            if fault is None:  # It has closed its pipe. Let it set its own exit status.
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(process.wait(), STOP_S)
+        finally:
+            stopper.cancel()
+            _kill(process)
+            process.stdin.close()
+            await process.stdout.read()
+            await listener
+            status = await process.wait()
+        if fault or status == 0:
+            return fault
+        return children.fate(status)
+
+    def ask_for_view(self) -> None:
+        if (
+            self.started
+            and self._stdin
+            and not (self._stdin.is_closing() or self._stdin.transport.get_write_buffer_size())
+        ):
+            self._stdin.write(b"\n")
+
+    async def _read_reports(self, pipe: asyncio.StreamReader, vigil: Vigil) -> str | None:
+        while True:
+            try:
+                async with asyncio.timeout(TICK_S):
+                    report = read_report(await pipe.readuntil())
+            except asyncio.IncompleteReadError:
+                return None
+            except TimeoutError:
+                if vigil.has_hung():
+                    return "hung"
+                continue
+            except (ValueError, asyncio.LimitOverrunError):
+                return "sent a malformed report"
+            self.started = True
+            vigil.heard()
+            self._on_report(report)
+
+    async def _keep_output(self, pipe: asyncio.StreamReader) -> None:
+        kept = b""
+        while chunk := await pipe.read(MAX_OUTPUT_BYTES):
+            kept += chunk
+            if len(kept) > MAX_OUTPUT_BYTES:  # Cut between lines: half a URL would not be seen as one.
+                kept = kept[-MAX_OUTPUT_BYTES:].partition(b"\n")[2]
+        self.output = redact(kept.decode(errors="replace")).strip()
+
+    async def _stop_on(self, stop: asyncio.Event, process: asyncio.subprocess.Process) -> None:
+        await stop.wait()
+        assert process.stdin
+        process.stdin.close()
+        if self.started:
+            await asyncio.sleep(STOP_S)
+        _kill(process)
+
+
+def _kill(process: asyncio.subprocess.Process) -> None:
+    if process.returncode is None:
+        with suppress(ProcessLookupError):
+            process.kill()

@@ -1,0 +1,205 @@
+"""Alerts, from a camera to real targets."""
+
+import hmac
+import io
+import json
+import re
+import signal
+import socket
+from email.header import decode_header, make_header
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from streamsr.alerts.targets.apprise import wording
+from streamsr.alerts.targets.mqtt import slug
+from streamsr.simulate.clips import sign_pictures
+from streamsr.simulate.codec import write_clip
+from tools.rig import free_port, wait_for
+from tools.rig.commands import complaint, daemon, streamsr
+from tools.rig.rtsp import RtspCamera
+from tools.rig.targets import Mosquitto, inbox
+
+RECIPES = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text().split("\n## ")[1:]
+
+
+def follow_recipe(number, folder, texts, target, address):
+    """Writes its files with our camera and target, runs its two commands, and gives the daemon."""
+    camera = RtspCamera(folder.parent)
+    folder.mkdir()
+    for name, text in re.findall(r"(?s)`(\w+\.(?:csv|toml))`[^`]*```\w+\n(.*?)```", RECIPES[number]):
+        (folder / name).write_text(text.replace("rtsp://camera.example/stream1", camera.url()).replace(target, address))
+    config, ports = folder / "streamsr.toml", ("--publish", "tcp://127.0.0.1:0", "--http", "127.0.0.1:0")
+    with camera.running(sign_pictures(texts, 9, frames=30)):
+        checked = streamsr("check", "--config", config, "--send-test-alert", *ports)
+        assert checked.returncode == 0 and "it took a test alert" in checked.stdout, checked.stdout + checked.stderr
+        with daemon(folder, "--config", config) as run:
+            run.until(lambda: len(run.texts()) >= len("\n".join(texts).split("\n")) and run.of_type("alert"))
+            yield run
+
+
+def test_recipe_a_listed_plate_calls_a_webhook(tmp_path):
+    with inbox() as hook:
+        for run in follow_recipe(0, tmp_path / "blank", ["AB12\nCDE", "KX65 PRT"], "https://hooks.example", hook.url):
+            run.until(lambda: len(hook.requests) == 2)
+            run.stop()
+    test, real = (json.loads(request.body) for request in hook.requests)
+    assert (test["test"], test["text"]) == (True, "TEST")
+    assert [real] == run.of_type("alert")
+    assert (real["rule"], real["listed"], real["columns"]) == ("expected-vans", "AB12 CDE", {"Driver": "Bakery"})
+    assert (hook.requests[1].path, hook.requests[1].headers["Idempotency-Key"]) == ("/vans", real["key"])
+
+
+def test_recipe_a_displays_value_reaches_mqtt(tmp_path):
+    broker = Mosquitto(tmp_path)
+    with broker.running(), broker.listening() as heard:
+        for run in follow_recipe(1, tmp_path / "blank", ["87.5", "MAX 80"], "mqtt://broker.example", broker.url):
+            run.until(lambda: "87.5" in heard["streamsr/alert/too-hot"][0])
+            run.until(lambda: heard.get("streamsr/camera/boiler", [""])[0] == "online")
+            with broker.listening() as late:
+                run.until(lambda: len(late) == 4)
+            run.stop()
+        wait_for(lambda: heard["streamsr/status"][0] == "offline", "the last word")
+    assert [json.loads(heard["streamsr/alert/too-hot"][0])] == run.of_type("alert")
+    assert run.of_type("alert")[0]["value"] == 87.5
+    assert late["streamsr/status"] == ("online", True)
+    sensor = json.loads(late["homeassistant/sensor/streamsr/rule_too-hot/config"][0])
+    assert (sensor["state_topic"], sensor["availability_topic"]) == ("streamsr/alert/too-hot", "streamsr/status")
+
+
+def test_recipe_any_new_sign_notifies_a_phone(tmp_path):
+    with inbox() as ntfy:
+        address = ntfy.url.replace("http", "ntfy")
+        for run in follow_recipe(2, tmp_path / "blank", ["WET FLOOR"], "ntfys://ntfy.example", address):
+            run.until(lambda: len(ntfy.requests) == 2)
+            assert "your-topic" not in run.metrics() + run.log()
+    assert ntfy.requests[1].path.startswith("/your-topic?")
+    assert "WET FLOOR" in str(make_header(decode_header(ntfy.requests[1].headers["X-Message"])))
+    assert Image.open(io.BytesIO(ntfy.requests[1].body)).format == "JPEG"
+    assert "github" not in str(ntfy.requests[1].headers)
+
+
+@pytest.fixture
+def clip(tmp_path):
+    write_clip(tmp_path / "gate.mp4", sign_pictures(["AB12 CDE", "KX64 PRT"], 9, frames=20))
+    return tmp_path / "gate.mp4"
+
+
+def rules(folder, *targets, more=""):
+    (folder / "streamsr.toml").write_text(f"[rules.all]\nnotify = {json.dumps(targets)}\n{more}")
+    return "--config", folder / "streamsr.toml"
+
+
+def test_dead_targets_delay_nobody_and_get_their_alerts_after_a_crash(tmp_path, clip):
+    broker = Mosquitto(tmp_path)
+    with inbox() as sound, inbox() as failing, socket.create_server(("127.0.0.1", 0)) as mute:
+        failing.answer = lambda _: 307
+        hung = f"127.0.0.1:{mute.getsockname()[1]}"
+        secretive = failing.url.replace("//", "//me:SECRET@") + "/SECRET?key=SECRET"
+        config = rules(
+            tmp_path,
+            f"http://{hung}",
+            f"json://{hung}/SECRET",
+            secretive,
+            broker.url,
+            sound.url,
+            more="secret = '${KEY}'",
+        )
+        with daemon(tmp_path, clip, *config, KEY="SECRET") as run:
+            run.until(lambda: len(sound.requests) == 2 and len(failing.requests) > 1)
+            labels = {"rule": "all", "target": failing.url}
+            assert run.metric("streamsr_target_up", **labels) == 0
+            assert run.metric("streamsr_notifications_waiting", **labels) == 2
+            run.until(lambda: run.metric("streamsr_notifications_waiting", rule="all", target=sound.url) == 0)
+            assert "SECRET" not in run.metrics() + run.log() + run.get("/api/state")[1]
+        assert not any(b"SECRET" in path.read_bytes() for path in (tmp_path / "data").iterdir())
+        failing.answer = lambda _: 200
+        with broker.running(), broker.listening() as heard:
+            with daemon(tmp_path, f"rtsp://127.0.0.1:{free_port()}/", *config, KEY="SECRET") as again:
+                again.until(lambda: len(failing.taken()) == 2 and "KX64" in heard.get("streamsr/alert/all", [""])[0])
+                again.until(lambda: "streamsr/status" in heard)
+            wait_for(lambda: heard["streamsr/status"][0] == "offline", "the will")
+    assert [request.body for request in failing.taken()] == [request.body for request in sound.requests]
+    assert not any("elsewhere" in request.path for request in failing.requests)
+    for request in sound.requests:
+        assert (
+            request.headers["X-Streamsr-Signature"]
+            == "sha256=" + hmac.new(b"SECRET", request.body, "sha256").hexdigest()
+        )
+
+
+def test_an_alert_that_is_refused_holds_up_no_other_and_a_new_target_gets_no_old_ones(tmp_path, clip):
+    with inbox() as picky, inbox() as late:
+        picky.answer = lambda request: 422 if "AB12" in request else 200
+        with daemon(tmp_path, clip, *rules(tmp_path, picky.url)) as run:
+            run.until(picky.taken)
+            assert run.metric("streamsr_notifications_total", rule="all", target=picky.url, outcome="abandoned") == 1
+            rules(tmp_path, late.url, more=f"[rules.down]\noffline_s = 0\nnotify = '{late.url}'")
+            run.process.send_signal(signal.SIGHUP)
+            run.until(lambda: late.requests)
+            run.stop()
+    assert [json.loads(request.body)["state"] for request in late.requests] == ["offline"]
+
+
+def test_a_corrected_url_gets_what_was_waiting_and_its_neighbour_gets_nothing_twice(tmp_path, clip):
+    with inbox() as hook:
+        hook.answer = lambda request: 404 if "typo" in request else 200
+        with daemon(tmp_path, clip, *rules(tmp_path, *(f"{hook.url}/{one}" for one in ("typo", "gate")))) as run:
+            run.until(lambda: len(hook.taken()) == 2)
+            rules(tmp_path, f"{hook.url}/gate", f"{hook.url}/mended")
+            run.process.send_signal(signal.SIGHUP)
+            run.until(lambda: len(hook.taken()) == 4)
+            run.stop()
+    assert [request.path for request in hook.taken()] == ["/gate", "/gate", "/mended", "/mended"]
+
+
+def test_the_broker_may_come_and_go(tmp_path):
+    broker = Mosquitto(tmp_path)
+    with daemon(tmp_path, f"rtsp://127.0.0.1:{free_port()}/", *rules(tmp_path, f"{broker.url}/home/ocr")) as run:
+        for _ in range(2):
+            run.until(lambda: run.of_type("camera.offline"))
+            run.until(lambda: run.metric("streamsr_target_up", rule="all", target=broker.url) == 0)
+            with broker.running(), broker.listening() as heard:
+                run.until(lambda heard=heard: heard.get("home/ocr/status", [""])[0] == "online")
+        run.stop()
+    assert "Traceback" not in run.log()
+
+
+def test_a_list_is_edited_while_it_runs(tmp_path, clip):
+    (tmp_path / "vans.csv").write_text("ZZ99 ZZZ")
+    camera = RtspCamera(tmp_path)
+    with daemon(tmp_path, camera.url(), *rules(tmp_path, more="watchlist = 'vans.csv'")) as run:
+        run.until(lambda: run.logged("list loaded"))
+        (tmp_path / "vans.csv").write_text("AB12 CDE")
+        run.until(lambda: len(run.logged("list loaded")) == 2)
+        (tmp_path / "vans.csv").write_text('"broken')
+        run.until(lambda: run.metric("streamsr_watchlist_loaded", rule="all") == 0)
+        with camera.running(sign_pictures(["AB12 CDE"], 9, frames=20)):
+            run.until(lambda: run.of_type("alert"))
+
+
+@pytest.mark.parametrize(
+    "url", ["nosuch://SECRET", "https://me:SECRET/x@hooks.example", "mqtt://me:SECRET@a.example/+", "http://"]
+)
+def test_a_bad_target_stops_the_start_and_is_not_shown(tmp_path, clip, url):
+    line = complaint(streamsr("run", clip, *rules(tmp_path, url)))
+    assert "rules.all.notify.0" in line
+    assert "SECRET" not in line
+
+
+def test_names_and_texts_stay_text():
+    assert len({slug(name) for name in ("a b", "a_b", "a+b", "a#b")}) == 4
+    assert re.fullmatch(r"[\w-]+", slug("+/# é"), re.ASCII)
+    alert = {
+        "rule": "r",
+        "camera": "c",
+        "text": "@everyone\nX: y",
+        "exact": True,
+        "confidence": 1,
+        "time": "",
+        "key": "k",
+    }
+    title, body = wording(alert)
+    assert title == "r: c"
+    assert "@everyone" not in body and "\nX" not in body
