@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from streamsr.config.camera import CameraConfig
 from streamsr.config.settings import checked, load, name_sources
-from streamsr.core.text import gist
+from streamsr.core.text import normalized_text
 from streamsr.errors import InputError
 from streamsr.recognize.formats import Formats
 from streamsr.video.source import locate
@@ -52,7 +52,7 @@ def test_any_source_is_located_or_gets_one_line(source):
 def test_any_pattern_is_refused_or_keeps_the_gist(pattern):
     with suppress(InputError):
         checked(CameraConfig, url="a", patterns=[pattern])
-        assert gist(Formats([pattern]).spelling("A0 9") or "A0 9") == gist("A0 9")
+        assert normalized_text(Formats([pattern]).spelling("A0 9") or "A0 9") == normalized_text("A0 9")
 
 
 @pytest.mark.parametrize(

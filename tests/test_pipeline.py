@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from streamsr.core.geometry import similarity
-from streamsr.core.text import gist
+from streamsr.core.text import normalized_text
 from streamsr.inference.ppocr import PPOCR
 from streamsr.simulate.camera import Camera
 from streamsr.simulate.clips import sign_scene
@@ -20,21 +20,23 @@ TEXTS = ["HARBOUR LANE", "KX64 PRT", "Goods entrance", "572 3948", "NO PARKING",
 
 
 def said(events, kind="text.new"):
-    return sorted(gist(event.text) for event in events if event.type == kind)
+    return sorted(normalized_text(event.text) for event in events if event.type == kind)
 
 
-def gists(*texts):
-    return sorted(map(gist, texts))
+def normalized_texts(*texts):
+    return sorted(map(normalized_text, texts))
 
 
 def test_each_line_is_one_sighting_with_its_place_and_size():
     scene = sign_scene(TEXTS, 7)
     events = read_scene(scene, 50)
-    assert said(events) == said(events, "text.end") == gists(*TEXTS)
+    assert said(events) == said(events, "text.end") == normalized_texts(*TEXTS)
     assert set(Counter(event.id for event in events).values()) == {2}
     assert len({event.block for event in events}) == len(TEXTS)
     for event in events:
-        (true,) = (line.box for line in scene.lines(event.frame) if gist(line.text) == gist(event.text))
+        (true,) = (
+            line.box for line in scene.lines(event.frame) if normalized_text(line.text) == normalized_text(event.text)
+        )
         assert np.abs(np.array(event.polygon) - true.corners()).max() < 3
         assert event.height_px == pytest.approx(7, rel=0.2)
         assert event.confidence >= 0.9
@@ -45,7 +47,7 @@ def test_many_frames_read_what_one_frame_cannot():
     codes = ["KX64 PRT", "572 3948", "LM27 VZA", "HT-493-XC", "7EKP254", "R36 YNU"]  # no word list helps with these
 
     def right(frames):
-        return set(said(read_frames(frames, min_confidence=0), "text.end")) & set(gists(*codes))
+        return set(said(read_frames(frames, min_confidence=0), "text.end")) & set(normalized_texts(*codes))
 
     frames = as_frames(filmed(sign_scene(codes, 2.8), 48))
     alone, fused = [right([frame]) for frame in frames[::6]], right(frames)
@@ -57,7 +59,7 @@ def test_many_frames_read_what_one_frame_cannot():
 def test_the_second_reader_takes_part(ppocr_model):
     frames, second = as_frames(filmed(sign_scene(TEXTS, 6), 25)), PPOCR(ppocr_model)
     alone, together = read_frames(frames), read_frames(frames, second_reader=second)
-    assert said(together) == gists(*TEXTS)
+    assert said(together) == normalized_texts(*TEXTS)
     assert sum(event.confidence for event in together) > sum(event.confidence for event in alone)
 
 
@@ -68,7 +70,7 @@ def test_a_scene_without_text_is_silent():
 def test_still_text_before_a_fixed_camera_is_read_once():
     scene = sign_scene(TEXTS[:3], 8)
     events = read_scene(Scene(scene.background, scene.signs), 50, Camera(noise=0))
-    assert said(events) == gists(*TEXTS[:3])
+    assert said(events) == normalized_texts(*TEXTS[:3])
     assert max(event.pts for event in events if event.type == "text.new") < 1
 
 
@@ -76,7 +78,7 @@ def test_a_sign_that_something_passes_before_stays_one_sighting():
     scene = sign_scene(TEXTS[:3], 7)
     post = Sign(np.full((300, 130, 2), (60, 1), np.float32), ())
     scene.signs.append(Placed(post, -70, 120, 24, velocity=(5, 0), frames=range(10, 200)))
-    assert said(read_scene(scene, 120)) == gists(*TEXTS[:3])
+    assert said(read_scene(scene, 120)) == normalized_texts(*TEXTS[:3])
 
 
 def test_a_sign_that_goes_away_ends_and_is_new_when_it_comes_back():
@@ -97,26 +99,31 @@ def test_each_value_of_a_counter_is_its_own_sighting(height_px, count):
 
 def test_the_lines_of_one_sign_share_a_block():
     events = read_scene(sign_scene(["KEEP GATE\nCLOSED", "Visitors"], 8), 25)
-    blocks = {gist(event.text): event.block for event in events}
-    assert [text for text in blocks if text != gist("Visitors")] == [gist("KEEP GATE"), gist("CLOSED")]
-    assert blocks[gist("KEEP GATE")] == blocks[gist("CLOSED")] != blocks[gist("Visitors")]
+    blocks = {normalized_text(event.text): event.block for event in events}
+    assert [text for text in blocks if text != normalized_text("Visitors")] == [
+        normalized_text("KEEP GATE"),
+        normalized_text("CLOSED"),
+    ]
+    assert (
+        blocks[normalized_text("KEEP GATE")] == blocks[normalized_text("CLOSED")] != blocks[normalized_text("Visitors")]
+    )
 
 
 def test_text_that_slides_in_is_not_published_until_it_is_whole():
     scene = sign_scene(["572 3948"], 8)
     scene.signs[0] = replace(scene.signs[0], x=345, velocity=(-0.9, 0))
-    assert {gist(event.text) for event in read_scene(scene, 100)} == {gist("572 3948")}
+    assert {normalized_text(event.text) for event in read_scene(scene, 100)} == {normalized_text("572 3948")}
 
 
 @pytest.mark.parametrize("height_px, degrees", [(9, 25), (9, 90), (9, -90), (9, 180), (30, 0)])
 def test_text_need_not_be_small_or_level(height_px, degrees):
     scene = sign_scene(["Harbour Lane"], height_px)
     scene.signs[0] = replace(scene.signs[0], x=160, angle=np.radians(degrees))
-    assert said(read_scene(scene, 25)) == gists("Harbour Lane")
+    assert said(read_scene(scene, 25)) == normalized_texts("Harbour Lane")
 
 
 def test_digits_that_also_read_upside_down_are_not_turned_over():
-    assert said(read_scene(sign_scene(["696 889", "1081 66"], 8), 25)) == gists("696 889", "1081 66")
+    assert said(read_scene(sign_scene(["696 889", "1081 66"], 8), 25)) == normalized_texts("696 889", "1081 66")
 
 
 def test_a_point_and_a_sign_survive():
@@ -139,16 +146,18 @@ def test_the_point_and_sign_of_a_seven_segment_display_are_read():
 
 @pytest.mark.parametrize("height_px", [10, 12, 20])
 def test_a_display_is_held_back_rather_than_published_without_its_point_or_sign(height_px):
-    assert {"5907"} <= {gist(event.text) for event in read_scene(meters(height_px), 30)} <= set(READOUTS)
+    assert {"5907"} <= {normalized_text(event.text) for event in read_scene(meters(height_px), 30)} <= set(READOUTS)
 
 
 @pytest.mark.parametrize("height_px", [9, 20])
 def test_a_lone_character_is_read(height_px):
-    assert said(read_scene(sign_scene(["4", "B", "2"], height_px), 30)) == gists("4", "B", "2")
+    assert said(read_scene(sign_scene(["4", "B", "2"], height_px), 30)) == normalized_texts("4", "B", "2")
 
 
 def test_a_wide_space_does_not_split_a_line():
-    assert said(read_scene(sign_scene(["MEAV   028964", "AB12   CDE"], 7), 30)) == gists("MEAV 028964", "AB12 CDE")
+    assert said(read_scene(sign_scene(["MEAV   028964", "AB12   CDE"], 7), 30)) == normalized_texts(
+        "MEAV 028964", "AB12 CDE"
+    )
 
 
 def test_dim_noisy_light_text_is_read(ppocr_model):
@@ -158,14 +167,14 @@ def test_dim_noisy_light_text_is_read(ppocr_model):
         scene.signs.append(
             Placed(draw_sign([text], Style(ink=60, paper=15, weight=0.03, spacing=0.06)), 160, 80 * (k + 1), 6)
         )
-    assert said(read_scene(scene, 50, Camera(noise=6), second_reader=PPOCR(ppocr_model))) == gists(*texts)
+    assert said(read_scene(scene, 50, Camera(noise=6), second_reader=PPOCR(ppocr_model))) == normalized_texts(*texts)
 
 
 @pytest.mark.parametrize("rows", [120, 240, 360])
 def test_text_half_as_high_as_the_picture_is_read(rows, ppocr_model):
     sign = Placed(draw_sign(["K47"], Style(weight=0.02)), 1.2 * rows, rows / 2, rows / 2)
     scene = Scene(np.full((rows, rows * 12 // 5), 120, np.float32), [sign])
-    assert said(read_scene(scene, 20, second_reader=PPOCR(ppocr_model))) == gists("K47")
+    assert said(read_scene(scene, 20, second_reader=PPOCR(ppocr_model))) == normalized_texts("K47")
 
 
 def test_a_long_line_that_the_lens_bends_is_read_to_its_ends():
@@ -174,13 +183,13 @@ def test_a_long_line_that_the_lens_bends_is_read_to_its_ends():
     scene.signs[0] = replace(scene.signs[0], x=160)
     ys, xs = np.indices(scene.background.shape, np.float32)
     bent = (cv2.remap(p, xs, ys + 5 * (xs / 120 - 4 / 3) ** 2, cv2.INTER_CUBIC) for p in filmed(scene, 25))
-    assert said(read_frames(as_frames(bent))) == gists(text)
+    assert said(read_frames(as_frames(bent))) == normalized_texts(text)
 
 
 def test_frames_may_be_dropped_or_change_size():
     frames = as_frames(filmed(sign_scene(TEXTS[:2], 8), 75))
     later = [replace(frame, luma=cv2.resize(frame.luma, None, fx=2, fy=2)) for frame in frames[45:]]
-    assert said(read_frames(frames[:45:3] + later)) == gists(*TEXTS[:2])
+    assert said(read_frames(frames[:45:3] + later)) == normalized_texts(*TEXTS[:2])
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 300), (300, 3), (17, 33)])
@@ -192,7 +201,7 @@ def test_pictures_of_any_shape_are_accepted(shape):
 def test_a_panning_camera_reads_each_sign_once():
     scene = sign_scene(TEXTS[:3], 6)
     panning = Scene(scene.background, scene.signs, lambda frame: similarity(4.3 * frame - 230, 0.2 * frame))
-    assert said(read_scene(panning, 110)) == gists(*TEXTS[:3])
+    assert said(read_scene(panning, 110)) == normalized_texts(*TEXTS[:3])
 
 
 @pytest.mark.parametrize(
@@ -210,14 +219,14 @@ def test_the_cameras_own_clock_is_published_only_when_asked_for(stamp, x, y):
     for second in range(2):
         clock = draw_sign([stamp.format(second)], Style(ink=250, paper=0, opacity=0, trim="outline", weight=0.03))
         scene.signs.append(Placed(clock, x, y, 10, frames=range(25 * second, 25 * second + 25)))
-    assert said(read_scene(scene, 50)) == gists("14:35")
+    assert said(read_scene(scene, 50)) == normalized_texts("14:35")
     assert any("2031" in event.text for event in read_scene(scene, 50, camera_clock=True, min_confidence=0.3))
 
 
 def test_a_sign_that_blinks_is_not_told_again_by_the_line_that_lost_it():
     scene = sign_scene(TEXTS[:1], 8)
     scene.signs = [replace(scene.signs[0], frames=range(start, start + 20)) for start in (0, 26, 55)]
-    assert said(read_scene(scene, 75)) == gists(TEXTS[0])
+    assert said(read_scene(scene, 75)) == normalized_texts(TEXTS[0])
 
 
 def board(texts, frames_each):
@@ -237,8 +246,8 @@ def board(texts, frames_each):
 )
 def test_a_change_to_a_similar_text_is_a_new_sighting(texts):
     events = read_scene(board(texts, 50), 50 * len(texts))
-    expected = [(kind, gist(text)) for text in texts for kind in ("text.new", "text.end")]
-    assert [(event.type, gist(event.text)) for event in events] == expected
+    expected = [(kind, normalized_text(text)) for text in texts for kind in ("text.new", "text.end")]
+    assert [(event.type, normalized_text(event.text)) for event in events] == expected
 
 
 def test_every_sighting_ends_when_a_board_of_two_rows_changes():
@@ -253,10 +262,12 @@ def test_a_slow_change_is_noticed():
     before, after = (filmed(board([text], 300), 300) for text in ("PRICE 4097", "PRICE 4037"))
     shares = np.clip((np.arange(300) - 40) / 200, 0, 1)
     fading = [cv2.addWeighted(a, 1 - share, b, share, 0) for a, b, share in zip(before, after, shares, strict=True)]
-    assert said(read_frames(as_frames(fading))) == gists("PRICE 4097", "PRICE 4037")
+    assert said(read_frames(as_frames(fading))) == normalized_texts("PRICE 4097", "PRICE 4037")
 
 
 def test_a_short_blackout_at_one_frame_a_second_makes_no_repeat():
     pictures = filmed(sign_scene(TEXTS[:1], 9), 24)
     pictures[10:13] = [np.zeros_like(pictures[0])] * 3
-    assert said(read_frames(replace(frame, pts_s=frame.index) for frame in as_frames(pictures))) == gists(TEXTS[0])
+    assert said(read_frames(replace(frame, pts_s=frame.index) for frame in as_frames(pictures))) == normalized_texts(
+        TEXTS[0]
+    )

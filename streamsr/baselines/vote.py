@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from rapidfuzz.distance import Levenshtein
 
 from streamsr.baselines.tesseract import Transcript
-from streamsr.core.text import gist
+from streamsr.core.text import normalized_text
 from streamsr.recognize.formats import Formats
 from streamsr.recognize.verdict import NO_TEXT, Seen, Verdict, calibrated, circumstances
 
@@ -19,15 +19,20 @@ FADING = 0.85
 
 def vote(transcripts: Sequence[Transcript], view: Seen, formats: Formats) -> Verdict:
     """Of the last VOTERS, oldest first, the one that is nearest to the rest."""
-    voters = [(gist(one.text), (LEAST_SAY + one.score) * FADING**age) for age, one in enumerate(reversed(transcripts))]
+    voters = [
+        (normalized_text(one.text), (LEAST_SAY + one.score) * FADING**age)
+        for age, one in enumerate(reversed(transcripts))
+    ]
 
     def support(one: Transcript) -> tuple[float, float]:
-        return sum(say * Levenshtein.normalized_similarity(gist(one.text), text) for text, say in voters), one.score
+        return sum(
+            say * Levenshtein.normalized_similarity(normalized_text(one.text), text) for text, say in voters
+        ), one.score
 
     winner = max((one for one in transcripts if one.text), key=support, default=None)
     if not winner:
         return NO_TEXT
-    agreeing = [one.score for one in transcripts if gist(one.text) == gist(winner.text)]
+    agreeing = [one.score for one in transcripts if normalized_text(one.text) == normalized_text(winner.text)]
     features = circumstances(winner.text, view) | {
         "agreement": len(agreeing) / VOTERS,
         "no dissent": float(len(agreeing) == len(transcripts)),

@@ -13,6 +13,10 @@ class Placement:
     zones: list[str]
     block: list[str]
     """The sightings of its block, itself among them, from the top down."""
+    frame: int = 0
+    pts: float = 0.0
+    polygon: list[list[float]] = field(default_factory=list)
+    """With `frame` and `pts`, this says when and where the sighting was found to be in these zones."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -45,7 +45,7 @@ def _gap_before_digit(between: str, first: bool, after_digit: bool) -> Gap:
 
 @lru_cache(maxsize=4096)
 def parse(text: str) -> tuple[str, tuple[Gap, ...]]:
-    """The gist, and the gap before each of its symbols and after the last."""
+    """The normalized text, and the gap before each of its symbols and after the last."""
     written, gaps, after_digit = "", [], False
     for between, character in _CHARACTER.findall(_NUMBER.sub(lambda number: symbols(number[0]), text)):
         gap = _gap_before_digit(between, not written, after_digit) if character.isdigit() else Gap.ANY
@@ -56,10 +56,10 @@ def parse(text: str) -> tuple[str, tuple[Gap, ...]]:
     return written, (*gaps, Gap.ANY)
 
 
-def gist(text: str) -> str:
+def normalized_text(text: str) -> str:
     return parse(text)[0]
 
 
 def unmarked(text: str) -> str:
-    """The gist without its points and signs."""
-    return "".join(filter(str.isalnum, gist(text)))
+    """The normalized text without its points and signs."""
+    return "".join(filter(str.isalnum, normalized_text(text)))

@@ -9,7 +9,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from streamsr.core.geometry import Matrix
-from streamsr.core.text import gist, unmarked
+from streamsr.core.text import normalized_text, unmarked
 from streamsr.recognize.formats import FORMAT_NATS, Formats
 from streamsr.recognize.reading import Reading
 from streamsr.recognize.words import favours, respellings, runs
@@ -73,7 +73,7 @@ class Contest:
         """For each of the leader's runs of letters and digits: its log chance by each reader, and its favour."""
         text = self.leader.text
         lengths = [len(run) for run in runs(text)]
-        letters = np.cumsum([symbol.isalnum() for symbol in gist(text)])
+        letters = np.cumsum([symbol.isalnum() for symbol in normalized_text(text)])
         owners = np.repeat(range(len(lengths)), lengths)[np.maximum(letters - 1, 0)]
         ours = [np.bincount(owners, reading.log_chances(text)) for reading in self._ours]
         second = np.bincount(owners, self._by_second(text)).astype(np.float64)
@@ -81,21 +81,21 @@ class Contest:
 
     def _by_second(self, text: str) -> Matrix:
         """Its log chance for each symbol. It overlooks the tiny point of a display, even in large text."""
-        symbols = gist(text)
+        symbols = normalized_text(text)
         if not self._second:
             return np.zeros(len(symbols))
         chances, point = self._second.log_chances(text), _POINT.search(text)
         if not (point and self._may_overlook):
             return chances
         without = self._second.log_chances(text[: point.start()] + text[point.end() :])
-        overlooked = np.insert(without, len(gist(text[: point.start()])), math.log(OVERLOOKED_POINT))
+        overlooked = np.insert(without, len(normalized_text(text[: point.start()])), math.log(OVERLOOKED_POINT))
         return overlooked if overlooked.sum() > chances.sum() else chances
 
     def _joint(self, entry: Entry) -> float:
         return entry.own + self.trust * (entry.second - entry.own / 2) + entry.favour
 
     def _enter(self, texts: Iterable[str]) -> None:
-        """Of two texts with one gist, the likelier stays, or else the first."""
+        """Of two texts with one normalized text, the likelier stays, or else the first."""
         for text in (" ".join(text.split()) for text in texts):
             if text in self._tried or not any(map(str.isalnum, text)):
                 continue
@@ -104,9 +104,9 @@ class Contest:
             entry = Entry(text, own, float(self._by_second(text).sum()), sum(favours(text)))
             if self._joint(entry) > self._best - FORMAT_NATS and self._formats.spelling(text):
                 entry = entry._replace(favour=entry.favour + FORMAT_NATS)
-            known = self._entries.get(gist(text))
+            known = self._entries.get(normalized_text(text))
             if not known or self._joint(entry) > self._joint(known) + 0.01:
-                self._entries[gist(text)], self._best = entry, max(self._best, self._joint(entry))
+                self._entries[normalized_text(text)], self._best = entry, max(self._best, self._joint(entry))
 
     def _search(self) -> None:
         """Climb from the best of what was read, a change at a time."""

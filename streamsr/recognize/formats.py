@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 import regex
 
-from streamsr.core.text import gist
+from streamsr.core.text import normalized_text
 from streamsr.recognize.words import favours
 
 FORMAT_NATS = 3.0
@@ -48,24 +48,26 @@ class Formats:
         self._patterns = [regex.compile(pattern) for pattern in patterns]
         self._matches_left = 0
         self.spelling: Callable[[str], str | None] = lru_cache(maxsize=1024)(self._spelling)
-        """The text as a format writes it, if one does with the same gist."""
+        """The text as a format writes it, if one does with the same normalized text."""
 
     def guesses(self, text: str) -> list[str]:
         """Texts that fit, and differ from this by characters that look alike. The readers must still vouch for them."""
         return list(islice(self._fitting(text, _ALIKE), MAX_GUESSES))
 
     def _spelling(self, text: str) -> str | None:
-        return next((spelt for spelt in self._fitting(text, _SAME) if gist(spelt) == gist(text)), None)
+        return next(
+            (spelt for spelt in self._fitting(text, _SAME) if normalized_text(spelt) == normalized_text(text)), None
+        )
 
     def _fitting(self, text: str, swaps: Mapping[str, str]) -> Iterator[str]:
-        """Ways to write the text, one for each gist, with the fewest changes first. Plain words are left alone."""
+        """Ways to write the text, one for each normalized text, with the fewest changes first. Plain words are left alone."""
         if not self._patterns or len(text) > MAX_CHARACTERS:
             return
-        self._matches_left, gists = MAX_MATCHES, set()
+        self._matches_left, normalized_texts = MAX_MATCHES, set()
         editable = any(map(str.isdigit, text)) or not any(favours(text))
         for spelt, patterns in chain([(text, self._patterns)], self._variants(text, swaps) if editable else ()):
-            if self._matching(patterns, spelt, partial=False) and gist(spelt) not in gists:
-                gists.add(gist(spelt))
+            if self._matching(patterns, spelt, partial=False) and normalized_text(spelt) not in normalized_texts:
+                normalized_texts.add(normalized_text(spelt))
                 yield spelt
 
     def _variants(self, text: str, swaps: Mapping[str, str]) -> Iterator[tuple[str, Patterns]]:

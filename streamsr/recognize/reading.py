@@ -70,11 +70,11 @@ class Reading:
         self._folded, self._paths = self._chances @ _FOLD, self._chances @ _PATH_FOLD
 
     def log_chance(self, text: str) -> float:
-        """Of any text with the same gist."""
+        """Of any text with the same normalized text."""
         return float(self.log_chances(text).sum())
 
     def log_chances(self, text: str) -> Matrix:
-        """The same, split among the gist's symbols."""
+        """The same, split among the normalized text's symbols."""
         written, gaps = parse(text)
         labels = np.array([_COLUMNS[name] for name in written], np.int64)
         return forward_pass(self._folded, labels, np.array(gaps, np.int64))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsr.core.geometry import Matrix
-from streamsr.core.text import gist
+from streamsr.core.text import normalized_text
 from streamsr.inference.net import MODELS
 from streamsr.recognize.contest import Contest
 from streamsr.recognize.formats import Formats
@@ -56,7 +56,7 @@ def calibrated(table: str, features: dict[str, float]) -> float:
 
 def circumstances(text: str, view: Seen) -> dict[str, float]:
     """The features that owes nothing to a reader's own confidence."""
-    symbols = gist(text)
+    symbols = normalized_text(text)
     return {
         "constant": 1.0,
         "size": min(math.log(view.height_px / 4.5), 0.8),
@@ -80,8 +80,10 @@ def _all_right(odds: Matrix, lead: float) -> float:
 
 
 def _best_spelling(text: str, readings: Sequence[Reading]) -> str:
-    """Readings that agree on the gist may still differ in case, spaces and marks."""
-    spellings = dict.fromkeys([text, *(reading.text for reading in readings if gist(reading.text) == gist(text))])
+    """Readings that agree on the normalized text may still differ in case, spaces and marks."""
+    spellings = dict.fromkeys(
+        [text, *(reading.text for reading in readings if normalized_text(reading.text) == normalized_text(text))]
+    )
     return max(spellings, key=lambda spelling: sum(reading.log_chance_as_spelt(spelling) for reading in readings))
 
 

@@ -70,7 +70,13 @@ class Witness:
             order = sorted(members, key=across.__getitem__)
             for sighting, box in boxes.items():
                 seen = lines[sighting].track.box if lines[sighting].lost else box
-                placement = Placement([self._zone_names[k] for k in pipeline.area.zones_at(seen)], order)
+                placement = Placement(
+                    [self._zone_names[k] for k in pipeline.area.zones_at(seen)],
+                    order,
+                    frame.index,
+                    round(frame.pts_s, 3),
+                    (seen.corners() + 0.5).round(1).tolist(),
+                )
                 before = self._placed.get(sighting)
                 if sighting in told or not before or before.zones != placement.zones:
                     changed[sighting] = self._placed[sighting] = placement

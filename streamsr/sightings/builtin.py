@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from streamsr.core.geometry import Box, similarity
-from streamsr.core.text import gist, unmarked
+from streamsr.core.text import normalized_text, unmarked
 from streamsr.inference.ppocr import PPOCR
 from streamsr.recognize.contest import POINTS_FROM_PX
 from streamsr.recognize.net import ReaderNet
@@ -87,14 +87,14 @@ class _BuiltinExaminer(Examiner):
             if checked:
                 self._ask_second_reader(found.image, reading)
             verdict = judge(witnesses, self._second, view, formats)
-        self.seconded = bool(self._second and gist(self._second.text) == gist(reading.text))
+        self.seconded = bool(self._second and normalized_text(self._second.text) == normalized_text(reading.text))
         self._regrid()
         return replace(verdict, confidence=verdict.confidence * self._right_way_up)
 
     def _witnesses(self, height_px: float) -> list[Reading]:
         """The last readings. In large text a point is far more often missed than made up, so one that saw it stays."""
         latest, marked = self._readings[-1], self._marked
-        if height_px >= POINTS_FROM_PX and gist(latest.text) != unmarked(latest.text):
+        if height_px >= POINTS_FROM_PX and normalized_text(latest.text) != unmarked(latest.text):
             self._marked = latest
         elif marked and marked not in self._readings and unmarked(marked.text) == unmarked(latest.text):
             return [marked, *self._readings]
@@ -104,7 +104,7 @@ class _BuiltinExaminer(Examiner):
         """A reading, and how well it goes as text: its log chance for each character, with words favoured."""
         self._shared.stats.readings += 1
         reading = self._net.read(image, box, dark, STRETCHES[self.looks % 2])
-        length = len(gist(reading.text))
+        length = len(normalized_text(reading.text))
         nats = reading.log_chance(reading.text) + sum(favours(reading.text))
         return reading, (nats - 0.5) / length if length else -math.inf
 
@@ -112,10 +112,10 @@ class _BuiltinExaminer(Examiner):
         """Turn the line over if it reads better so. Some codes read both ways, and then the upright way wins."""
         track = self.track
         other, other_merit = self._read(image, track.line.turned(), self.dark)
-        if not other.text or gist(other.text) == gist(reading.text):
+        if not other.text or normalized_text(other.text) == normalized_text(reading.text):
             self._right_way_up = 1.0
             return reading, merit
-        length = min(max(len(gist(reading.text)), 1), MAX_COMPARED)
+        length = min(max(len(normalized_text(reading.text)), 1), MAX_COMPARED)
         odds = length * (max(merit, -2) - max(other_merit, -2)) + UPRIGHT_NATS * math.cos(track.box.angle)
         self._right_way_up = min(1.0, 1.05 / (1 + math.exp(-abs(odds))))
         if odds >= 0 or other_merit < -1:
@@ -177,11 +177,11 @@ class _BuiltinExaminer(Examiner):
             return False
         if (merit := ours.log_chance(ours.text) / len(ours.text)) < BAD:
             return merit > GARBLED and not self._second
-        news = ours.log_chance(ours.text) > LIKELY and gist(ours.text) not in self._second_asked
+        news = ours.log_chance(ours.text) > LIKELY and normalized_text(ours.text) not in self._second_asked
         return news or self._seen >= (1.1 if last else SECOND_OPINION_GAIN) * self._second_at
 
     def _ask_second_reader(self, image: Reconstruction, ours: Reading) -> None:
         assert self._second_reader
         self._shared.stats.readings += 1
         self._second, self._second_at = self._second_reader.read(image, self.track.line), self._seen
-        self._second_asked.append(gist(ours.text))
+        self._second_asked.append(normalized_text(ours.text))

@@ -9,7 +9,7 @@ from itertools import accumulate, groupby
 from streamsr.core.frame import Frame
 from streamsr.core.geometry import Box
 from streamsr.core.stats import Shed
-from streamsr.core.text import gist
+from streamsr.core.text import normalized_text
 from streamsr.core.zones import Area
 from streamsr.detect.cores import MIN_SCORE
 from streamsr.detect.net import Detection
@@ -39,7 +39,7 @@ def _loser(older: Line, younger: Line) -> Line | None:
     if not older.verdict.text or not younger.verdict.text:
         return younger if older.verdict.text else older
     old, young = older.track.box, younger.track.box
-    more = len(gist(younger.verdict.text)) - len(gist(older.verdict.text))
+    more = len(normalized_text(younger.verdict.text)) - len(normalized_text(older.verdict.text))
     longer = more > 0 and young.length > old.length + LONGER_CAPS * old.height
     if not longer and older.verdict.confidence > UNSURE:
         return younger

@@ -2,7 +2,7 @@
 
 from rapidfuzz import fuzz
 
-from streamsr.core.text import gist
+from streamsr.core.text import normalized_text
 from streamsr.recognize.verdict import Verdict
 
 TRUSTED = 0.6
@@ -10,7 +10,7 @@ TRUSTED = 0.6
 
 
 def are_alike(said: Verdict, read: Verdict, same_place: bool) -> bool:
-    a, b = gist(said.text), gist(read.text)
+    a, b = normalized_text(said.text), normalized_text(read.text)
     if min(said.confidence, read.confidence) >= TRUSTED:
         return a == b
     return fuzz.ratio(a, b) >= (40 if same_place and said.confidence < TRUSTED else 75)
@@ -18,7 +18,7 @@ def are_alike(said: Verdict, read: Verdict, same_place: bool) -> bool:
 
 def is_part(part: Verdict, whole: Verdict) -> bool:
     """Whether one is the other with an end hidden. A letter at the cut may be misread, but a digit is believed."""
-    a, b = gist(part.text), gist(whole.text)
+    a, b = normalized_text(part.text), normalized_text(whole.text)
     if not 1 < len(a) < len(b):
         return False
     if min(part.confidence, whole.confidence) < TRUSTED:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from streamsr.core.geometry import Box, Matrix
-from streamsr.core.text import gist
+from streamsr.core.text import normalized_text
 from streamsr.events import TextEvent, TextEventType
 from streamsr.recognize.verdict import Verdict
 from streamsr.sightings.line import Line
@@ -159,7 +159,7 @@ class Sightings:
         if sighting.inherited and not sighting.could_read(new, here=True):
             sighting.line = None  # the line will be introduced again, as another text or as a part of this one
             return []
-        same = gist(old.text) == gist(new.text)
+        same = normalized_text(old.text) == normalized_text(new.text)
         # A line's own later guess rests on more frames, so it need only be about as confident.
         guessing = not sighting.inherited and old.confidence < TRUSTED and not same
         better = new.confidence > old.confidence * (0.7 if guessing else 1)
@@ -184,8 +184,8 @@ class Sightings:
                 if here and not line.lost:
                     return []
             elif box.length < 0.9 * sighting.box.length and is_part(verdict, sighting.verdict):
-                if here or gist(verdict.text) in gist(sighting.verdict.text):
-                    self._parts[line] = gist(verdict.text)
+                if here or normalized_text(verdict.text) in normalized_text(sighting.verdict.text):
+                    self._parts[line] = normalized_text(verdict.text)
                     return []  # the rest is still hidden
             elif sighting.could_read(verdict, here):
                 sighting.line, sighting.inherited = line, True
@@ -193,7 +193,7 @@ class Sightings:
                 return self._revise(sighting, line)
             elif here:
                 replaced.append(sighting)
-        if self._parts.get(line) == gist(verdict.text) and math.hypot(*line.track.travel) > 2 * box.height:
+        if self._parts.get(line) == normalized_text(verdict.text) and math.hypot(*line.track.travel) > 2 * box.height:
             return []
         if not self._may_tell(line, last) or any(verdict.confidence < s.verdict.confidence / 2 for s in replaced):
             return []

@@ -13,7 +13,7 @@ from streamsr.baselines.page import printed
 from streamsr.baselines.tesseract import MAX_FAILURES, NOTHING, Tesseract, as_typed
 from streamsr.config.methods import Methods
 from streamsr.core.redact import printable
-from streamsr.core.text import gist
+from streamsr.core.text import normalized_text
 from streamsr.errors import InputError
 from streamsr.simulate.clips import sign_pictures, sign_scene
 from streamsr.simulate.codec import write_clip
@@ -121,4 +121,4 @@ def test_text_comes_out_as_people_type_it():
 
 
 def test_texts_that_differ_only_in_a_vowel_sign_are_two_texts():
-    assert len({gist(text) for text in ("दिल", "दल", "दाल")}) == 3
+    assert len({normalized_text(text) for text in ("दिल", "दल", "दाल")}) == 3

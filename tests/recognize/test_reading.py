@@ -9,7 +9,7 @@ import regex
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamsr.core.text import gist
+from streamsr.core.text import normalized_text
 from streamsr.errors import InputError
 from streamsr.inference.ppocr import PPOCR
 from streamsr.recognize.alphabet import ALPHABET
@@ -55,7 +55,7 @@ def test_text_is_spelt_as_it_was_read(text):
 
 @pytest.mark.parametrize("a, b", [("AB-10 CD", "abIO cd"), ("Stop.", "STOP"), ("572-3948", "572 3948")])
 def test_what_tiny_text_cannot_show_is_not_part_of_the_gist(a, b):
-    assert gist(a) == gist(b)
+    assert normalized_text(a) == normalized_text(b)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_what_tiny_text_cannot_show_is_not_part_of_the_gist(a, b):
     ],
 )
 def test_a_point_a_sign_or_a_character_is(a, b):
-    assert gist(a) != gist(b)
+    assert normalized_text(a) != normalized_text(b)
 
 
 def test_doubt_about_case_costs_nothing_and_doubt_about_a_digit_does():

@@ -13,7 +13,7 @@ import pytest
 
 from streamsr.core.frame import Frame
 from streamsr.core.stats import Shed
-from streamsr.core.text import gist
+from streamsr.core.text import normalized_text
 from streamsr.core.zones import CELL, EVERYWHERE, Area
 from streamsr.detect import sweep
 from streamsr.detect.change import NEW, Changes
@@ -99,7 +99,7 @@ def test_a_sign_that_appears_in_a_quiet_picture_is_read_at_once_and_whole(text):
     pipeline = Pipeline()
     work(pipeline, to_and_fro(quiet, 229))
     later = [Frame(picture, 229 + k, (229 + k) / 25) for k, picture in enumerate(filmed(scene, 15))]
-    assert [gist(event.text) for event in work(pipeline, later)[0]] == [gist(text)]
+    assert [normalized_text(event.text) for event in work(pipeline, later)[0]] == [normalized_text(text)]
 
 
 def test_a_change_to_a_sign_that_has_long_slept_is_read_within_a_second():
@@ -156,7 +156,7 @@ def test_a_page_of_500_lines_is_read_within_the_budget_of_each_frame():
             awake.append(sum(line.track.fusing for line in pipeline.lines))
 
     events, searched, solves = work(pipeline, frames())
-    assert len({gist(event.text) for event in events} & set(map(gist, texts))) >= 485
+    assert len({normalized_text(event.text) for event in events} & set(map(normalized_text, texts))) >= 485
     assert solves.max() <= builtin.MAX_LOOKS
     assert max(awake) <= lines.MAX_AWAKE + builtin.MAX_LOOKS
     assert searched[1:].max() <= 1.5 * sweep.PIXELS_AT_ONCE

@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from streamsr.core.text import gist
+from streamsr.core.text import normalized_text
 from streamsr.inference.ppocr import PPOCR
 from streamsr.pipeline import Pipeline
 from tools.accuracy.scenes import SCENES
@@ -14,9 +14,9 @@ BASELINE = Path(__file__).with_name("baseline.json")
 
 
 def score(clip: Clip, second_reader: PPOCR | None, min_confidence: float) -> dict[str, int]:
-    """The lines whose last text has the right gist, and all else that was said: misread, repeated or stray."""
+    """The lines whose last text has the right normalized_text, and all else that was said: misread, repeated or stray."""
     published = assign(list(Pipeline(min_confidence, second_reader).run(clip.frames)), clip.lines)
-    right = sum(gist(line.text) in map(gist, published[line][-1:]) for line in clip.lines)
+    right = sum(normalized_text(line.text) in map(normalized_text, published[line][-1:]) for line in clip.lines)
     return {"right": right, "wrong": sum(map(len, published.values())) - right}
 
 

@@ -16,7 +16,7 @@ from PIL import Image, ImageDraw, ImageFont
 from streamsr.config import defaults
 from streamsr.core.frame import Frame
 from streamsr.core.geometry import Box, Pixels
-from streamsr.core.text import gist
+from streamsr.core.text import normalized_text
 from streamsr.inference import download
 from streamsr.inference.ppocr import PPOCR, load_ppocr
 from streamsr.pipeline import Pipeline
@@ -45,7 +45,7 @@ class Attempt:
 
     @property
     def read(self) -> bool:
-        return [gist(text) for text in self.published[-1:]] == [gist(self.true.text)]
+        return [normalized_text(text) for text in self.published[-1:]] == [normalized_text(self.true.text)]
 
     def watch(self, frame: Frame, lines: list[Line]) -> None:
         if frame.index == self.true.frames[len(self.true.frames) // 2]:
@@ -60,7 +60,7 @@ class Attempt:
         if image is None:
             self.stage = "lost by the tracker" if self.sharp is None else self.stage
             return
-        right = gist(line.verdict.text) == gist(self.true.text)
+        right = normalized_text(line.verdict.text) == normalized_text(self.true.text)
         merit = right, bool(line.verdict.text), line.verdict.confidence if right else len(line.track.window)
         if (line.verdict is not self.verdict and merit >= self._merit) or self.sharp is None:
             self._merit = merit

@@ -13,7 +13,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from streamsr.core.text import gist
+from streamsr.core.text import normalized_text
 from tools.pages import table
 from tools.rig.commands import Daemon, daemon
 from tools.rig.rtsp import RtspCamera
@@ -100,7 +100,7 @@ def cameras(clips: Clips) -> str:
 
 def latency(clips: Clips) -> str:
     passing = street(random.Random(clips.seed)).signs[-PASSES:]
-    firsts = {gist(placed.sign.lines[0].text): placed.frames.start for placed in passing}
+    firsts = {normalized_text(placed.sign.lines[0].text): placed.frames.start for placed in passing}
     with _watching(clips.path("street", 240), 1) as (run, broadcast):
         _watch(run, 6)
         delays_s: list[float] = []
@@ -109,7 +109,7 @@ def latency(clips: Clips) -> str:
             first_frame, until_s = len(broadcast.sent_s), time.monotonic() + 1.5 * WATCH_S
             for line in tail.stdout:
                 now_s, event, sent = time.monotonic(), json.loads(line), len(broadcast.sent_s)
-                if event["type"] == "text.new" and (first := firsts.get(gist(event["text"]))) is not None:
+                if event["type"] == "text.new" and (first := firsts.get(normalized_text(event["text"]))) is not None:
                     appeared = sent - 1 - (sent - 1 - first) % STREET_FRAMES
                     delays_s += [now_s - broadcast.sent_s[appeared]] if appeared >= first_frame else []
                 if now_s > until_s:

@@ -20,7 +20,7 @@ from scipy.special import expit
 from streamsr.config.methods import Methods
 from streamsr.core.frame import Frame
 from streamsr.core.geometry import Pixels
-from streamsr.core.text import gist
+from streamsr.core.text import normalized_text
 from streamsr.inference.net import MODELS
 from streamsr.inference.ppocr import PPOCR
 from streamsr.pipeline import Pipeline
@@ -38,7 +38,7 @@ Trial = tuple[dict[str, float], bool]
 
 def _phrases(text: str) -> set[str]:
     words = text.split()
-    return {gist(" ".join(words[first:last])) for first, last in combinations(range(len(words) + 1), 2)}
+    return {normalized_text(" ".join(words[first:last])) for first, last in combinations(range(len(words) + 1), 2)}
 
 
 def _held_out_clip(rng: random.Random, *heights_px: tuple[float, float]) -> tuple[Scene, list[Pixels]]:
@@ -72,8 +72,8 @@ def trials(pipeline: Pipeline, scene: Scene, pictures: list[Pixels]) -> list[Tri
             if line.confirmed and line.track.has_room(1) and counted.get(line) is not line.verdict:
                 counted[line], box = line.verdict, line.track.box
                 there = [true.text for true in scene.lines(line.track.seen_index) if true.box.cover(box) > 0.3]
-                read = gist(line.verdict.text)
-                right = read in map(gist, there)
+                read = normalized_text(line.verdict.text)
+                right = read in map(normalized_text, there)
                 # Words split off at a wide space are not misread, and say nothing about the readers.
                 if right or not any(read in _phrases(text) for text in there):
                     made.append((line.verdict.features, right))
