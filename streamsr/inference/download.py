@@ -20,6 +20,7 @@ REVISION = "b8f84f0b80c529de40b4fbb3544b84fa7233a513"
 MODEL_SHA256 = "5435fd747c9e0efe15a96d0b378d5bd157e9492ed8fd80edf08f30d02fa24634"
 MODEL_FILE = "inference.onnx"
 SETTINGS_FILE = "inference.yml"
+DETECTOR_FILE = "detector.onnx"
 MAX_FILE_BYTES = 100_000_000
 TIMEOUT_S = 20
 
@@ -42,6 +43,15 @@ def find(configured: str | None = None) -> Path | None:
     if chosen is None:
         return cache_folder() if cache_folder().is_dir() else None
     return None if chosen == "off" else Path(chosen).absolute()
+
+
+def detector_beside(path: Path) -> Path | None:
+    """The file of PP-OCR's detector that goes with what `find` returned, or None if there is none."""
+    if path.name == "PP-OCRv6_rec_small.onnx":
+        detector = path.with_name("PP-OCRv6_det_small.onnx")
+    else:
+        detector = path / DETECTOR_FILE
+    return detector if detector.is_file() else None
 
 
 def pull(progress: Progress | None = None, sha256: str = MODEL_SHA256) -> Path:
