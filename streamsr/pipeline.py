@@ -13,7 +13,7 @@ from streamsr.core.geometry import Box, resizing
 from streamsr.core.stats import Shed, Stats
 from streamsr.core.zones import EVERYWHERE, Area, Zones
 from streamsr.detect.net import SCRIPTS_MODEL, Detection, DetectorNet
-from streamsr.detect.sweep import Sweep
+from streamsr.detect.scheduler import SearchScheduler
 from streamsr.errors import SourceError
 from streamsr.events import TextEvent
 from streamsr.inference.ppocr import PPOCR
@@ -50,7 +50,7 @@ def estimator_for(methods: Methods) -> Estimator:
 def _detectors(methods: Methods, shared: Shared, thorough: bool) -> Callable[[Frame, Area], Detector]:
     """What makes a detector for frames like a first one. The default imports nothing of the other methods."""
     if methods.detector == "net":
-        return partial(Sweep, shared.locator, shared.stats, thorough=thorough)
+        return partial(SearchScheduler, shared.locator, shared.stats, thorough=thorough)
     from streamsr.baselines.mser import Classifier, MserDetector
 
     classifier = Classifier()

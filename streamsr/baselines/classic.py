@@ -11,8 +11,8 @@ from streamsr.track.window import Window
 WIENER_NOISE = 0.25
 """The power of the noise over that of the text, as a multiple of the data's variance."""
 BACK_PROJECTIONS = 60
-KNOWN_MASS = 0.5
-"""A cell is known if it has this share of the usual mass."""
+KNOWN_WEIGHT = 0.5
+"""A cell is known if it has this share of the usual weight."""
 
 
 def bicubic(window: Window, tuning: Tuning) -> Image:
@@ -39,19 +39,19 @@ def interpolation(window: Window, tuning: Tuning) -> Image:
 
 def papoulis_gerchberg(window: Window, tuning: Tuning) -> Image:
     """It fills the cells that no sample fell on, and undoes no blur. Each offset widens the band that they can hold."""
-    known = window.mass > KNOWN_MASS * window.mass[window.grid.core].mean()
-    start = np.where(known, window.total / np.maximum(window.mass, 1e-9), window.mean()).astype(np.float32)
+    known = window.weights > KNOWN_WEIGHT * window.weights[window.grid.core].mean()
+    start = np.where(known, window.total / np.maximum(window.weights, 1e-9), window.mean()).astype(np.float32)
     return bandlimit.papoulis_gerchberg(start, known, min(min(window.offsets**0.5, 2) / window.pixel_cells, 0.9))
 
 
 def back_projection(window: Window, tuning: Tuning) -> Image:
     """Irani and Peleg's: simulate the frames, and spread their error back by the camera's own blur."""
     blur = gaussian(tuning.blur_px * window.pixel_cells)
-    seen, mass = window.mean(), window.mass.astype(np.float32)
+    seen, weights = window.mean(), window.weights.astype(np.float32)
     x, error, reach = seen.copy(), np.empty_like(seen), np.empty_like(seen)
-    blur(mass, reach)
-    reach = np.maximum(reach, 0) + np.float32(0.05 * mass.mean() + 1e-9)
+    blur(weights, reach)
+    reach = np.maximum(reach, 0) + np.float32(0.05 * weights.mean() + 1e-9)
     for _ in range(BACK_PROJECTIONS):
-        data_term(x, seen, mass, blur, error)
+        data_term(x, seen, weights, blur, error)
         x -= error / reach
     return x

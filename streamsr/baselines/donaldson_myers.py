@@ -26,7 +26,7 @@ SPREAD = 0.2
 def donaldson_myers(window: Window, tuning: Tuning, smoothness: float = 0, bimodality: float = 0) -> Reconstruction:
     """The paper's camera and priors, in even light, with EM for the modes between steps. With no prior, it is ML.
 
-    It starts from the mean each time, since without smoothness the noise would grow from one look to the next.
+    It starts from the mean each time, since without smoothness the noise would grow from one read to the next.
     """
     mean, core = window.mean(), window.grid.core
     light = illumination(mean, window.grid.rimmed(RIM_CELLS))

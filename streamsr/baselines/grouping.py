@@ -52,12 +52,12 @@ def _hides(line: Box, other: Box) -> bool:
     return line.cover(replace(other, height=max(other.height, line.height))) >= HIDDEN_SHARE
 
 
-def into_lines(regions: Sequence[Region], chances: Matrix) -> list[Detection]:
-    """`chances` says how likely each region is to be text."""
+def into_lines(regions: Sequence[Region], probabilities: Matrix) -> list[Detection]:
+    """`probabilities` says how likely each region is to be text."""
     candidates = []
     for group in _groups(regions):
         members = [regions[number] for number in group]
-        box, weight = _box(members), float(chances[group].sum())
+        box, weight = _box(members), float(probabilities[group].sum())
         # One region alone is weak evidence, however sure the classifier is.
         candidates.append((weight * box.height, Detection(box, weight / (len(group) + 0.4), members[0].dark)))
     lines: list[Detection] = []

@@ -16,7 +16,7 @@ CUTOFF = 0.75
 
 
 class KeyFrames:
-    """A picture is a key frame if its histogram differs from the last one's by more than the running mean."""
+    """This picks the key frames, whose histogram differs from the last one's by more than the running mean."""
 
     def __init__(self) -> None:
         self._histogram: Image | None = None

@@ -27,32 +27,34 @@ BATCH = 64
 
 
 class Classifier:
+    """This is the net that tells which regions are text."""
+
     def __init__(self) -> None:
         self._net = Net(MODELS / "classifier.onnx")
 
-    def chances(self, patches: Sequence[np.ndarray]) -> Matrix:
-        """That each is text."""
+    def probabilities(self, patches: Sequence[np.ndarray]) -> Matrix:
+        """Returns the probability that each patch is text."""
         batches = (np.array(patches[first : first + BATCH])[:, None] for first in range(0, len(patches), BATCH))
         return np.concatenate([np.zeros(0), *(self._net.run_batch(batch)[0][:, 1] for batch in batches)])
 
 
 def find_lines(images: Sequence[Pixels], classifier: Classifier) -> list[Detection]:
-    """In a key frame and, if it is given, its double."""
+    """Returns the lines in a key frame and, if it is given, its double."""
     regions = find_regions(images)
-    chances = classifier.chances([patch(images, region) for region in regions])
-    lines = into_lines(list(compress(regions, chances > 0.5)), chances[chances > 0.5])
+    probabilities = classifier.probabilities([patch(images, region) for region in regions])
+    lines = into_lines(list(compress(regions, probabilities > 0.5)), probabilities[probabilities > 0.5])
     return [line for line in lines if line.score >= MIN_SCORE]
 
 
 class MserDetector:
-    """For frames of one size."""
+    """This finds lines by MSER in the key frames of a source whose frames have one size."""
 
     def __init__(self, classifier: Classifier, area: Area) -> None:
         self._classifier, self._pixels = classifier, area.pixels
         self._keys = KeyFrames()
         self._recent: deque[Frame] = deque(maxlen=3)
         self._was_key = False
-        self._looked_s, self._frames_since = -math.inf, SOONEST_FRAMES
+        self._searched_s, self._frames_since = -math.inf, SOONEST_FRAMES
 
     def detect(self, frame: Frame, again: Iterable[Box] = (), shed: Shed = Shed.NOTHING) -> list[Detection]:
         """It searches key frames whole, so it has no use for `again`, and nothing to shed."""
@@ -61,7 +63,7 @@ class MserDetector:
         return [line.mapped(to_frame) for line in self._detect(replace(frame, luma=luma))] if luma.size else []
 
     def _detect(self, frame: Frame) -> list[Detection]:
-        """A key frame is looked at when the next has come, and its lines are moved on to that one."""
+        """A key frame is searched when the next has come, and its lines are moved on to that one."""
         if self._recent and frame.index == self._recent[-1].index:
             return []  # the second field of a picture that has been seen
         self._recent.append(frame)
@@ -69,11 +71,11 @@ class MserDetector:
         if len(self._recent) == 1:  # it may be the only picture
             return find_lines([frame.luma], self._classifier)
         self._frames_since += 1
-        waited_s = frame.pts_s - self._looked_s
+        waited_s = frame.pts_s - self._searched_s
         allowed = self._frames_since >= SOONEST_FRAMES and waited_s >= max(SOONEST_S, frame.luma.size / PIXELS_PER_S)
         if len(self._recent) < 3 or not (allowed and (was_key or waited_s >= LATEST_S)):
             return []
-        self._looked_s, self._frames_since = frame.pts_s, 0
+        self._searched_s, self._frames_since = frame.pts_s, 0
         before, key, after = (seen.luma for seen in self._recent)
         pictures = [key, before, after]
         shifts = shifts_from_first(pictures)

@@ -24,7 +24,7 @@ LEAST_LETTER_PX = 6
 
 
 class Region(NamedTuple):
-    """A level box, in the key frame's pixels."""
+    """A region is a level box, in the key frame's pixels."""
 
     x: float
     y: float

@@ -20,14 +20,14 @@ from streamsr.errors import InputError
 ONE_LINE = "--psm 7 -c tessedit_do_invert=0"
 TIMEOUT_S = 60
 MAX_FAILURES = 3
-"""A call that hangs, crashes or is interrupted reads nothing, and the next look tries again, so many times."""
+"""A call that hangs, crashes or is interrupted reads nothing, and the next read tries again, so many times."""
 _UNSPACED = r"[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}]"
 _CHILLUS = dict(zip("ണനരലളക", "ൺൻർൽൾൿ", strict=True))
 _OLD_CHILLU = regex.compile("([ണനരലളക])\N{MALAYALAM SIGN VIRAMA}\N{ZERO WIDTH JOINER}")
 
 
 class Transcript(NamedTuple):
-    """What Tesseract makes of one image."""
+    """A transcript is Tesseract's result for one image."""
 
     text: str
     score: float
@@ -53,6 +53,8 @@ def _advice(codes: Sequence[str], *more_packages: str) -> str:
 
 
 class Tesseract:
+    """This runs the Tesseract program for one choice of languages."""
+
     def __init__(self, language: str) -> None:
         """Raises InputError, naming what to install, unless it can read the language."""
         os.environ.setdefault("OMP_THREAD_LIMIT", "1")

@@ -15,7 +15,7 @@ EDGE_SHARE = 0.13
 
 @dataclass(frozen=True, slots=True)
 class Frame:
-    """A picture, or one field of an interlaced picture.
+    """A frame is a picture, or one field of an interlaced picture.
 
     `luma` is always the whole displayed picture, upright. A field owns only the pixels
     `luma[origin[1]::step[1], origin[0]::step[0]]`; both fields share `luma` and `index`.

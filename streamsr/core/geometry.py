@@ -26,12 +26,12 @@ def similarity(x: float = 0.0, y: float = 0.0, scale: float = 1.0, angle: float 
 
 
 def resizing(scale_x: float, scale_y: float) -> Matrix:
-    """From an image to its resized copy, whose outer edges are the same."""
+    """The transform from an image to its resized copy, whose outer edges are the same."""
     return np.array([[scale_x, 0.0, (scale_x - 1) / 2], [0.0, scale_y, (scale_y - 1) / 2], [0.0, 0.0, 1.0]])
 
 
 def inverse(transform: Matrix) -> Matrix:
-    """Several times quicker than numpy's general inverse, which would be a quarter of the cost of tracking."""
+    """This is several times quicker than numpy's general inverse, which would be a quarter of the cost of tracking."""
     (a, b, x), (c, d, y), _ = transform.tolist()
     k = 1 / (a * d - b * c)
     return np.array([[k * d, -k * b, k * (b * y - d * x)], [-k * c, k * a, k * (c * x - a * y)], [0.0, 0.0, 1.0]])
@@ -49,7 +49,7 @@ def magnification(transform: Matrix) -> float:
 
 @dataclass(frozen=True, slots=True)
 class Box:
-    """A line's capitals, from the first ink to the last, and from the baseline to their top."""
+    """A box covers a line from its first ink to its last, and from its baseline to the top of its capitals."""
 
     x: float
     y: float
@@ -81,7 +81,7 @@ class Box:
         return Box(self.x, self.y, self.length, self.height, math.remainder(self.angle + math.pi, math.tau))
 
     def taller(self, factor: float) -> "Box":
-        """On the same baseline."""
+        """The box with its height scaled, on the same baseline."""
         rise = (factor - 1) * self.height / 2
         x, y = self.x + rise * math.sin(self.angle), self.y - rise * math.cos(self.angle)
         return Box(x, y, self.length, factor * self.height, self.angle)

@@ -11,19 +11,19 @@ _TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
 
 def release_free_memory() -> None:
-    """glibc would keep the most that was ever needed."""
+    """Returns freed memory to the system. glibc would otherwise keep the most that was ever needed."""
     if _TRIM:
         _TRIM(0)
 
 
 class Shed(IntEnum):
-    """Each step also sheds what those before it do."""
+    """This says which work is shed under load. Each step also sheds what those before it do."""
 
     NOTHING = 0
     SWEEP = 1
     """The search of what has not changed."""
     SOLVES = 2
-    """Further looks at lines that have had a few, and two thirds of the search of what is new."""
+    """Further reads of lines that have had a few, and two thirds of the search of what is new."""
 
 
 Stage = Literal["wait", "decode", "detect", "track", "reconstruct", "recognize", "publish"]
@@ -32,8 +32,10 @@ BUCKETS_S = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 
 @dataclass(slots=True)
 class Histogram:
+    """This counts how long one stage takes."""
+
     counts: list[int] = field(default_factory=lambda: [0] * (len(BUCKETS_S) + 1))
-    """Of the times up to each of BUCKETS_S, and of the longer ones."""
+    """One count for the times up to each of BUCKETS_S, and one for longer times."""
     total_s: float = 0.0
 
     def add(self, seconds: float) -> None:
@@ -43,7 +45,7 @@ class Histogram:
 
 @dataclass(slots=True)
 class Stats:
-    """Running totals, but for `tracks`, which is how many there are now. Nothing that is read depends on the times."""
+    """These are a pipeline's running totals, and its current number of `tracks`. No result depends on the times."""
 
     frames: int = 0
     dropped_frames: int = 0
@@ -62,6 +64,6 @@ class Stats:
         self.lap_s = time.perf_counter()
 
     def lap(self, stage: Stage) -> None:
-        """The time since the last lap, or the start, went on this stage."""
+        """Charges the time since the last lap, or since `start`, to a stage."""
         before_s, self.lap_s = self.lap_s, time.perf_counter()
         self.stages[stage].add(self.lap_s - before_s)

@@ -20,7 +20,9 @@ Cells = NDArray[np.bool_]
 
 @dataclass(frozen=True, slots=True)
 class Zones:
-    """What is inside a zone and outside every mask is read. With no zone, the whole picture is one."""
+    """These are a camera's zones and masks. Text is read inside the zones, or anywhere if there is none, but never
+    inside a mask.
+    """
 
     zones: Sequence[Polygon] = ()
     masks: Sequence[Polygon] = ()
@@ -35,7 +37,7 @@ def _in_pixels(polygon: Polygon, shape: tuple[int, ...]) -> NDArray[np.float32]:
 
 
 class Area:
-    """Zones on a picture of one size."""
+    """An area is the part of a picture of one size that its zones and masks leave to be read."""
 
     def __init__(self, zones: Zones, shape: tuple[int, ...]) -> None:
         self._zones, self._masks = ([_in_pixels(one, shape) for one in some] for some in (zones.zones, zones.masks))
@@ -46,7 +48,7 @@ class Area:
             for corners in polygons:
                 cv2.fillPoly(drawn, [np.round(corners * _FINE / CELL - 0.5).astype(np.int32)], (value,))
         self.cells: Cells = np.asarray(drawn.reshape(rows, _FINE, columns, _FINE).any(axis=(1, 3)))
-        """Those that have a part to be read."""
+        """The cells that have a part to be read."""
         left, top, width, height = cv2.boundingRect(self.cells.view(np.uint8))
         self.bounds = slice(top, top + height), slice(left, left + width)
         """The least rectangle that holds them, in cells."""
@@ -55,7 +57,7 @@ class Area:
         size = f"{shape[1]}x{shape[0]}"
         outside = sum((corners.min(axis=0) >= shape[::-1]).any() for corners in self._zones + self._masks)
         self.faults = [f"a zone or mask lies outside the {size} picture"] if outside else []
-        """What the user should be told."""
+        """Problems with the zones that the user should be told of."""
         if not width:
             self.faults.append(f"the zones and masks leave nothing of the {size} picture to read")
 

@@ -15,10 +15,10 @@ FIRST_SWING = 80
 FORGET_S, KEPT = 1.0, 0.93
 """This share of a place's swing is remembered after that time."""
 UNSETTLED_S = 3.0
-"""For this long after a change a cell is taken afresh now and then. Or the ghost of a sign that has passed would stay
-in it, and excuse the next sign as sway."""
-STILL, STIRRED, NEW = 0, 1, 2
-"""A stirred cell has changed by no more than a swaying camera explains."""
+"""For this long after a change, a cell's reference is refreshed now and then. Otherwise the edges of a sign that has
+passed would stay in it, and the next sign would be taken for sway."""
+STILL, SWAYED, NEW = 0, 1, 2
+"""A swayed cell has changed by no more than a swaying camera explains."""
 
 
 @kernel("u1(u1, u1)")
@@ -66,7 +66,7 @@ def _greys(pairs: NDArray[np.uint16]) -> Pixels:
 
 
 class Changes:
-    """For frames of one size."""
+    """This compares each frame with a running thumbnail of the earlier ones, which have the same size."""
 
     def __init__(self, area: Area, luma: Pixels, now_s: float) -> None:
         self._area = area
@@ -79,7 +79,7 @@ class Changes:
         self._changed_s = np.full(area.cells[area.bounds].shape, -np.inf)
 
     def since_last(self, luma: Pixels, now_s: float) -> Pixels:
-        """STILL, STIRRED or NEW for each cell."""
+        """Returns STILL, SWAYED or NEW for each cell."""
         cells = np.zeros(self._area.cells.shape, np.uint8)
         if self._before.size:
             pairs, inside = self._pairs(luma), cells[self._area.bounds]

@@ -17,10 +17,13 @@ MAX_LINES = 512
 
 @dataclass(frozen=True, slots=True)
 class Detection:
+    """A detection is a line of text that a detector found in one image."""
+
     box: Box
     """Its angle is within a right angle of level: which end the line starts at is for the reader to say."""
     score: float
     dark: bool
+    """Whether the ink is darker than its background."""
     sag: float = 0.0
     """How far the line's ends curve below its middle, in heights."""
 
@@ -33,6 +36,8 @@ SCRIPTS_MODEL = MODELS / "detector-scripts.onnx"
 
 
 class DetectorNet:
+    """This runs our detector on one image, at that image's own scale."""
+
     def __init__(self, model: Path = MODELS / "detector.onnx") -> None:
         self._net = Net(model)
 

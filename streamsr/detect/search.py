@@ -7,7 +7,6 @@ import numpy as np
 
 from streamsr.core.frame import Frame
 from streamsr.core.geometry import Box, Pixels, similarity
-from streamsr.core.stats import Stats
 from streamsr.detect.net import STRIDE, Detection, DetectorNet
 from streamsr.detect.pieces import joined
 
@@ -17,14 +16,14 @@ HEIGHTS_PX = (2.0, 17.0)
 MIN_COARSE_PX = 4.6
 """Smaller text on a shrunk level is found, better, on the level below."""
 USUAL_DEVIATION, MAX_GAIN = 40, 3
-FOLLOWED_FROM_SCORE, FURTHER_PX, MAX_FOLLOWED = 0.72, (96, 288, 864), 24
-"""A good line that runs into the edge of what the net was shown is followed so much further, and then further still."""
+EXTENDED_FROM_SCORE, FURTHER_PX, MAX_EXTENDED = 0.72, (96, 288, 864), 24
+"""A good line that runs into the edge of what the net was shown is searched for so much further, in turn."""
 CUT_CAPS = 1.3
-CALL_PIXELS = 3000
-"""A call of the net costs as much as this many more pixels would."""
 
 
 class Rectangle(NamedTuple):
+    """A rectangle is level, and leaves out its right and bottom edges."""
+
     left: int
     top: int
     right: int
@@ -47,22 +46,27 @@ def _brightened(image: Pixels) -> Pixels:
 
 
 class Search:
-    """In one frame, shrunk so many times. `one_field` shows moving text without combing, and still text less well."""
+    """This searches one frame, shrunk by a whole factor.
 
-    def __init__(self, net: DetectorNet, frame: Frame, shrink: int, one_field: bool, stats: Stats) -> None:
-        self._net, self._frame, self._shrink, self._one_field, self._stats = net, frame, shrink, one_field, stats
+    `one_field` shows moving text without combing, and still text less well.
+    """
+
+    def __init__(self, net: DetectorNet, frame: Frame, shrink: int, one_field: bool) -> None:
+        self._net, self._frame, self._shrink, self._one_field = net, frame, shrink, one_field
+        self.pixels = self.calls = 0
+        """How many pixels the net has been shown, and in how many calls."""
         self._rows, self._columns = (side // shrink for side in frame.luma.shape)
 
     def lines(self, place: Rectangle) -> list[Detection]:
-        """Those that reach into a rectangle of the level, in the frame's pixels."""
+        """Returns the lines that reach into a rectangle of the level, in the frame's pixels."""
         shown = self._padded(place)
         found = [one for one in self._find(shown) if place.top - 2 <= one.box.y < place.bottom + 2]
-        lines, followed = [], 0
+        lines, extended = [], 0
         for one in found:
-            cut = one.score >= FOLLOWED_FROM_SCORE and self._is_cut(one.box, shown)
-            if cut and followed < MAX_FOLLOWED and place.holds(one.box.x, one.box.y, MARGIN / 2):
+            cut = one.score >= EXTENDED_FROM_SCORE and self._is_cut(one.box, shown)
+            if cut and extended < MAX_EXTENDED and place.holds(one.box.x, one.box.y, MARGIN / 2):
                 lines.append(self._whole(one))
-                followed += 1
+                extended += 1
             elif not cut and place.holds(one.box.x, one.box.y, 2):
                 lines.append(one)
         smallest, centre = HEIGHTS_PX[0] if self._shrink == 1 else MIN_COARSE_PX, (self._shrink - 1) / 2
@@ -101,6 +105,6 @@ class Search:
             image = cv2.resize(rows, (right - left, bottom - top), interpolation=cv2.INTER_AREA)
         elif self._one_field and self._frame.step != (1, 1):
             image = cv2.resize(image[::step_y, ::step_x], image.shape[::-1], interpolation=cv2.INTER_LINEAR)
-        self._stats.searched_pixels += image.size + CALL_PIXELS
+        self.pixels, self.calls = self.pixels + image.size, self.calls + 1
         to_level = similarity(left, top)
         return [one.mapped(to_level) for one in joined(self._net.find(_brightened(image)))]

@@ -1,4 +1,4 @@
-"""Runs ONNX nets: on one thread."""
+"""Runs ONNX nets, each on one thread."""
 
 from importlib.resources import files
 from pathlib import Path
@@ -13,7 +13,7 @@ MODELS = Path(str(files("streamsr") / "models"))
 
 
 class Net:
-    """A net with one input."""
+    """This is an ONNX net with one input."""
 
     def __init__(self, path: Path) -> None:
         options = onnxruntime.SessionOptions()

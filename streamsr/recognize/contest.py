@@ -12,25 +12,25 @@ from streamsr.core.geometry import Matrix
 from streamsr.core.text import normalized_text, unmarked
 from streamsr.recognize.formats import FORMAT_NATS, Formats
 from streamsr.recognize.reading import Reading
-from streamsr.recognize.words import favours, respellings, runs
+from streamsr.recognize.words import log_priors, respellings, runs
 
 MAX_MIXES, MAX_RESPELT, MAX_ROUNDS = 8, 5, 4
 HOPELESS_NATS = -1.0
-"""Below this log chance for each character, one round of search is all that a line is worth."""
+"""Below this log probability for each character, one round of search is all that a line is worth."""
 CLEAR_NATS = -0.05
-"""A word in a line with a higher log chance than this need not be tried against other words."""
+"""A word in a line with a higher log probability than this need not be tried against other words."""
 OVERLOOKED_POINT, POINTS_FROM_PX = 0.5, 9
 _OTHER_MARK = re.compile(r"\d[^\w .]\d")
 _POINT = re.compile(r"(?<=\d)\.(?=\d)")
 
 
 class Entry(NamedTuple):
-    """A text, its log chance by each reader, and the log of how much it is favoured beforehand."""
+    """A text, its log probability by each reader, and the log of how much it is favoured beforehand."""
 
     text: str
     own: float
     second: float
-    favour: float
+    log_prior: float
 
 
 def _mixes(text: str, other: str) -> list[str]:
@@ -58,41 +58,41 @@ class Contest:
         return max(self._entries.values(), key=self._joint)
 
     def log_share(self) -> float:
-        """The leader's log chance against the other texts entered."""
+        """The leader's log probability against the other texts entered."""
         joint = [self._joint(entry) for entry in self._entries.values()]
         return float(max(joint) - np.logaddexp.reduce(joint))
 
     def marks_right(self) -> float:
-        """The leader's chance against the texts that differ from it only in a number's point or sign."""
+        """The leader's probability against the texts that differ from it only in a number's point or sign."""
         leader = self.leader
         bare = unmarked(leader.text)
         rivals = [self._joint(entry) for entry in self._entries.values() if unmarked(entry.text) == bare]
         return math.exp(self._joint(leader) - np.logaddexp.reduce(rivals))
 
     def by_run(self) -> tuple[Matrix, Matrix, Matrix]:
-        """For each of the leader's runs of letters and digits: its log chance by each reader, and its favour."""
+        """For each of the leader's runs of letters and digits: each reader's log probability, and the log prior."""
         text = self.leader.text
         lengths = [len(run) for run in runs(text)]
         letters = np.cumsum([symbol.isalnum() for symbol in normalized_text(text)])
         owners = np.repeat(range(len(lengths)), lengths)[np.maximum(letters - 1, 0)]
-        ours = [np.bincount(owners, reading.log_chances(text)) for reading in self._ours]
+        ours = [np.bincount(owners, reading.log_probabilities(text)) for reading in self._ours]
         second = np.bincount(owners, self._by_second(text)).astype(np.float64)
-        return np.logaddexp.reduce(self._shares[:, None] + ours), second, np.array(favours(text))
+        return np.logaddexp.reduce(self._shares[:, None] + ours), second, np.array(log_priors(text))
 
     def _by_second(self, text: str) -> Matrix:
-        """Its log chance for each symbol. It overlooks the tiny point of a display, even in large text."""
+        """Its log probability for each symbol. It overlooks the tiny point of a display, even in large text."""
         symbols = normalized_text(text)
         if not self._second:
             return np.zeros(len(symbols))
-        chances, point = self._second.log_chances(text), _POINT.search(text)
+        probabilities, point = self._second.log_probabilities(text), _POINT.search(text)
         if not (point and self._may_overlook):
-            return chances
-        without = self._second.log_chances(text[: point.start()] + text[point.end() :])
+            return probabilities
+        without = self._second.log_probabilities(text[: point.start()] + text[point.end() :])
         overlooked = np.insert(without, len(normalized_text(text[: point.start()])), math.log(OVERLOOKED_POINT))
-        return overlooked if overlooked.sum() > chances.sum() else chances
+        return overlooked if overlooked.sum() > probabilities.sum() else probabilities
 
     def _joint(self, entry: Entry) -> float:
-        return entry.own + self.trust * (entry.second - entry.own / 2) + entry.favour
+        return entry.own + self.trust * (entry.second - entry.own / 2) + entry.log_prior
 
     def _enter(self, texts: Iterable[str]) -> None:
         """Of two texts with one normalized text, the likelier stays, or else the first."""
@@ -100,10 +100,10 @@ class Contest:
             if text in self._tried or not any(map(str.isalnum, text)):
                 continue
             self._tried.add(text)
-            own = np.logaddexp.reduce(self._shares + [reading.log_chance(text) for reading in self._ours])
-            entry = Entry(text, own, float(self._by_second(text).sum()), sum(favours(text)))
+            own = np.logaddexp.reduce(self._shares + [reading.log_probability(text) for reading in self._ours])
+            entry = Entry(text, own, float(self._by_second(text).sum()), sum(log_priors(text)))
             if self._joint(entry) > self._best - FORMAT_NATS and self._formats.spelling(text):
-                entry = entry._replace(favour=entry.favour + FORMAT_NATS)
+                entry = entry._replace(log_prior=entry.log_prior + FORMAT_NATS)
             known = self._entries.get(normalized_text(text))
             if not known or self._joint(entry) > self._joint(known) + 0.01:
                 self._entries[normalized_text(text)], self._best = entry, max(self._best, self._joint(entry))
@@ -115,7 +115,7 @@ class Contest:
         read += [text for reading in readings for text in reading.alternatives()]
         self._enter(read)
         for _ in range(MAX_ROUNDS):
-            text, nats = self.leader.text, favours(self.leader.text)
+            text, nats = self.leader.text, log_priors(self.leader.text)
             self._enter(mixed for other in read for mixed in _mixes(text, other))
             self._enter(self._formats.guesses(text))
             for position in sorted(range(len(nats)), key=lambda k: nats[k] > 0)[:MAX_RESPELT]:

@@ -8,7 +8,7 @@ from itertools import chain, islice
 import regex
 
 from streamsr.core.text import normalized_text
-from streamsr.recognize.words import favours
+from streamsr.recognize.words import log_priors
 
 FORMAT_NATS = 3.0
 """A text that fits is taken to be twenty times likelier than one that does not."""
@@ -60,11 +60,11 @@ class Formats:
         )
 
     def _fitting(self, text: str, swaps: Mapping[str, str]) -> Iterator[str]:
-        """Ways to write the text, one for each normalized text, with the fewest changes first. Plain words are left alone."""
+        """Ways to write the text, each with other normalized text, fewest changes first. Words are left alone."""
         if not self._patterns or len(text) > MAX_CHARACTERS:
             return
         self._matches_left, normalized_texts = MAX_MATCHES, set()
-        editable = any(map(str.isdigit, text)) or not any(favours(text))
+        editable = any(map(str.isdigit, text)) or not any(log_priors(text))
         for spelt, patterns in chain([(text, self._patterns)], self._variants(text, swaps) if editable else ()):
             if self._matching(patterns, spelt, partial=False) and normalized_text(spelt) not in normalized_texts:
                 normalized_texts.add(normalized_text(spelt))

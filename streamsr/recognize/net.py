@@ -18,5 +18,5 @@ class ReaderNet:
     def read(self, line: Reconstruction, box: Box, dark: bool, stretch: float = 1.0) -> Reading:
         """It sees the plain mean beside the sharp image, so that it can overrule a prior's mistake."""
         crop = reader_input(np.dstack([line.sharp, line.mean]), box, dark, np.diag([stretch, 1.0, 1.0]))
-        (chances,) = self._net.run(crop.transpose(2, 0, 1))
-        return Reading(np.exp(chances))
+        (probabilities,) = self._net.run(crop.transpose(2, 0, 1))
+        return Reading(np.exp(probabilities))

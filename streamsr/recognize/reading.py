@@ -1,4 +1,4 @@
-"""What one reader makes of one image: a chance for each character at each step along the line (CTC)."""
+"""What one reader makes of one image: a probability for each character at each step along the line (CTC)."""
 
 import math
 import re
@@ -14,7 +14,7 @@ from streamsr.core.text import COUNTED, Gap, parse, symbols
 from streamsr.recognize.alphabet import ALPHABET
 
 DOUBT = 0.04
-"""A second choice with this chance is worth a text of its own."""
+"""A second choice with this probability is worth a text of its own."""
 _MARK_PLACES = (
     ("", re.compile(r"[-.,](?=[\dOI])")),
     (".", re.compile(r"(?<=[\dOI])[ ,:]?(?=[\dOI])")),
@@ -37,22 +37,22 @@ _PATH_FOLD = np.ascontiguousarray(_FOLD[:, [Gap.ANY, *(_COLUMNS[name] for name i
 
 
 @kernel("f8[::1](f4[:, ::1], i8[::1], i8[::1])")
-def forward_pass(chances: Image, labels: NDArray[np.int64], blanks: NDArray[np.int64]) -> Matrix:
-    """The log of the summed chances of every alignment of the labels, split by the label at which it was lost.
+def forward_pass(probabilities: Image, labels: NDArray[np.int64], blanks: NDArray[np.int64]) -> Matrix:
+    """The log of the summed probabilities of every alignment of the labels, split by the label at which it was lost.
 
     `blanks` has the column that stands for nothing before each label, and after the last.
     """
     states = 2 * len(labels) + 1
     alpha = np.zeros(states)
     alpha[0], likeliest, lost = 1.0, 0, np.zeros(max(1, len(labels)))
-    for step in range(chances.shape[0]):
+    for step in range(probabilities.shape[0]):
         mass = 1e-300
         for state in range(states - 1, -1, -1):
             label = labels[state // 2] if state % 2 else blanks[state // 2]
             reach = alpha[state] + (alpha[state - 1] if state else 0.0)
             if state % 2 and state > 1 and label != labels[state // 2 - 1]:
                 reach += alpha[state - 2]
-            alpha[state] = reach * (chances[step, label] + 1e-9)
+            alpha[state] = reach * (probabilities[step, label] + 1e-9)
             mass += alpha[state]
         for state in range(states):
             alpha[state] /= mass
@@ -64,22 +64,22 @@ def forward_pass(chances: Image, labels: NDArray[np.int64], blanks: NDArray[np.i
 
 
 class Reading:
-    def __init__(self, chances: Image) -> None:
-        """`chances` is [step, character], with the blank before the alphabet."""
-        self._chances = np.ascontiguousarray(chances)
+    def __init__(self, probabilities: Image) -> None:
+        """`probabilities` is [step, character], with the blank before the alphabet."""
+        self._chances = np.ascontiguousarray(probabilities)
         self._folded, self._paths = self._chances @ _FOLD, self._chances @ _PATH_FOLD
 
-    def log_chance(self, text: str) -> float:
+    def log_probability(self, text: str) -> float:
         """Of any text with the same normalized text."""
-        return float(self.log_chances(text).sum())
+        return float(self.log_probabilities(text).sum())
 
-    def log_chances(self, text: str) -> Matrix:
+    def log_probabilities(self, text: str) -> Matrix:
         """The same, split among the normalized text's symbols."""
         written, gaps = parse(text)
         labels = np.array([_COLUMNS[name] for name in written], np.int64)
         return forward_pass(self._folded, labels, np.array(gaps, np.int64))
 
-    def log_chance_as_spelt(self, text: str) -> float:
+    def log_probability_as_spelt(self, text: str) -> float:
         labels = np.array([ALPHABET.index(character) + 1 for character in text], np.int64)
         return float(forward_pass(self._chances, labels, np.zeros(len(labels) + 1, np.int64)).sum())
 
@@ -111,8 +111,8 @@ class Reading:
             if not mark or self._folded[:, _COLUMNS[mark]].max() > DOUBT
             for place in places.finditer(text)
         ]
-        least = self.log_chance_as_spelt(text) + math.log(DOUBT) if texts else 0
-        return [other for other in texts if self.log_chance_as_spelt(other) > least]
+        least = self.log_probability_as_spelt(text) + math.log(DOUBT) if texts else 0
+        return [other for other in texts if self.log_probability_as_spelt(other) > least]
 
     def _spell(self, path: NDArray[np.intp]) -> str:
         """Write out a path of symbols, choosing each one's case, and the spaces and marks between them."""

@@ -49,7 +49,7 @@ def _weights(table: str) -> dict[str, float]:
 
 
 def calibrated(table: str, features: dict[str, float]) -> float:
-    """The chance that a line is right."""
+    """The probability that a line is right."""
     weights = _weights(table)
     return 1 / (1 + math.exp(-sum(weights.get(name, 0.0) * value for name, value in features.items())))
 
@@ -68,14 +68,14 @@ def circumstances(text: str, view: Seen) -> dict[str, float]:
     }
 
 
-def _odds(log_chances: Matrix) -> Matrix:
+def _odds(log_probabilities: Matrix) -> Matrix:
     """The log odds, bounded, so that no reader has a veto."""
-    chances = np.minimum(np.exp(log_chances), 1.0)
-    return np.asarray(np.log((chances + 1e-3) / (1 - chances + 1e-3)))
+    probabilities = np.minimum(np.exp(log_probabilities), 1.0)
+    return np.asarray(np.log((probabilities + 1e-3) / (1 - probabilities + 1e-3)))
 
 
 def _all_right(odds: Matrix, lead: float) -> float:
-    """The log odds that every run is right, from those of each, and the leader's log chance against its rivals."""
+    """The log odds that every run is right, from those of each, and the leader's log probability against its rivals."""
     return float(_odds(lead - np.logaddexp(0, -odds).sum()))
 
 
@@ -84,7 +84,7 @@ def _best_spelling(text: str, readings: Sequence[Reading]) -> str:
     spellings = dict.fromkeys(
         [text, *(reading.text for reading in readings if normalized_text(reading.text) == normalized_text(text))]
     )
-    return max(spellings, key=lambda spelling: sum(reading.log_chance_as_spelt(spelling) for reading in readings))
+    return max(spellings, key=lambda spelling: sum(reading.log_probability_as_spelt(spelling) for reading in readings))
 
 
 def judge(ours: Sequence[Reading], second: Reading | None, view: Seen, formats: Formats) -> Verdict:
@@ -95,18 +95,18 @@ def judge(ours: Sequence[Reading], second: Reading | None, view: Seen, formats: 
     leader = contest.leader
     text = _best_spelling(leader.text, [*ours, second] if second else ours)
     lead = contest.log_share()
-    own, other, favour = contest.by_run()
+    own, other, log_prior = contest.by_run()
     own_odds, other_odds = _odds(own), _odds(other)
     features = circumstances(text, view) | {
         "read twice": float(len(ours) > 1),
         "lead": float(_odds(np.array(lead))),
-        "words": float(np.mean(favour > 0)),
+        "words": float(np.mean(log_prior > 0)),
         "own": _all_right(own_odds, 0.0),
-        "own, favoured": _all_right(own_odds + favour, lead),
+        "own, favoured": _all_right(own_odds + log_prior, lead),
     }
     if second:
-        features["second"] = _all_right(other_odds + favour, lead) * contest.trust
-        features["both"] = _all_right(own_odds + contest.trust * (other_odds - own_odds / 2) + favour, lead)
+        features["second"] = _all_right(other_odds + log_prior, lead) * contest.trust
+        features["both"] = _all_right(own_odds + contest.trust * (other_odds - own_odds / 2) + log_prior, lead)
     # A lost point or sign is the worst mistake, and too rare for the fit to learn.
     confidence = min(calibrated("with_second" if second else "alone", features), contest.marks_right())
     return Verdict(formats.spelling(text) or text, confidence, features)

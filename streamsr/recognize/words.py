@@ -23,7 +23,7 @@ _TOKEN = re.compile(r"[^\W_](?:(?!(?<=[a-z]{3})[A-Z][a-z]{2})[^\W_])*")
 
 @cache
 def _words() -> dict[int, dict[str, tuple[str, float]]]:
-    """Each word and its favour, by length and then by normalized text."""
+    """Each word and its log_prior, by length and then by normalized text."""
     words: dict[int, dict[str, tuple[str, float]]] = defaultdict(dict)
     for grade, nats in zip((MODELS / "words.txt").read_text().split("\n\n"), GRADE_NATS, strict=True):
         for word, key in zip(grade.split(), symbols(grade).split(), strict=True):
@@ -41,7 +41,7 @@ def _is_wordlike(token: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _favour(token: str) -> float:
+def _log_prior(token: str) -> float:
     if token in ("a", "A", "I"):
         return GRADE_NATS[0] / 2
     return max(0.0, _words().get(len(token), {}).get(symbols(token), ("", 0.0))[1]) if _is_wordlike(token) else 0.0
@@ -51,11 +51,11 @@ def runs(text: str) -> list[str]:
     return _TOKEN.findall(text)
 
 
-def favours(text: str) -> list[float]:
+def log_priors(text: str) -> list[float]:
     """For each run of letters and digits, the log of how much likelier it is for being a word."""
     tokens = runs(text)
-    nats = [_favour(token) for token in tokens]
-    prose = any(favour and len(token) >= MIN_LETTERS for token, favour in zip(tokens, nats, strict=True))
+    nats = [_log_prior(token) for token in tokens]
+    prose = any(log_prior and len(token) >= MIN_LETTERS for token, log_prior in zip(tokens, nats, strict=True))
     return nats if prose else [0.0] * len(nats)
 
 

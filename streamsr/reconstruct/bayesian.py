@@ -1,4 +1,11 @@
-"""The default estimator: the most probable image under a smoothness prior and Donaldson and Myers' bimodal prior."""
+"""The default estimator: the most probable image under a smoothness prior and Donaldson and Myers' bimodal prior.
+
+With v the variance of the data in one cell, and `low` and `high` the two modes that EM finds, it minimises
+
+    sum(weights * (B x - mean)**2) / 2
+    + SMOOTHNESS * v * sum(huber(steps of x))
+    + BIMODALITY * v * sum((x - low)**2 * (x - high)**2) / (high - low)**2
+"""
 
 import cv2
 import numpy as np
@@ -26,12 +33,12 @@ def posed(window: Window, blur: Blur, light: Image | float = 0.0) -> tuple[Probl
     mean, core = window.mean(), window.grid.core
     text = (mean - light)[core]
     level, deviation = float(text.mean()), float(text.std()) + 1
-    mass = window.mass.astype(np.float32)
-    typical = float(mass[core].mean()) + 1e-9
+    weights = window.weights.astype(np.float32)
+    typical = float(weights[core].mean()) + 1e-9
     # The interpolated mean stands in, lightly, where samples are missing.
     fill = 0.05 * typical
-    data = (window.total.astype(np.float32) + fill * mean) / (mass + fill)
-    return Problem((data - light - level) / deviation, (mass + fill) / typical, blur, ()), level, deviation
+    data = (window.total.astype(np.float32) + fill * mean) / (weights + fill)
+    return Problem((data - light - level) / deviation, (weights + fill) / typical, blur, ()), level, deviation
 
 
 def on_text(window: Window, weight: float) -> Image:

@@ -1,6 +1,6 @@
 """The camera model on a line's grid: the blur B, and the data term that it gives.
 
-The warp and the sampling of each observation are already in the window's mean m and mass w, so the
+The warp and the sampling of each observation are already in the window's mean m and weights w, so the
 negative log likelihood of an image x is, up to a constant, sum(w * (B x - m)**2) / 2.
 """
 
@@ -109,21 +109,21 @@ def _separable(image: Image, taps: Image, out: Image) -> None:
 
 
 @kernel("f8(f4[:, ::1], f4[:, ::1], f4[:, ::1])")
-def _weigh(blurred: Image, mean: Image, mass: Image) -> float:
+def _weigh(blurred: Image, mean: Image, weights: Image) -> float:
     """Turns B x into the weighted residual, and returns the data term."""
     value = np.float32(0)
     for row in range(blurred.shape[0]):
         for column in range(blurred.shape[1]):
             difference = blurred[row, column] - mean[row, column]
-            blurred[row, column] = mass[row, column] * difference
+            blurred[row, column] = weights[row, column] * difference
             value += blurred[row, column] * difference
     return float(value) / 2
 
 
-def data_term(x: Image, mean: Image, mass: Image, blur: Blur, gradient: Image) -> float:
+def data_term(x: Image, mean: Image, weights: Image, blur: Blur, gradient: Image) -> float:
     """Returns the term, and overwrites `gradient` with its gradient."""
     residual = np.empty_like(x)
     blur(x, residual)
-    value = _weigh(residual, mean, mass)
+    value = _weigh(residual, mean, weights)
     blur(residual, gradient)
     return value

@@ -17,6 +17,8 @@ _FROM_NEIGHBOURS = np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0]], np.float32) /
 
 
 class Prior(NamedTuple):
+    """A prior is a penalty on the image: its negative log probability, up to a constant."""
+
     penalty: Callable[[Image, Image], float]
     """Takes the image, and the gradient to add to."""
     curvature: Image | float
@@ -104,14 +106,14 @@ def find_modes(x: Image) -> tuple[float, float]:
             shares[min(int((x[row, column] - least) / width), BINS - 1)] += 1 / x.size
     low, high, variance = BINS / 4, 3 * BINS / 4, (BINS / 8) ** 2
     for _ in range(6):
-        mass_low, mass_high, sum_low, sum_high, squares = 1e-9, 1e-9, 0.0, 0.0, 0.0
+        weight_low, weight_high, sum_low, sum_high, squares = 1e-9, 1e-9, 0.0, 0.0, 0.0
         for k in range(BINS):
             odds = ((k - high) ** 2 - (k - low) ** 2) / (2 * variance)
             upper = shares[k] / (1 + math.exp(min(odds, 50.0)))
             lower = shares[k] - upper
-            mass_low, mass_high = mass_low + lower, mass_high + upper
+            weight_low, weight_high = weight_low + lower, weight_high + upper
             sum_low, sum_high = sum_low + lower * k, sum_high + upper * k
             squares += lower * (k - low) ** 2 + upper * (k - high) ** 2
-        low, variance = sum_low / mass_low, squares + 0.1
-        high = max(sum_high / mass_high, low + 1)
+        low, variance = sum_low / weight_low, squares + 0.1
+        high = max(sum_high / weight_high, low + 1)
     return float(least) + (low + 0.5) * width, float(least) + (high + 0.5) * width

@@ -14,7 +14,7 @@ _SAMPLING = cv2.INTER_CUBIC, cv2.BORDER_REPLICATE
 
 @dataclass(frozen=True, slots=True)
 class Reconstruction:
-    """Two images on a line's grid, in grey levels."""
+    """A reconstruction is the estimated image of a line and its aligned mean, both on its grid, in grey levels."""
 
     sharp: Image
     mean: Image
@@ -22,15 +22,15 @@ class Reconstruction:
 
     @staticmethod
     def alone(image: Image, iterations: int = 0) -> "Reconstruction":
-        """One that shows the readers nothing but this image."""
+        """A reconstruction that shows the readers nothing but this image."""
         return Reconstruction(image, image, iterations)
 
     def moved(self, to_new: Matrix, shape: tuple[int, int]) -> "Reconstruction":
-        """On another grid."""
+        """The same images on another grid."""
         return self._warped(lambda image: cv2.warpAffine(image, to_new[:2], shape[::-1], None, *_SAMPLING))
 
     def straightened(self, line: Box, sag: float) -> "Reconstruction":
-        """With the curve taken out of a line whose ends lie `sag` heights below its middle."""
+        """The same images, with the curve taken out of a line whose ends lie `sag` heights below its middle."""
         if abs(sag) < MIN_SAG:
             return self
         rows, columns = (np.arange(size, dtype=np.float32) for size in self.mean.shape)

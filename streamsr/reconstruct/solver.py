@@ -1,8 +1,10 @@
 """Finds the most probable image: the x that minimises
 
-    sum(mass * (B x - mean)**2) / 2  +  the priors' penalties
+    sum(weights * (B x - mean)**2) / 2  +  the priors' penalties
 
-by Nesterov's accelerated descent, with a step for each cell and a restart whenever momentum points uphill.
+where `mean` is the weighted mean of the samples near each cell of the grid, `weights` is the sum of their weights, and
+B is the camera's blur. It does so by Nesterov's accelerated descent, with a step for each cell and a restart
+whenever momentum points uphill.
 """
 
 from collections.abc import Sequence
@@ -21,17 +23,17 @@ TOLERANCE = 0.003
 
 
 class Problem(NamedTuple):
-    """Greys are in units of the line's own deviation, and `mass` is 1 on average."""
+    """A problem holds the terms of the objective. Greys are in line deviations, and `weights` average 1."""
 
     mean: Image
-    mass: Image
+    weights: Image
     blur: Blur
     priors: Sequence[Prior]
 
 
 def objective(problem: Problem, x: Image, gradient: Image) -> float:
     """Returns the objective, and overwrites `gradient` with its gradient."""
-    value = data_term(x, problem.mean, problem.mass, problem.blur, gradient)
+    value = data_term(x, problem.mean, problem.weights, problem.blur, gradient)
     return value + sum(prior.penalty(x, gradient) for prior in problem.priors)
 
 
@@ -55,7 +57,7 @@ def solve(
 ) -> tuple[Image, int]:
     """The minimum nearest to `start`, and the number of iterations that it took."""
     curvature = np.empty_like(start)
-    problem.blur(problem.mass, curvature)
+    problem.blur(problem.weights, curvature)
     curvature += sum(prior.curvature for prior in problem.priors)
     step = np.reciprocal(curvature)
     x, ahead, gradient = start.copy(), start.copy(), np.empty_like(start)

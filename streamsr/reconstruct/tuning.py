@@ -11,22 +11,24 @@ ALIASING = 0.012
 
 
 class Tuning(NamedTuple):
+    """A tuning holds the two parameters of the camera model that are estimated for each line."""
+
     blur_px: float
     """The standard deviation of the lens and a pixel's aperture together."""
     variance: float
-    """Of the data in one cell, over that of the line. Each prior's weight is a fixed multiple of it."""
+    """The variance of the data in one cell, over that of the line. Each prior's weight is a fixed multiple of it."""
 
 
 def data_variance(window: Window) -> float:
     pixel_cells = window.pixel_cells
     # A codec's errors repeat from frame to frame, so n frames are worth fewer than n.
     variance: float = MODEL_ERROR + (window.noise + 0.01) * pixel_cells / len(window) ** 0.7 / 2
-    # Few offsets leave aliasing, which no misfit shows.
+    # Few offsets leave aliasing, which no residual shows.
     return variance + ALIASING * pixel_cells / window.offsets**2
 
 
 def estimate_tuning(line: Window) -> Tuning:
-    """For a window whose grid lies around one line."""
+    """Estimates both parameters for a window whose grid lies around one line."""
     # With few offsets the mean is smooth, whatever the lens.
     blur_px = min(estimate_blur(line.mean(), line.pixel_cells, line.noise), 0.4 + 0.1 * line.offsets)
     return Tuning(blur_px, data_variance(line))

@@ -14,7 +14,7 @@ from streamsr.recognize.net import ReaderNet
 from streamsr.recognize.ppocr import SecondReader
 from streamsr.recognize.reading import Reading
 from streamsr.recognize.verdict import LONG, NO_TEXT, Seen, Verdict, judge
-from streamsr.recognize.words import favours
+from streamsr.recognize.words import log_priors
 from streamsr.reconstruct.result import Reconstruction
 from streamsr.sightings.examine import DOUBT_SCORE, TEXT_SCORE, Examiner, Reader, Shared
 from streamsr.track.track import NEARNESS, Track
@@ -31,7 +31,7 @@ STRETCHES = (0.98, 1.09)
 SIGN_CAPS = 0.7
 _NUMBER = re.compile(r"-?\d[\d.,]*")
 BAD, GARBLED = -0.6, -1.0
-"""Log chances for each character. Few lines that read so are ever read right, so less is spent on them."""
+"""Log probabilities for each character. Few lines that read so are ever read right, so less is spent on them."""
 SPARSE = 0.35
 """Fewer characters than this to a capital's height of length are a grille or a fence."""
 LIKELY = math.log(0.4)
@@ -45,7 +45,7 @@ SECOND_OPINION_GAIN = 2.5
 
 
 def builtin_reader(second_reader: PPOCR | None) -> Reader:
-    favours("load")  # the word list, or the first line would wait for it
+    log_priors("load")  # the word list, or the first line would wait for it
     return Reader(
         partial(_BuiltinExaminer, ReaderNet(), SecondReader(second_reader) if second_reader else None), 0.0, MAX_LOOKS
     )
@@ -69,7 +69,7 @@ class _BuiltinExaminer(Examiner):
             self._readings.clear()
             return NO_TEXT
         reading = self._with_sign(found.image, self._read_best_way(found.image))
-        doubt = min(-reading.log_chance(reading.text) / len(reading.text), 1.0) if reading.text else 1.0
+        doubt = min(-reading.log_probability(reading.text) / len(reading.text), 1.0) if reading.text else 1.0
         score = found.score - DOUBT_SCORE * doubt
         if score < TEXT_SCORE:
             self._readings.clear()
@@ -81,7 +81,7 @@ class _BuiltinExaminer(Examiner):
             view.height_px >= SECOND_READER_PX and score > CHECKED_SCORE and self._is_worth_checking(reading, last)
         )
         verdict = None
-        if checked and not self._second and reading.log_chance(reading.text) > LIKELY:
+        if checked and not self._second and reading.log_probability(reading.text) > LIKELY:
             verdict = judge(witnesses, None, view, formats)
         if not verdict or verdict.confidence < UNCHECKED:
             if checked:
@@ -101,11 +101,11 @@ class _BuiltinExaminer(Examiner):
         return list(self._readings)
 
     def _read(self, image: Reconstruction, box: Box, dark: bool) -> tuple[Reading, float]:
-        """A reading, and how well it goes as text: its log chance for each character, with words favoured."""
+        """A reading, and how well it goes as text: its log probability for each character, with words favoured."""
         self._shared.stats.readings += 1
         reading = self._net.read(image, box, dark, STRETCHES[self.looks % 2])
         length = len(normalized_text(reading.text))
-        nats = reading.log_chance(reading.text) + sum(favours(reading.text))
+        nats = reading.log_probability(reading.text) + sum(log_priors(reading.text))
         return reading, (nats - 0.5) / length if length else -math.inf
 
     def _weigh_both_ways(self, image: Reconstruction, reading: Reading, merit: float) -> tuple[Reading, float]:
@@ -175,9 +175,9 @@ class _BuiltinExaminer(Examiner):
             return False
         if len(ours.text) < SPARSE * self.track.line.length / self.track.line.height:
             return False
-        if (merit := ours.log_chance(ours.text) / len(ours.text)) < BAD:
+        if (merit := ours.log_probability(ours.text) / len(ours.text)) < BAD:
             return merit > GARBLED and not self._second
-        news = ours.log_chance(ours.text) > LIKELY and normalized_text(ours.text) not in self._second_asked
+        news = ours.log_probability(ours.text) > LIKELY and normalized_text(ours.text) not in self._second_asked
         return news or self._seen >= (1.1 if last else SECOND_OPINION_GAIN) * self._second_at
 
     def _ask_second_reader(self, image: Reconstruction, ours: Reading) -> None:

@@ -34,7 +34,7 @@ NEEDED_LOOKS = 3
 """Under load, a line gets only these, and one more if it is lost while awake."""
 CLEAR_END_CAPS, NEAR_END_CAPS, NEAR_END_WAIT_S = 0.9, 0.3, 0.8
 WHOLE_AT_EDGE = 0.3
-"""The chance that a line which touches the picture's edge ends there."""
+"""The probability that a line which touches the picture's edge ends there."""
 
 
 class Line:

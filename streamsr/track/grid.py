@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from streamsr.core.geometry import Box, Image, Matrix, Pixels, similarity
+from streamsr.core.geometry import Box, Matrix, Pixels, similarity
 from streamsr.core.kernel import kernel
 
 CAP_CELLS = 12
@@ -31,7 +31,7 @@ def moved_bend(bend: Bend, to_new: Matrix) -> Bend:
 
 @dataclass(frozen=True)
 class Grid:
-    """A box and its margins. A line's box is CAP_CELLS high, and one that the user chose may have any shape."""
+    """A grid covers a box and its margins. A line's box is CAP_CELLS high, and a user's may have any shape."""
 
     columns: int
     rows: int = ROWS
@@ -48,11 +48,11 @@ class Grid:
 
     @property
     def core(self) -> tuple[slice, slice]:
-        """The cells of that box."""
+        """The cells of `box`."""
         return self.rimmed(0)
 
     def rimmed(self, rim_cells: int) -> tuple[slice, slice]:
-        """The same, and so many more on each side."""
+        """The cells of `box`, and so many more on each side."""
         top, left = CAP_CELLS - rim_cells, END_CELLS - rim_cells
         return slice(top, self.rows - top), slice(left, self.columns - left)
 
@@ -63,16 +63,6 @@ class Grid:
         grid = Grid(round(length) + 2 * END_CELLS, height_cells + 2 * CAP_CELLS)
         to_box = similarity(box.x, box.y, box.height / height_cells, box.angle)
         return grid, to_box @ similarity(-grid.box.x, -grid.box.y)
-
-
-@kernel("f4(f4[:, ::1], f8, f8)")
-def sample(image: Image, x: float, y: float) -> float:
-    """The image at (x, y), bilinearly. The point must lie inside, short of the last row and column."""
-    column, row = int(x), int(y)
-    fx, fy = x - column, y - row
-    top = image[row, column] + fx * (image[row, column + 1] - image[row, column])
-    bottom = image[row + 1, column] + fx * (image[row + 1, column + 1] - image[row + 1, column])
-    return float(top + fy * (bottom - top))
 
 
 @kernel("UniTuple(f8, 2)(i8, i8, f8[:, ::1], UniTuple(f8, 2), i8, i8)")
@@ -86,11 +76,21 @@ def project(column: int, row: int, to_grid: Matrix, bend: Bend, rows: int, colum
 
 @kernel("void(u1[:, ::1], f8[:, ::1], UniTuple(f8, 2), f8, f8, f8, f8[:, ::1], f8[:, ::1])")
 def splat(
-    pixels: Pixels, to_grid: Matrix, bend: Bend, gain: float, offset: float, weight: float, total: Matrix, mass: Matrix
+    pixels: Pixels,
+    to_grid: Matrix,
+    bend: Bend,
+    gain: float,
+    offset: float,
+    weight: float,
+    total: Matrix,
+    weights: Matrix,
 ) -> None:
-    """Add (pixel - offset) / gain to `total`, and 1 to `mass`, by the adjoint of `sample`, times `weight`."""
+    """Add (pixel - offset) / gain to `total`, and 1 to `weights`, both times `weight`.
+
+    This is the adjoint of the bilinear sampling by which registration predicts a pixel from the grid.
+    """
     rows, columns = total.shape
-    totals, masses = total.ravel(), mass.ravel()
+    totals, sums = total.ravel(), weights.ravel()
     for i in range(pixels.shape[0]):
         for j in range(pixels.shape[1]):
             u, v = project(j, i, to_grid, bend, rows, columns)
@@ -102,4 +102,4 @@ def splat(
                     left, right = np.uint64(row * columns + column + cell), np.uint64(row * columns + column + cell + 1)
                     left_share, right_share = weight * part * (1 - fx), weight * part * fx
                     totals[left], totals[right] = totals[left] + left_share * value, totals[right] + right_share * value
-                    masses[left], masses[right] = masses[left] + left_share, masses[right] + right_share
+                    sums[left], sums[right] = sums[left] + left_share, sums[right] + right_share

@@ -1,4 +1,14 @@
-"""Aligns a frame's pixels with a track's own image, to a small part of a pixel."""
+"""Aligns a frame's pixels with a track's own image, to a small part of a pixel.
+
+For pixels y at places (u, v) about the grid's centre, and a template T on the grid, it minimises
+
+    sum(huber(y - gain * T(u', v') - offset)) / variance  +  sum(PRECISIONS * (parameters - predicted)**2)
+
+by Gauss-Newton steps, where
+
+    u' = u + x + (scale - perspective * u) * u + (shear - turn) * v
+    v' = v + y + (turn + bow * u) * u + (scale + stretch - perspective * u) * v
+"""
 
 from dataclasses import dataclass
 
@@ -11,13 +21,15 @@ from streamsr.track.grid import CAP_CELLS, END_CELLS, STRAIGHT, Bend, project
 MAX_STEPS = 10
 MIN_PIXELS = 12
 FINE_PIXELS, ROUGH_PIXELS = 160, 24
-"""For each capital's length of the grid, the search uses at most this many pixels. The misfit is of them all."""
+"""For each capital's length of the grid, the search uses at most this many pixels. The residual is of them all."""
 RIM = 0.35 * CAP_CELLS
 """Pixels this near the line's box are aligned. Those further out may belong to something that moves otherwise."""
 PATCH_CELLS = CAP_CELLS // 3
 OVERHANG = 0.4 * CAP_CELLS
-STIFFNESS = np.array([np.inf, np.inf, 0.012, 0.012, 0.004, 0.004, 0.3, np.inf, 1e-5, 4e-6]) ** -2
-"""One over the variance expected between frames of: x, y, scale, turn, stretch, shear, gain, offset and the bend.
+X, Y, SCALE, TURN, STRETCH, SHEAR, GAIN, OFFSET, PERSPECTIVE, BOW = range(10)
+"""The places of the parameters in their vector."""
+PRECISIONS = np.array([np.inf, np.inf, 0.012, 0.012, 0.004, 0.004, 0.3, np.inf, 1e-5, 4e-6]) ** -2
+"""The prior's precision for each parameter, which is one over the variance of its change between frames.
 
 A short line cannot show all of these. What it does not show stays as predicted.
 """
@@ -29,15 +41,15 @@ U, V, GREY, RESIDUAL = range(4)
 
 @dataclass(frozen=True, slots=True)
 class Fit:
-    """pixel = gain * template(bend(to_grid(pixel's place))) + offset, and how well that holds."""
+    """A fit says how a frame's pixels lie on the grid: pixel = gain * template(bend(to_grid(place))) + offset."""
 
     to_grid: Matrix
     bend: Bend
     gain: float
     offset: float
-    misfit: float
+    residual: float
     """The mean squared residual on the line, over the variance of the line itself."""
-    worst: float
+    worst_residual: float
     """The same for the worst stretch one capital long: it rises when one character changes or is hidden."""
     patches: Matrix
     """The mean residual in each small square of the line, over the line's deviation."""
@@ -75,14 +87,14 @@ def _predict(template: Image, points: Image, p: Image, out: Image) -> None:
     """The template's slopes across and down, and its value, where the parameters put each pixel."""
     rows, columns = template.shape
     us, vs, xs, ys, values = points[U], points[V], out[0], out[1], out[2]
-    p0, p1, p2, p3, p4, p5, _, _, p8, p9 = p
+    x, y, scale, turn, stretch, shear, _, _, perspective, bow = p
     zero, half, one = np.float32(0), np.float32(0.5), np.float32(1)
     cx, cy = np.float32((columns - 1) / 2), np.float32((rows - 1) / 2)
     last_x, last_y = np.float32(columns - 2.01), np.float32(rows - 2.01)
     for n in range(len(us)):
         u, v = us[n], vs[n]
-        xs[n] = min(max(u + p0 + (p2 - p8 * u) * u + (p5 - p3) * v + cx, one), last_x)
-        ys[n] = min(max(v + p1 + (p3 + p9 * u) * u + (p2 + p4 - p8 * u) * v + cy, one), last_y)
+        xs[n] = min(max(u + x + (scale - perspective * u) * u + (shear - turn) * v + cx, one), last_x)
+        ys[n] = min(max(v + y + (turn + bow * u) * u + (scale + stretch - perspective * u) * v + cy, one), last_y)
     cells = template.ravel()
     for n in range(len(us)):
         column, row = min(max(int(xs[n]), 1), columns - 3), min(max(int(ys[n]), 1), rows - 3)
@@ -106,7 +118,7 @@ def _predict(template: Image, points: Image, p: Image, out: Image) -> None:
 def _compare(template: Image, points: Image, p: Matrix, predicted: Image) -> None:
     """Fills in the residuals, and `predicted` as `_predict` does."""
     _predict(template, points, p.astype(np.float32), predicted)
-    gain, offset = np.float32(p[6]), np.float32(p[7])
+    gain, offset = np.float32(p[GAIN]), np.float32(p[OFFSET])
     for n in range(points.shape[1]):
         points[RESIDUAL, n] = points[GREY, n] - gain * predicted[2, n] - offset
 
@@ -122,57 +134,63 @@ def _dot(a: Image, b: Image) -> float:
 @kernel("void(f4[:, ::1], f4[:, ::1], f4, f4, f4[:, ::1])")
 def _linearise(points: Image, predicted: Image, gain: float, limit: float, slopes: Image) -> None:
     """A row of slopes for each parameter, and then the residuals, all times the root of Huber's weight."""
-    roots, count = slopes[7], points.shape[1]
+    roots, count = slopes[OFFSET], points.shape[1]
     for n in range(count):
         roots[n] = np.sqrt(limit / max(abs(points[RESIDUAL, n]), limit))
     # A loop for each row, since one that wrote them all would not be vectorised.
-    for k in range(2):
+    for k in (X, Y):
         for n in range(count):
             slopes[k, n] = gain * predicted[k, n] * roots[n]
-    us, vs, dx, dy = points[U], points[V], slopes[0], slopes[1]
-    for k, first, second in ((2, dx, us), (3, dy, us), (4, dy, vs), (5, dx, vs), (6, predicted[2], roots)):
+    us, vs, dx, dy = points[U], points[V], slopes[X], slopes[Y]
+    for k, first, second in (
+        (SCALE, dx, us),
+        (TURN, dy, us),
+        (STRETCH, dy, vs),
+        (SHEAR, dx, vs),
+        (GAIN, predicted[2], roots),
+    ):
         for n in range(count):
             slopes[k, n] = first[n] * second[n]
     for n in range(count):
-        slopes[9, n] = slopes[3, n] * us[n]
+        slopes[BOW, n] = slopes[TURN, n] * us[n]
     for n in range(count):
-        slopes[2, n] += slopes[4, n]
+        slopes[SCALE, n] += slopes[STRETCH, n]
     for n in range(count):
-        slopes[3, n] -= slopes[5, n]
+        slopes[TURN, n] -= slopes[SHEAR, n]
     for n in range(count):
-        slopes[8, n] = -us[n] * slopes[2, n]
+        slopes[PERSPECTIVE, n] = -us[n] * slopes[SCALE, n]
     for n in range(count):
-        slopes[10, n] = points[RESIDUAL, n] * roots[n]
+        slopes[-1, n] = points[RESIDUAL, n] * roots[n]
 
 
 @kernel("void(f4[:, ::1], f4[:, ::1], f8[::1])")
 def _descend(template: Image, points: Image, p: Matrix) -> None:
-    """Gauss-Newton on the parameters `p` (see STIFFNESS) with Huber weights."""
+    """Minimises the objective over the parameters `p`, in place."""
     count = points.shape[1]
     size = len(p) if template.shape[1] >= BENDS_FROM_CELLS else len(p) - 2
     predicted, slopes = np.empty((3, count), np.float32), np.empty((len(p) + 1, count), np.float32)
-    system, start_gain = np.empty((size, size + 1)), p[6]
+    system, start_gain = np.empty((size, size + 1)), p[GAIN]
     variance = 1e4
     for _ in range(MAX_STEPS):
         _compare(template, points, p, predicted)
-        _linearise(points, predicted, p[6], 2 * variance**0.5, slopes)
+        _linearise(points, predicted, p[GAIN], 2 * variance**0.5, slopes)
         variance = _dot(slopes[-1], slopes[-1]) / count + 1
         for a in range(size):
             for b in range(a, size):
                 system[a, b] = system[b, a] = _dot(slopes[a], slopes[b])
-            prior = 2 * variance * STIFFNESS[a]  # neighbouring residuals are not independent
+            prior = 2 * variance * PRECISIONS[a]  # neighbouring residuals are not independent
             system[a, a] += prior + 1e-3 + 1e-6 * system[a, a]
-            system[a, size] = _dot(slopes[a], slopes[-1]) - prior * (p[a] - start_gain * (a == 6))
+            system[a, size] = _dot(slopes[a], slopes[-1]) - prior * (p[a] - start_gain * (a == GAIN))
         _solve(system)
         for a in range(size):
             p[a] += system[a, size]
-        if abs(system[0, size]) + abs(system[1, size]) < 0.04:
+        if abs(system[X, size]) + abs(system[Y, size]) < 0.04:
             return
 
 
 @kernel("UniTuple(f8, 2)(f4[:, ::1], f8[:, ::1])")
-def _judge(points: Image, patches: Matrix) -> tuple[float, float]:
-    """Returns `Fit.misfit` and `Fit.worst`, and fills in `Fit.patches`."""
+def _residuals(points: Image, patches: Matrix) -> tuple[float, float]:
+    """Returns `Fit.residual` and `Fit.worst_residual`, and fills in `Fit.patches`."""
     rows, columns = patches.shape
     counts, squares = np.zeros_like(patches), np.zeros(columns)
     count, total, total_squares = 1e-9, 0.0, 0.0
@@ -207,9 +225,9 @@ def _register(
 ) -> tuple[int, Matrix, Bend, float, float, float, float, Matrix]:
     """How many pixels lie on the line, and the fields of a Fit."""
     rows, columns = template.shape
-    points, p = _gather(pixels, to_grid, bend, rows, columns), np.zeros(len(STIFFNESS))
+    points, p = _gather(pixels, to_grid, bend, rows, columns), np.zeros(len(PRECISIONS))
     patches = np.zeros(((rows - 2 * CAP_CELLS) // PATCH_CELLS + 1, (columns - 2 * END_CELLS) // PATCH_CELLS + 1))
-    p[6], p[7] = gain, offset
+    p[GAIN], p[OFFSET] = gain, offset
     if points.shape[1] >= MIN_PIXELS:
         some = points[:, :: 1 + points.shape[1] // most].copy()
         _descend(template, some, p)
@@ -220,8 +238,8 @@ def _register(
         u, v = to_grid[0, k] - (k == 2) * (columns - 1) / 2, to_grid[1, k] - (k == 2) * (rows - 1) / 2
         moved[0, k] += scale * u + (shear - turn) * v + (k == 2) * x
         moved[1, k] += turn * u + (scale + stretch) * v + (k == 2) * y
-    misfit, worst = _judge(points, patches)
-    return points.shape[1], moved, (bend[0] + perspective, bend[1] + bow), gain, offset, misfit, worst, patches
+    residual, worst = _residuals(points, patches)
+    return points.shape[1], moved, (bend[0] + perspective, bend[1] + bow), gain, offset, residual, worst, patches
 
 
 def register(

@@ -11,7 +11,7 @@ from streamsr.track.grid import CAP_CELLS, END_CELLS, STRAIGHT, Grid, moved_bend
 from streamsr.track.register import Fit, register
 from streamsr.track.window import Window
 
-MAX_MISFIT = 1.2
+MAX_RESIDUAL = 1.2
 MAX_WORST_RISE, WORST_ALLOWED = 4.0, 0.1
 """An observation is rejected when a stretch of it fits this many times worse than usual, unless it still fits well."""
 MAX_LASTING_RISE, LASTING_ALLOWED = 2.1, 0.3
@@ -57,7 +57,7 @@ class Track:
         self._last_pixels: Pixels | None = None
         self._bend, self._gain, self._offset = STRAIGHT, 1.0, 0.0
         self._usual_gain = 1.0
-        self._usual_misfit = self._usual_worst = 0.0
+        self._usual_residual = self._usual_worst = 0.0
         self._lasting: Matrix | None = None
         self._usual_lasting = 0.0
         self._first_size = magnification(self.pose)
@@ -110,9 +110,9 @@ class Track:
         elapsed_s = 0 if frame.jolted else frame.pts_s - self.seen_s
         guess = similarity(*self._shift(elapsed_s)) @ self.pose
         found = self._align(frame, guess)
-        if not (found and self._fits(found[1]) and found[1].misfit < 3 * self._usual_misfit + 0.05):
+        if not (found and self._fits(found[1]) and found[1].residual < 3 * self._usual_residual + 0.05):
             other = self._align(frame, self._search(frame, guess))
-            if other and (not found or other[1].misfit < 0.8 * found[1].misfit):
+            if other and (not found or other[1].residual < 0.8 * found[1].residual):
                 found = other
         if not (found and self._fits(found[1])) or self._has_changed(found[1]):
             self.miss(frame)
@@ -123,12 +123,12 @@ class Track:
         self._last_pixels, self._bend, self._gain, self._offset = pixels, fit.bend, fit.gain, fit.offset
         self.hits, self.misses = self.hits + 1, 0
         memory = self._memory
-        self._usual_misfit += memory * (fit.misfit - self._usual_misfit)
+        self._usual_residual += memory * (fit.residual - self._usual_residual)
         self._usual_gain += 0.15 * (fit.gain - self._usual_gain)
-        self._usual_worst += memory * (fit.worst - self._usual_worst)
+        self._usual_worst += memory * (fit.worst_residual - self._usual_worst)
         if self.fusing:
             nearness = min(magnification(pose), 1.0) / min(self._first_size, 1.0)
-            soundness = min(1.0, (self._usual_misfit + 0.02) / (fit.misfit + 0.02))
+            soundness = min(1.0, (self._usual_residual + 0.02) / (fit.residual + 0.02))
             clarity = min(1.0, fit.gain / self._usual_gain / USUAL_CONTRAST)
             self.window.add(pixels, fit, nearness**NEARNESS * soundness * clarity**CLARITY)
         return True
@@ -178,9 +178,9 @@ class Track:
         return x * soon_s + drift_x * (elapsed_s - soon_s), y * soon_s + drift_y * (elapsed_s - soon_s)
 
     def _fits(self, fit: Fit) -> bool:
-        if fit.misfit > MAX_MISFIT or not 0.6 < fit.gain / self._gain < 1.6:
+        if fit.residual > MAX_RESIDUAL or not 0.6 < fit.gain / self._gain < 1.6:
             return False
-        return self.hits < 2 or fit.worst < max(WORST_ALLOWED, MAX_WORST_RISE * self._usual_worst)
+        return self.hits < 2 or fit.worst_residual < max(WORST_ALLOWED, MAX_WORST_RISE * self._usual_worst)
 
     def _has_changed(self, fit: Fit) -> bool:
         """Whether a residual stays in one place, as when one stroke of a digit goes. Noise and aliasing do not."""

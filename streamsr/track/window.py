@@ -20,13 +20,16 @@ PHASES = 4
 
 @dataclass(slots=True)
 class Observation:
+    """An observation is the pixels around a line in one frame, with their fit to the grid."""
+
     pixels: Pixels
     fit: Fit
     weight: float
     phase: tuple[int, int]
+    """Its subpixel offset, on the lattice."""
 
     def moved(self, to_new: Matrix) -> "Observation":
-        """On another grid."""
+        """The same observation on another grid."""
         fit = replace(self.fit, to_grid=to_new @ self.fit.to_grid, bend=moved_bend(self.fit.bend, to_new))
         return replace(self, fit=fit)
 
@@ -37,14 +40,17 @@ class Observation:
 
 
 class Window:
-    """Adding or evicting an observation costs its own pixels, and a solve costs the same however many there are."""
+    """A window holds a track's most useful observations, and their weighted sum on the grid.
+
+    Adding or evicting an observation costs its own pixels, and a solve costs the same however many there are.
+    """
 
     def __init__(self, grid: Grid) -> None:
         self.grid = grid
         self.observations: list[Observation] = []
         self.total = np.zeros(grid.shape)
         """The weighted sum of the samples near each cell."""
-        self.mass = np.zeros(grid.shape)
+        self.weights = np.zeros(grid.shape)
         """The sum of their weights."""
         self.added = 0
         self.offsets_gained = 0
@@ -94,7 +100,7 @@ class Window:
     @property
     def noise(self) -> float:
         """The typical variance of a pixel about the mean, over that of the line."""
-        return sorted(seen.fit.misfit for seen in self.observations)[len(self) // 2]
+        return sorted(seen.fit.residual for seen in self.observations)[len(self) // 2]
 
     def add(self, pixels: Pixels, fit: Fit, weight: float) -> None:
         """A codec repeats the pixels of what does not move, and a repeat counts once."""
@@ -129,7 +135,7 @@ class Window:
 
     def within_sight(self, box: Box) -> Box:
         """A level box on the grid, less the ends that no picture has covered."""
-        seen = np.flatnonzero(self.mass[self.grid.core[0]].max(axis=0) > 1e-6)
+        seen = np.flatnonzero(self.weights[self.grid.core[0]].max(axis=0) > 1e-6)
         if not seen.size:
             return box
         slack = self.pixel_cells / 2
@@ -156,13 +162,13 @@ class Window:
 
     def _splat(self, seen: Observation, sign: int) -> None:
         fit = seen.fit
-        splat(seen.pixels, fit.to_grid, fit.bend, fit.gain, fit.offset, sign * seen.weight, self.total, self.mass)
+        splat(seen.pixels, fit.to_grid, fit.bend, fit.gain, fit.offset, sign * seen.weight, self.total, self.weights)
         size = magnification(fit.to_grid)
         self._sizes += sign * seen.weight / size
         self._density += sign * seen.weight / size**2
 
     def _rebuild(self) -> None:
-        self.total, self.mass, self._mean = np.zeros(self.grid.shape), np.zeros(self.grid.shape), None
+        self.total, self.weights, self._mean = np.zeros(self.grid.shape), np.zeros(self.grid.shape), None
         self._sizes = self._density = 0.0
         for seen in self.observations:
             self._splat(seen, 1)
@@ -170,7 +176,9 @@ class Window:
     def _interpolate(self) -> Image:
         """Enlarge the newest observation, then correct it wherever there are samples, so that no cell is empty."""
         newest = self.observations[-1]
-        base, mass = newest.enlarged(self.grid), self.mass.astype(np.float32)
+        base, weights = newest.enlarged(self.grid), self.weights.astype(np.float32)
         spread = max(0.5, 0.6 * magnification(newest.fit.to_grid) / math.sqrt(min(self.offsets, 9)))
-        correction = cv2.GaussianBlur(self.total.astype(np.float32) - mass * base, (0, 0), spread)
-        return np.asarray(base + correction / (cv2.GaussianBlur(mass, (0, 0), spread) + 0.02 * mass.mean() + 1e-9))
+        correction = cv2.GaussianBlur(self.total.astype(np.float32) - weights * base, (0, 0), spread)
+        return np.asarray(
+            base + correction / (cv2.GaussianBlur(weights, (0, 0), spread) + 0.02 * weights.mean() + 1e-9)
+        )

@@ -173,5 +173,5 @@ def test_the_default_loads_no_other_methods_libraries_and_the_command_loads_none
         "from streamsr.pipeline import Pipeline; Pipeline(); print(*sys.modules)"
     )
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert "streamsr.detect.sweep" in loaded
+    assert "streamsr.detect.scheduler" in loaded
     assert not {"pytesseract", "PIL", "sklearn", "streamsr.baselines.mser"} & set(loaded)

@@ -71,7 +71,7 @@ def test_the_classifier_tells_letters_from_the_rest_of_a_scene():
             for r in regions
         ]
     )
-    taken = Classifier().chances([patch(images, region) for region in regions]) > 0.5
+    taken = Classifier().probabilities([patch(images, region) for region in regions]) > 0.5
     assert taken[on_text].mean() > 0.9
     assert taken[~on_text].mean() < 0.2
 

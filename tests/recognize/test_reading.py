@@ -19,13 +19,13 @@ from streamsr.recognize.verdict import Seen, judge
 
 
 def reading(*steps):
-    """A step is a character, or the chances of several. A blank follows each."""
-    chances = np.zeros((2 * len(steps), len(ALPHABET) + 1), np.float32)
-    chances[1::2, 0] = 1
-    for row, step in zip(chances[::2], steps, strict=True):
-        for character, chance in (step if isinstance(step, dict) else {step: 1}).items():
-            row[ALPHABET.index(character) + 1] = chance
-    return Reading(chances)
+    """A step is a character, or the probabilities of several. A blank follows each."""
+    probabilities = np.zeros((2 * len(steps), len(ALPHABET) + 1), np.float32)
+    probabilities[1::2, 0] = 1
+    for row, step in zip(probabilities[::2], steps, strict=True):
+        for character, probability in (step if isinstance(step, dict) else {step: 1}).items():
+            row[ALPHABET.index(character) + 1] = probability
+    return Reading(probabilities)
 
 
 def verdict_on(ours, second, height_px, patterns=()):
@@ -35,14 +35,14 @@ def verdict_on(ours, second, height_px, patterns=()):
 @settings(derandomize=True, deadline=None, max_examples=30)
 @given(st.integers(0, 2**32), st.lists(st.integers(1, 2), max_size=3))
 def test_the_forward_pass_sums_every_alignment(seed, labels):
-    chances = np.random.default_rng(seed).dirichlet([1, 1, 1], 5).astype(np.float32)
+    probabilities = np.random.default_rng(seed).dirichlet([1, 1, 1], 5).astype(np.float32)
     expected = sum(
-        chances[range(5), path].prod()
+        probabilities[range(5), path].prod()
         for path in itertools.product(range(3), repeat=5)
         if [label for label, _ in itertools.groupby(path) if label] == labels
     )
     blanks = np.zeros(len(labels) + 1, np.int64)
-    assert math.exp(forward_pass(chances, np.array(labels, np.int64), blanks).sum()) == pytest.approx(
+    assert math.exp(forward_pass(probabilities, np.array(labels, np.int64), blanks).sum()) == pytest.approx(
         expected, rel=1e-4
     )
 
@@ -50,7 +50,7 @@ def test_the_forward_pass_sums_every_alignment(seed, labels):
 @pytest.mark.parametrize("text", ["Hello, world!", "-12.5 °C", "AB-100-OI", "Straße 11", "=1+1", "-1-2"])
 def test_text_is_spelt_as_it_was_read(text):
     assert reading(*text).text == text
-    assert reading(*text).log_chance(text) == pytest.approx(0, abs=1e-4)
+    assert reading(*text).log_probability(text) == pytest.approx(0, abs=1e-4)
 
 
 @pytest.mark.parametrize("a, b", [("AB-10 CD", "abIO cd"), ("Stop.", "STOP"), ("572-3948", "572 3948")])
@@ -80,8 +80,8 @@ def test_a_point_a_sign_or_a_character_is(a, b):
 
 
 def test_doubt_about_case_costs_nothing_and_doubt_about_a_digit_does():
-    assert reading("N", {"O": 0.5, "o": 0.3, "0": 0.2}).log_chance("NO") == pytest.approx(0, abs=1e-4)
-    assert reading("N", {"8": 0.6, "3": 0.4}).log_chance("N8") == pytest.approx(math.log(0.6), abs=1e-4)
+    assert reading("N", {"O": 0.5, "o": 0.3, "0": 0.2}).log_probability("NO") == pytest.approx(0, abs=1e-4)
+    assert reading("N", {"8": 0.6, "3": 0.4}).log_probability("N8") == pytest.approx(math.log(0.6), abs=1e-4)
 
 
 def test_each_reader_settles_what_the_other_doubts():
@@ -122,8 +122,8 @@ def test_the_readers_settle_case_and_spaces_together():
 @pytest.mark.parametrize("before, after", [("14", "26"), ("Diesel 1", "79 a litre")])
 def test_doubt_about_a_point_is_doubt_about_the_line(before, after):
     doubted = reading(*before, {".": 0.4, " ": 0.6}, *after)
-    assert doubted.log_chance(f"{before}.{after}") == pytest.approx(math.log(0.4), abs=1e-3)
-    assert doubted.log_chance(before + after) == pytest.approx(math.log(0.6), abs=1e-3)
+    assert doubted.log_probability(f"{before}.{after}") == pytest.approx(math.log(0.4), abs=1e-3)
+    assert doubted.log_probability(before + after) == pytest.approx(math.log(0.6), abs=1e-3)
     assert f"{before}.{after}" in doubted.alternatives()
     assert verdict_on([doubted] * 2, None, 12).confidence < 0.9
 

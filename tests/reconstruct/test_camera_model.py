@@ -43,8 +43,8 @@ def test_the_fast_operator_agrees_with_the_sparse_matrices(zoom, diameter_px, fi
     truth = strokes(rng)
     matrices, observations = zip(*photographs(camera, truth, rng), strict=True)
     window = Window.of(GRID, observations)
-    mass = window.mass.astype(np.float32)
-    mean = (window.total / np.maximum(window.mass, 1e-9)).astype(np.float32)
+    weights = window.weights.astype(np.float32)
+    mean = (window.total / np.maximum(window.weights, 1e-9)).astype(np.float32)
     # The camera as the estimators make it: from the window, and the deviation of the whole blur.
     blur = pillbox_of(zoom * np.hypot(diameter_px / 4, 0.6 / 12**0.5), window.pitch_cells)
 
@@ -55,7 +55,7 @@ def test_the_fast_operator_agrees_with_the_sparse_matrices(zoom, diameter_px, fi
     assert error(pillbox(diameter_px * zoom, (zoom, zoom))) > 0.05, "a wrong fill factor must show"
 
     guess, fast = blurred(truth, gaussian(3)), np.empty_like(truth)
-    data_term(guess, mean, mass, blur, fast)
+    data_term(guess, mean, weights, blur, fast)
     exact = sum(a.T @ (a @ guess.ravel() - seen.pixels.ravel()) for a, seen in zip(matrices, observations, strict=True))
     assert np.corrcoef(fast[INSIDE].ravel(), exact.reshape(GRID.shape)[INSIDE].ravel())[0, 1] > 0.98
 

@@ -12,7 +12,8 @@ from streamsr.reconstruct.priors import bimodal, find_modes, smooth_neighbours, 
 from streamsr.reconstruct.solver import Problem, objective, solve
 from streamsr.simulate.camera import Camera
 from streamsr.simulate.clips import sign_scene
-from streamsr.track.grid import STRAIGHT, sample, splat
+from streamsr.track.grid import STRAIGHT, splat
+from streamsr.track.register import PRECISIONS, _predict
 from tests.filming import tracked
 
 seeded = settings(derandomize=True, deadline=None, max_examples=25)
@@ -40,24 +41,28 @@ def test_blur_is_its_own_adjoint_and_keeps_the_mean(seed, rows, columns, blur_ce
 
 @seeded
 @given(seeds, st.floats(0.7, 5), st.floats(-3.2, 3.2), st.floats(5, 25))
-def test_splat_is_the_adjoint_of_sample(seed, scale, angle, shift):
+def test_splat_is_the_adjoint_of_the_sampling_that_registration_uses(seed, scale, angle, shift):
     rng = np.random.default_rng(seed)
     image, pixels = noise(rng, (37, 53)), rng.integers(0, 256, (9, 13), np.uint8)
     to_grid = similarity(shift, 17.3, scale, angle)
     places = apply(to_grid, np.indices(pixels.shape)[::-1].reshape(2, -1).T.astype(float))
-    sampled = [sample(image, x, y) if 0 <= x < 52 and 0 <= y < 36 else 0 for x, y in places]
-    total, mass = np.zeros(image.shape), np.zeros(image.shape)
-    splat(pixels, to_grid, STRAIGHT, 1, 0, 1, total, mass)
-    assert np.vdot(image, total) == pytest.approx(np.vdot(sampled, pixels), abs=0.02)
-    assert mass.sum() == pytest.approx(np.count_nonzero(sampled))
+    inside = ((places >= 1) & (places <= (50.99, 34.99))).all(axis=1)  # Registration keeps off the grid's rim.
+    pixels *= inside.reshape(pixels.shape)
+    points, predicted = np.zeros((4, len(places)), np.float32), np.empty((3, len(places)), np.float32)
+    points[:2] = (places - (26, 18)).T
+    _predict(image, points, np.zeros(len(PRECISIONS), np.float32), predicted)
+    total, weights = np.zeros(image.shape), np.zeros(image.shape)
+    splat(pixels, to_grid, STRAIGHT, 1, 0, 1, total, weights)
+    assert np.vdot(image, total) == pytest.approx(np.vdot(predicted[2], pixels), abs=0.02)
+    assert weights.sum() == pytest.approx(((places >= 0) & (places < (52, 36))).all(axis=1).sum())
 
 
-@pytest.mark.parametrize("mass, steps, neighbours, bimodality", [*np.eye(4).tolist(), (1, 0.3, 0.4, 0.2)])
-def test_gradient_agrees_with_finite_differences(mass, steps, neighbours, bimodality):
+@pytest.mark.parametrize("weights, steps, neighbours, bimodality", [*np.eye(4).tolist(), (1, 0.3, 0.4, 0.2)])
+def test_gradient_agrees_with_finite_differences(weights, steps, neighbours, bimodality):
     rng, shape = np.random.default_rng(1), (13, 17)
     weights = rng.random((2, *shape), np.float32)
     priors = [smooth_steps(steps), smooth_neighbours(neighbours), bimodal(bimodality * weights[1], lambda _: (-0.6, 1))]
-    problem = Problem(noise(rng, shape), mass * weights[0], gaussian(1.25), priors)
+    problem = Problem(noise(rng, shape), weights * weights[0], gaussian(1.25), priors)
     x, gradient, unused, step = noise(rng, shape), *np.empty((2, *shape), np.float32), 0.01
     objective(problem, x, gradient)
     numeric = np.empty(shape)

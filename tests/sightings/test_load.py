@@ -15,7 +15,7 @@ from streamsr.core.frame import Frame
 from streamsr.core.stats import Shed
 from streamsr.core.text import normalized_text
 from streamsr.core.zones import CELL, EVERYWHERE, Area
-from streamsr.detect import sweep
+from streamsr.detect import scheduler
 from streamsr.detect.change import NEW, Changes
 from streamsr.detect.net import Detection
 from streamsr.inference.ppocr import PPOCR
@@ -159,13 +159,13 @@ def test_a_page_of_500_lines_is_read_within_the_budget_of_each_frame():
     assert len({normalized_text(event.text) for event in events} & set(map(normalized_text, texts))) >= 485
     assert solves.max() <= builtin.MAX_LOOKS
     assert max(awake) <= lines.MAX_AWAKE + builtin.MAX_LOOKS
-    assert searched[1:].max() <= 1.5 * sweep.PIXELS_AT_ONCE
+    assert searched[1:].max() <= 1.5 * scheduler.PIXELS_AT_ONCE
 
 
 def test_a_picture_that_is_new_in_every_frame_keeps_to_the_budget():
     background = np.clip(textured(1920, 1080).background, 0, 255).astype(np.uint8)
     _, searched, _ = work(Pipeline(), as_frames(np.roll(background, 97 * k, axis=0) for k in range(100)))
-    assert sweep.PIXELS_AT_ONCE / 2 < searched[1:].max() <= sweep.PIXELS_AT_ONCE + 1920 * 7 * CELL + 1e5
+    assert scheduler.PIXELS_AT_ONCE / 2 < searched[1:].max() <= scheduler.PIXELS_AT_ONCE + 1920 * 7 * CELL + 1e5
     assert searched[50:].sum() <= 2 * 2e6
 
 

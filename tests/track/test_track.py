@@ -55,7 +55,7 @@ def test_a_long_line_that_turns_in_perspective_stays_aligned_to_its_ends():
     first, *rest = as_frames(turned(*item) for item in enumerate(filmed(scene, 30, Camera(blur_px=1, noise=0))))
     track = Track(scene.lines(0)[0].box.mapped(shrink), first)
     assert all(track.follow(frame) for frame in rest)
-    assert track.window.observations[-1].fit.misfit < 0.05
+    assert track.window.observations[-1].fit.residual < 0.05
 
 
 def test_a_blurred_frame_weighs_less_than_a_sharp_one():
@@ -93,11 +93,11 @@ def test_repeated_pixels_count_once():
 def test_the_window_is_bounded_and_its_sums_are_those_of_what_it_holds():
     *_, (_, track) = tracked(sign_scene(["WINDOW"], 4), 2 * CAPACITY)
     window = track.window
-    total, mass = window.total.copy(), window.mass.copy()
+    total, weights = window.total.copy(), window.weights.copy()
     window.move(window.grid, similarity())
     assert len(window) == CAPACITY < window.added
     assert total == pytest.approx(window.total, abs=1e-6)
-    assert mass == pytest.approx(window.mass, abs=1e-9)
+    assert weights == pytest.approx(window.weights, abs=1e-9)
 
 
 def test_offsets_gathered_in_motion_outlast_a_long_stop():

@@ -14,7 +14,7 @@ BASELINE = Path(__file__).with_name("baseline.json")
 
 
 def score(clip: Clip, second_reader: PPOCR | None, min_confidence: float) -> dict[str, int]:
-    """The lines whose last text has the right normalized_text, and all else that was said: misread, repeated or stray."""
+    """The lines whose last text is right, and all else that was said: misread, repeated or stray."""
     published = assign(list(Pipeline(min_confidence, second_reader).run(clip.frames)), clip.lines)
     right = sum(normalized_text(line.text) in map(normalized_text, published[line][-1:]) for line in clip.lines)
     return {"right": right, "wrong": sum(map(len, published.values())) - right}

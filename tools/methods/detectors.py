@@ -74,8 +74,8 @@ def _classified(labels: Path) -> np.ndarray:
     pictures, truth = _key_frames(labels)[0]
     images = [pictures[0], doubled(pictures, shifts_from_first(pictures))]
     regions = find_regions(images)
-    chances = Classifier().chances([patch(images, region) for region in regions])
-    return np.array([[any(is_on(box, region) for _, box in truth) for region in regions], chances > 0.5])
+    probabilities = Classifier().probabilities([patch(images, region) for region in regions])
+    return np.array([[any(is_on(box, region) for _, box in truth) for region in regions], probabilities > 0.5])
 
 
 def classifiers(pool: Executor, bench: Path) -> str:

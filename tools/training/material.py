@@ -96,7 +96,7 @@ def photographs(held_out: bool | None) -> list[Pixels]:
 
 @cache
 def vocabulary() -> tuple[list[str], np.ndarray]:
-    """Words and their cumulative chances. SCOWL's lists are graded from the commonest words to the rarest."""
+    """Words and their cumulative probabilities. SCOWL's lists are graded from the commonest words to the rarest."""
     shares = {
         "scowl/english-words.10": 0.42,
         "scowl/english-words.20": 0.2,
@@ -107,11 +107,11 @@ def vocabulary() -> tuple[list[str], np.ndarray]:
         "spanish": 0.04,
         "ngerman": 0.04,
     }
-    words, chances = [], []
+    words, probabilities = [], []
     for name, share in shares.items():
         listed = Path("/usr/share/dict", name).read_text(encoding="latin-1" if "scowl" in name else "utf-8").split()
         usable = [word for word in listed if "'" not in word and len(word) < 13 and set(word) <= set(ALPHABET)]
         shortness = np.array([0.72 ** max(3, len(word)) for word in usable])
         words += usable
-        chances.append(share * shortness / shortness.sum())
-    return words, np.cumsum(np.concatenate(chances))
+        probabilities.append(share * shortness / shortness.sum())
+    return words, np.cumsum(np.concatenate(probabilities))

@@ -30,7 +30,7 @@ class Recipe:
     blurs_high: float = 4.2
     """The least height of text, over the deviation of the camera's blur."""
     skew: float = 1.4
-    """Above 1 favours the smaller heights."""
+    """Above 1 log_priors the smaller heights."""
     qualities: tuple[int, int, int] = (12, 32, 19)
     """The codec's best, worst and commonest."""
     printed: float = 0.45
@@ -112,7 +112,7 @@ def _sign(rng: random.Random, recipe: Recipe, behind: float) -> Sign:
 
 
 def _print(rng: random.Random, recipe: Recipe, ink: float, paper: float, labels: float) -> Sign:
-    """Bare text. `labels` is the chance of a few characters rather than longer lines."""
+    """Bare text. `labels` is the probability of a few characters rather than longer lines."""
     font, style = _lettering(rng, recipe)
     if rng.random() < labels:
         texts = [label(rng) for _ in range(rng.choice((1, 1, 1, 2)))]

@@ -100,7 +100,7 @@ def main() -> None:
     net = trained(best, training, args.more_minutes, last, longer, last=True)
     table[f"CNN {best}, trained longer: shipped"] = net_scores(net, test)
     example = torch.zeros(1, 1, PATCH, PATCH)
-    export(net.append(nn.Softmax(dim=1)), example, ["chances"], (0,), args.work / "classifier.onnx")
+    export(net.append(nn.Softmax(dim=1)), example, ["probabilities"], (0,), args.work / "classifier.onnx")
 
     fixed = {name: scores(test.is_text, said) for name, said in patch_features.predictions(training, test.images)}
     (args.work / "classifiers.json").write_text(json.dumps(fixed | table, indent=1) + "\n")

@@ -151,8 +151,8 @@ def batch_loss(net: Detector, rng: random.Random, examples: list[Example], fused
     crops += [_crop(rng, example) for example in rng.choices(examples, k=BATCH - len(crops))]
     image, core, shape, counted = (torch.from_numpy(np.stack(part)) for part in zip(*crops, strict=True))
     core_logit, predicted = net(image.contiguous(memory_format=torch.channels_last))
-    chance, weighted = core_logit.sigmoid(), core * counted
-    overlap = 2 * (chance * weighted).sum() / ((chance * counted).sum() + weighted.sum() + 1)
+    probability, weighted = core_logit.sigmoid(), core * counted
+    overlap = 2 * (probability * weighted).sum() / ((probability * counted).sum() + weighted.sum() + 1)
     entropy = functional.binary_cross_entropy_with_logits(core_logit, core, counted * (1 + core))
     on_line = (functional.avg_pool2d(weighted, 4)[:, 0] - 0.1).relu()
     error = (predicted[:, :3] - shape[:, :3]).abs()

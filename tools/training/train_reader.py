@@ -29,7 +29,7 @@ EASY, HOPELESS = 0.004, 1.2
 
 
 class Reader(nn.Module):
-    """[batch, 2, ROWS, columns] in; the log chances of the blank and each character at every second column out."""
+    """[batch, 2, ROWS, columns] in; out, each class's log probability at every second column."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -81,10 +81,10 @@ def batches(rng: random.Random, examples: list[Example], shares: list[float]) ->
 
 def batch_loss(net: Reader, batch: list[tuple[Image, str, int]], shares: list[float]) -> torch.Tensor:
     crops, texts, places = zip(*batch, strict=True)
-    chances = net(_stack(crops)).transpose(0, 1)
+    probabilities = net(_stack(crops)).transpose(0, 1)
     targets = torch.tensor([ALPHABET.index(c) + 1 for text in texts for c in text], dtype=torch.long)
     lengths = [crop.shape[1] // 2 for crop in crops], list(map(len, texts))
-    losses = functional.ctc_loss(chances, targets, *lengths, reduction="none", zero_infinity=True)
+    losses = functional.ctc_loss(probabilities, targets, *lengths, reduction="none", zero_infinity=True)
     for place, text, loss in zip(places, texts, losses.tolist(), strict=True):
         shares[place] = 0.6 if not text or EASY < loss / (len(text) + 1) < HOPELESS else 0.2
     # A line that nothing could read would otherwise drown the rest with its gradient.
@@ -129,7 +129,7 @@ def main() -> None:
     net, stream = Reader(), batches(random.Random(args.seed), examples, shares)
     checkpoint = args.work / "reader.pt"
     for report in fit(net, lambda: batch_loss(net, next(stream), shares), args.minutes, args.rate, checkpoint):
-        export(net, torch.zeros(1, 2, ROWS, 64), ["chances"], (0, 3), args.work / "reader.onnx")
+        export(net, torch.zeros(1, 2, ROWS, 64), ["probabilities"], (0, 3), args.work / "reader.onnx")
         print(report, f"on {len(examples)} lines; held out:", validate(net, held_out), flush=True)
         load_new_shards()
 

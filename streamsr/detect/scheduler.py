@@ -1,4 +1,4 @@
-"""Chooses where the detector looks: at what is new, then at text that has stirred, and at the rest in a slow sweep."""
+"""Chooses where the detector searches: first what is new, then text that has swayed, then the rest in a slow sweep."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -11,39 +11,41 @@ from streamsr.core.geometry import Box, Matrix, Pixels
 from streamsr.core.kernel import kernel
 from streamsr.core.stats import Shed, Stats
 from streamsr.core.zones import CELL, Area, Cells
-from streamsr.detect.change import NEW, STILL, STIRRED, Changes
+from streamsr.detect.change import NEW, STILL, SWAYED, Changes
 from streamsr.detect.net import Detection, DetectorNet
 from streamsr.detect.search import Rectangle, Search
 
 POLL_S = 0.13
 FIRST_PIXELS, PIXELS_AT_ONCE = 3e6, 0.8e6
-"""The most that the net looks at in the first frame, which takes in a 1080p picture, and in a later one."""
+"""The most that the net searches in the first frame, which takes in a 1080p picture, and in a later one."""
 BAND_CELLS, MAX_GAP_CELLS = 6, 1
 LEVEL_STEP, MIN_LEVEL_SIDE = 3, 11
 COARSE_FROM_PX = 12
 SHED_SHARE = 1 / 3
+CALL_PIXELS = 3000
+"""A call of the net costs as much as this many more pixels would."""
 
 
 @dataclass(slots=True)
 class _Budget:
-    """For the cells in one state, or a more urgent one."""
+    """This limits the search of the cells in one state, or in a more urgent one."""
 
     state: int
     pixels_per_s: float
     most: float
     soonest_s: float
-    """A cell is looked at again no sooner than this."""
+    """A cell is mark_searched at again no sooner than this."""
     credit: float = math.inf
 
 
 def _budgets(first_pixels: float) -> list[_Budget]:
     """Each starts with its most, so at first the picture is searched several times: faint lines come and go."""
-    return [_Budget(NEW, 1.5e6, first_pixels, 0.25), _Budget(STIRRED, 6e4, 6e5, 0.25), _Budget(STILL, 4e4, 2.5e6, 0.12)]
+    return [_Budget(NEW, 1.5e6, first_pixels, 0.25), _Budget(SWAYED, 6e4, 6e5, 0.25), _Budget(STILL, 4e4, 2.5e6, 0.12)]
 
 
 @kernel("f8[:, ::1](b1[:, ::1], f8[:, ::1])")
-def _rectangles(due: Cells, looked_s: Matrix) -> Matrix:
-    """Covers the due cells with rectangles no higher than a band: the oldest look, top, bottom, left, right."""
+def _rectangles(due: Cells, searched_s: Matrix) -> Matrix:
+    """Covers the due cells with rectangles no higher than a band: the oldest search, top, bottom, left, right."""
     rows, columns = due.shape
     found, count = np.empty((due.sum(), 5)), 0
     for top in range(rows if len(found) else 0):
@@ -60,10 +62,10 @@ def _rectangles(due: Cells, looked_s: Matrix) -> Matrix:
                 if bottom < min(rows, top + BAND_CELLS) and due[bottom, left:right].any():
                     bottom += 1
                 grown = before != (bottom, left, right)
-            oldest_s = looked_s[top, first]
+            oldest_s = searched_s[top, first]
             for row in range(top, bottom):
                 for column in range(left, right):
-                    oldest_s = min(oldest_s, looked_s[row, column]) if due[row, column] else oldest_s
+                    oldest_s = min(oldest_s, searched_s[row, column]) if due[row, column] else oldest_s
                     due[row, column] = False
             found[count] = oldest_s, float(top), float(bottom), float(left), float(right)
             count += 1
@@ -81,7 +83,7 @@ class _Level:
         self._wanted: Cells = self._counted(area.cells) > 0
         self.states: Pixels = NEW * self._wanted.astype(np.uint8)
         self._has_text = np.zeros(self._shape, np.bool_)
-        self._looked_s, self._near_s = np.full(self._shape, -1e9), np.full(self._shape, -1e9)
+        self._searched_s, self._near_s = np.full(self._shape, -1e9), np.full(self._shape, -1e9)
         """When each cell was last searched, and when it or a neighbour was. What moves is soon in the next cell."""
 
     def note(self, changes: Pixels, new: int) -> None:
@@ -95,18 +97,18 @@ class _Level:
         self.states[cells] = NEW * self._wanted[cells]
 
     def due(self, budget: _Budget, now_s: float) -> Iterator[tuple[float, tuple[slice, slice]]]:
-        """Rectangles of cells, each after the time of the oldest look at any of them."""
+        """Rectangles of cells, each after the time of the oldest search of any of them."""
         if budget.state > STILL and self.states.max() < budget.state:
             return
         latest_s = now_s - budget.soonest_s * (1 + math.log(self.shrink))
-        last_s = self._near_s if budget.state == NEW else self._looked_s
+        last_s = self._near_s if budget.state == NEW else self._searched_s
         due = (self.states >= budget.state) & self._wanted & (last_s <= latest_s)
-        found = _rectangles(due, self._looked_s)
-        for looked_s, top, bottom, left, right in found.tolist():
-            yield looked_s, (slice(int(top), int(bottom)), slice(int(left), int(right)))
+        found = _rectangles(due, self._searched_s)
+        for searched_s, top, bottom, left, right in found.tolist():
+            yield searched_s, (slice(int(top), int(bottom)), slice(int(left), int(right)))
 
-    def looked(self, cells: tuple[slice, slice], found: list[Detection], now_s: float) -> None:
-        self.states[cells], self._looked_s[cells], self._has_text[cells] = STILL, now_s, False
+    def mark_searched(self, cells: tuple[slice, slice], found: list[Detection], now_s: float) -> None:
+        self.states[cells], self._searched_s[cells], self._has_text[cells] = STILL, now_s, False
         rows, columns = (slice(max(0, span.start - 1), span.stop + 1) for span in cells)
         self._near_s[rows, columns] = now_s
         for one in found:
@@ -122,8 +124,11 @@ class _Level:
         return np.add.reduceat(np.add.reduceat(cells, rows, 0, np.int32), columns, 1)
 
 
-class Sweep:
-    """For frames of one size. A `thorough` one takes in the whole of the first, however large."""
+class SearchScheduler:
+    """This runs our detector on a budget, over a pyramid of frames of one size.
+
+    If it is `thorough`, the whole of the first frame is searched, however large.
+    """
 
     def __init__(self, net: DetectorNet, stats: Stats, first: Frame, area: Area, thorough: bool = False) -> None:
         self._net, self._stats, shape = net, stats, first.luma.shape
@@ -134,7 +139,8 @@ class Sweep:
         self._first_pixels = max(FIRST_PIXELS, 2 * first.luma.size * thorough)
         self._budgets = _budgets(self._first_pixels)
         self._polled_s = first.pts_s - 2 * POLL_S
-        self._polls = 0
+        self._polls = self._spent = 0
+        """`_spent` is the cost of all searches so far, in pixels."""
 
     def detect(self, frame: Frame, again: Iterable[Box] = (), shed: Shed = Shed.NOTHING) -> list[Detection]:
         for box in again:
@@ -151,7 +157,7 @@ class Sweep:
             for level in self._levels:
                 level.note(changes, new)
         at_once = max(PIXELS_AT_ONCE, elapsed_s * self._budgets[0].pixels_per_s)
-        until = self._stats.searched_pixels + (self._first_pixels if self._polls == 1 else at_once)
+        until = self._spent + (self._first_pixels if self._polls == 1 else at_once)
         found = []
         for budget in self._budgets:
             if shed >= Shed.SWEEP and budget.state < NEW:
@@ -165,14 +171,15 @@ class Sweep:
 
     def _spend(self, budget: _Budget, frame: Frame, until: float) -> list[Detection]:
         due = [(when_s, level, cells) for level in self._levels for when_s, cells in level.due(budget, frame.pts_s)]
-        found, stats = [], self._stats
+        found = []
         for _, level, (rows, columns) in sorted(due, key=lambda one: one[0]):
-            if budget.credit <= 0 or stats.searched_pixels >= until:
+            if budget.credit <= 0 or self._spent >= until:
                 break
-            before = stats.searched_pixels
-            search = Search(self._net, frame, level.shrink, self._polls % 2 == 0, stats)
+            search = Search(self._net, frame, level.shrink, self._polls % 2 == 0)
             lines = search.lines(Rectangle(*(CELL * k for k in (columns.start, rows.start, columns.stop, rows.stop))))
-            level.looked((rows, columns), lines, frame.pts_s)
-            budget.credit -= stats.searched_pixels - before
+            level.mark_searched((rows, columns), lines, frame.pts_s)
+            cost = search.pixels + CALL_PIXELS * search.calls
+            budget.credit, self._spent = budget.credit - cost, self._spent + cost
+            self._stats.searched_pixels += search.pixels
             found += lines
         return found
