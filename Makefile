@@ -3,10 +3,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint check-install schemas install lock trainer models scripts-model classifier
+.PHONY: run test lint check-install schemas install lock check-pins trainer models scripts-model classifier
 
 run: install  ## Set up, then start the demo. Flags go in ARGS.
-	@$(BIN)/streamsr models pull || echo "Going on without the second reader."
+	@$(BIN)/streamsr models pull || echo "Going on without what could not be downloaded."
 	$(BIN)/streamsr demo $(ARGS)
 
 test: install $(VENV)/.dev  ## Set up, then run the tests. pytest's arguments go in ARGS.
@@ -71,6 +71,18 @@ classifier: trainer  ## Train and compare the classifiers for --detector mser.
 
 COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock"
 
-lock:  ## Pin the dependencies again. Only this needs uv.
+lock:  ## Pin the dependencies again. This needs uv.
 	$(COMPILE) --output-file requirements/run.txt
 	$(COMPILE) --extra dev --extra cluster --constraint requirements/run.txt --output-file requirements/dev.txt
+
+# These are the Pythons and platforms that the README names.
+PYTHONS := 3.11 3.12 3.13 3.14
+PLATFORMS := x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin
+MACOS := 15.0
+
+check-pins:  ## Check that every pin has a wheel for each of those. This needs uv.
+	@for python in $(PYTHONS); do for platform in $(PLATFORMS); do \
+		echo "Python $$python on $$platform"; \
+		MACOSX_DEPLOYMENT_TARGET=$(MACOS) uv pip compile pyproject.toml requirements/run.txt requirements/dev.txt --quiet \
+			--only-binary :all: --python-version $$python --python-platform $$platform >/dev/null || exit 1; \
+	done; done

@@ -1,35 +1,46 @@
-"""Downloads, finds and loads the second reader, PP-OCRv6's small recognizer."""
+"""Downloads and finds PP-OCRv6's small nets: its recognizer, which is the second reader, and its detector."""
 
 import hashlib
-import http.client
 import os
 import tempfile
-import urllib.request
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from urllib.error import URLError
 
 import platformdirs
 import yaml
 
-from streamsr.core.redact import origin
 from streamsr.errors import InputError
 
-REPOSITORY = "PaddlePaddle/PP-OCRv6_small_rec_onnx"
-REVISION = "b8f84f0b80c529de40b4fbb3544b84fa7233a513"
-MODEL_SHA256 = "5435fd747c9e0efe15a96d0b378d5bd157e9492ed8fd80edf08f30d02fa24634"
 MODEL_FILE = "inference.onnx"
 SETTINGS_FILE = "inference.yml"
 DETECTOR_FILE = "detector.onnx"
-MAX_FILE_BYTES = 100_000_000
-TIMEOUT_S = 20
 
-Progress = Callable[[int, int | None], None]
-"""Told how many bytes of a file have come, and how many it has."""
+
+@dataclass(frozen=True)
+class PinnedModel:
+    """This names one revision of a repository on the hub, and the SHA-256 of the `MODEL_FILE` in it."""
+
+    repository: str
+    revision: str
+    sha256: str
+
+
+RECOGNIZER = PinnedModel(
+    "PaddlePaddle/PP-OCRv6_small_rec_onnx",
+    "b8f84f0b80c529de40b4fbb3544b84fa7233a513",
+    "5435fd747c9e0efe15a96d0b378d5bd157e9492ed8fd80edf08f30d02fa24634",
+)
+DETECTOR = PinnedModel(
+    "PaddlePaddle/PP-OCRv6_small_det_onnx",
+    "28fe5895c24fd108c19eb3e8479f4ab385fbfc62",
+    "d73e0058b7a8086bbd57f3d10b8bcd4ff95363f67e06e2762b5e814fe9c9410e",
+)
 
 
 def cache_folder() -> Path:
-    return platformdirs.user_cache_path("streamsr") / f"ppocr-{REVISION[:8]}"
+    return platformdirs.user_cache_path("streamsr") / f"ppocr-{RECOGNIZER.revision[:8]}"
 
 
 def setting(configured: str | None) -> str | None:
@@ -54,60 +65,66 @@ def detector_beside(path: Path) -> Path | None:
     return detector if detector.is_file() else None
 
 
-def pull(progress: Progress | None = None, sha256: str = MODEL_SHA256) -> Path:
-    """Puts both files in the cache folder, unless they are there and sound. A failure leaves nothing behind."""
+def pull(recognizer: PinnedModel = RECOGNIZER, detector: PinnedModel = DETECTOR) -> Path:
+    """Puts each net in the cache folder, unless a sound copy is there. A net that fails leaves nothing behind."""
     folder = cache_folder()
-    try:
-        if _is_sound(folder, sha256):
-            return folder
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            for name in (SETTINGS_FILE, MODEL_FILE):
-                _download(Path(scratch, name), progress)
-            if (found := _sha256(Path(scratch, MODEL_FILE))) != sha256:
-                raise InputError(f"the downloaded {MODEL_FILE} has SHA-256 {found}, not {sha256}; it was discarded")
-            read_characters(Path(scratch, SETTINGS_FILE))
-            folder.mkdir(exist_ok=True)
-            for name in (SETTINGS_FILE, MODEL_FILE):
-                Path(scratch, name).replace(folder / name)
-    except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
+    if not (_matches(folder / MODEL_FILE, recognizer) and _has_characters(folder / SETTINGS_FILE)):
+        with _staged(folder) as stage:
+            (stage / SETTINGS_FILE).write_bytes(_fetch(recognizer, SETTINGS_FILE))
+            if not _has_characters(stage / SETTINGS_FILE):
+                raise InputError(f"the downloaded {SETTINGS_FILE} lists no characters; it was discarded")
+            (stage / MODEL_FILE).write_bytes(_fetch_model(recognizer))
+    if not _matches(folder / DETECTOR_FILE, detector):
+        try:
+            with _staged(folder) as stage:
+                (stage / DETECTOR_FILE).write_bytes(_fetch_model(detector))
+        except InputError as error:
+            raise InputError(f"the second reader is kept in {folder}, but its detector failed: {error}") from None
     return folder
 
 
-def _download(target: Path, progress: Progress | None) -> None:
-    hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
-    url = f"{hub}/{REPOSITORY}/resolve/{REVISION}/{target.name}"
-    failure = f"cannot download {target.name} from {origin(hub)}"
-    with target.open("wb") as file:
-        try:
-            with urllib.request.urlopen(url, timeout=TIMEOUT_S) as response:
-                size = response.length
-                while chunk := response.read(1 << 16):
-                    file.write(chunk)
-                    if file.tell() > MAX_FILE_BYTES:
-                        raise InputError(f"{failure}: it is too large to be the model")
-                    if progress:
-                        progress(file.tell(), size)
-        except (ValueError, http.client.InvalidURL):
-            raise InputError(f"{failure}: HF_ENDPOINT is not a valid URL") from None
-        except (OSError, http.client.HTTPException) as error:
-            cause = error.reason if type(error) is URLError else error
-            raise InputError(f"{failure}: {cause}") from None
-        if size is not None and file.tell() != size:
-            raise InputError(f"{failure}: the connection was cut")
-
-
-def _is_sound(folder: Path, sha256: str) -> bool:
+@contextmanager
+def _staged(folder: Path) -> Iterator[Path]:
+    """Gives a temporary folder, whose files move into `folder` only if the block succeeds."""
     try:
-        return _sha256(folder / MODEL_FILE) == sha256 and bool(read_characters(folder / SETTINGS_FILE))
-    except (FileNotFoundError, InputError):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as stage:
+            yield Path(stage)
+            folder.mkdir(exist_ok=True)
+            for file in list(Path(stage).iterdir()):
+                file.replace(folder / file.name)
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
+
+
+def _fetch(model: PinnedModel, name: str) -> bytes:
+    # Only a pull loads the hub's client, which reads this variable when it is imported.
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    from streamsr.inference.hub import fetch
+
+    return fetch(model.repository, model.revision, name)
+
+
+def _fetch_model(model: PinnedModel) -> bytes:
+    content = _fetch(model, MODEL_FILE)
+    if (found := hashlib.sha256(content).hexdigest()) != model.sha256:
+        raise InputError(f"the downloaded {MODEL_FILE} has SHA-256 {found}, not {model.sha256}; it was discarded")
+    return content
+
+
+def _matches(path: Path, model: PinnedModel) -> bool:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest() == model.sha256
+    except OSError:
         return False
 
 
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _has_characters(path: Path) -> bool:
+    try:
+        return bool(read_characters(path))
+    except InputError:
+        return False
 
 
 def read_characters(path: Path) -> list[str]:
