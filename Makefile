@@ -1,16 +1,20 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PROGRAMS := $(CURDIR)/build/programs
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint check-install schemas install lock check-pins trainer models scripts-model classifier
+.PHONY: run test programs lint check-install schemas install lock check-pins trainer models scripts-model classifier
 
 run: install  ## Set up, then start the demo. Flags go in ARGS.
 	@$(BIN)/streamsr models pull || echo "Going on without what could not be downloaded."
 	$(BIN)/streamsr demo $(ARGS)
 
 test: install $(VENV)/.dev  ## Set up, then run the tests. pytest's arguments go in ARGS.
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+	PATH="$$PATH:$(PROGRAMS)/bin:$(PROGRAMS)/sbin" $(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+programs:  ## Install the programs without which some tests skip. This needs Debian and micromamba.
+	.ci/programs
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -7,9 +7,23 @@ from pathlib import Path
 
 import pytest
 
+from tools.rig import NOT_INSTALLED
+
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(name, "1")
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> Iterator[None]:
+    """Ends the summary with one line on how to get the programs that skipped tests lacked."""
+    yield
+    reasons = [report.longrepr[2].removeprefix("Skipped: ") for report in terminalreporter.stats.get("skipped", [])]
+    if missing := sorted({reason.removesuffix(NOT_INSTALLED) for reason in reasons if reason.endswith(NOT_INSTALLED)}):
+        terminalreporter.write_line(
+            f"Tests were skipped for lack of {', '.join(missing)}. "
+            "On Debian with micromamba, `make programs` installs them."
+        )
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -18,6 +32,7 @@ def _own_folders(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
         patch.setenv("STREAMSR_PPOCR", "off")
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+        patch.delenv("HF_HUB_OFFLINE", raising=False)
         patch.setenv("no_proxy", "127.0.0.1,localhost")
         yield
 

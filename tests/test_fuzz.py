@@ -1,10 +1,14 @@
 """Fuzzes what streamsr parses itself: sources, patterns and the config."""
 
-from contextlib import suppress
+import os
+from contextlib import chdir
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
 import pytest
-from hypothesis import given, settings
+import regex
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from streamsr.config.camera import CameraConfig
@@ -15,20 +19,31 @@ from streamsr.recognize.formats import Formats
 from streamsr.video.source import locate
 
 URL_PARTS = st.lists(st.sampled_from([*"@/#?:[]%. \\\n\0é1a", "$", "//", "=", "::1"]), max_size=5).map("".join)
+PATTERN_PARTS = st.lists(st.sampled_from([*"()[]{}|*+?\\^$.,-aA09<>=!:P&R", "{99999}"]), min_size=1).map("".join)
+NAME_CHARACTERS = st.characters(categories=["L", "N", "P", "S"], exclude_characters="/", max_codepoint=0x17F)
+
+
+def located(source):
+    (camera,) = name_sources([source]).values()
+    return locate(camera)
 
 
 @given(st.sampled_from(["rtsp://", "HTTP://", "rtsp:/", "rtsp//", ""]), URL_PARTS, URL_PARTS, st.booleans())
 @settings(derandomize=True, deadline=None, max_examples=2000)
-def test_any_password_works_or_is_refused_and_is_never_shown(scheme, before, after, with_path):
+def test_a_password_works_unless_it_breaks_the_url_and_is_never_shown(scheme, before, after, with_path):
     password = f"{before}SECRET{after}"
+    url = f"{scheme}me:{password}@camera.example{'/live' * with_path}"
+    broken = not scheme.endswith("://") or not password.isprintable() or bool(set(password) & set("/?#"))
+    assert list(name_sources([url])) == ["camera1"]
     try:
-        ((name, camera),) = name_sources([f"{scheme}me:{password}@camera.example{'/live' * with_path}"]).items()
-        assert name == "camera1"
-        source = locate(camera)
+        source = located(url)
     except InputError as error:
+        # Versions of Python differ on whether brackets may stand in a password.
+        assert broken or set(password) & set("[]")
         assert "SECRET" not in str(error).upper()
     else:
-        assert source.label.endswith("://camera.example")
+        assert not broken
+        assert (source.kind, source.label) == ("network", f"{scheme}camera.example")
         assert urlsplit(source.target).password == password
 
 
@@ -39,20 +54,61 @@ def test_a_token_in_a_url_that_lacks_its_scheme_is_not_shown():
     assert "SECRET" not in name + str(caught.value)
 
 
-@given(st.text(min_size=1) | st.text("a/.:%@?~ ", min_size=1) | st.just("a" * 5000))
+@given(st.text(NAME_CHARACTERS, min_size=1, max_size=20) | st.text("a.:%@?=~ \n", min_size=1, max_size=20))
+@settings(derandomize=True, deadline=None, max_examples=300)
+def test_a_file_of_any_name_is_located_once_it_exists(name):
+    assume(name not in (".", ".."))
+    with TemporaryDirectory() as folder, chdir(folder):
+        with pytest.raises(InputError, match=r"No such file|must start like"):
+            located(name)
+        Path(name).write_bytes(b"video")
+        source = located(name)
+        assert (source.kind, source.target) == ("file", f"file:{Path.cwd() / name}")
+
+
+@given(st.text(min_size=1) | st.text("a/.:%@?=~ ", min_size=1) | st.just("a" * 5000))
 @settings(derandomize=True, deadline=None, max_examples=500)
-def test_any_source_is_located_or_gets_one_line(source):
-    with suppress(InputError):
-        (camera,) = name_sources([source]).values()
-        assert locate(camera).label
+def test_a_source_that_names_nothing_is_refused_with_its_cause(source):
+    with TemporaryDirectory() as folder, chdir(folder):
+        assume(not os.path.exists(source))
+        with pytest.raises(InputError, match=r"No such file|name too long|not a valid (name|URL)|unknown kind of URL"):
+            located(source)
 
 
-@given(st.text(max_size=30) | st.lists(st.sampled_from([*"()[]{}|*+?\\^$.,-aA09<>=!:P&R", "{99999}"])).map("".join))
+def compiles(pattern):
+    try:
+        regex.compile(pattern)
+    except Exception:
+        return False
+    return True
+
+
+@given(st.text(min_size=1, max_size=30) | PATTERN_PARTS)
+@example(r"A\d \d")
+@example(r"[A-Z]{2}-\d")
 @settings(derandomize=True, deadline=None, max_examples=1000)
-def test_any_pattern_is_refused_or_keeps_the_gist(pattern):
-    with suppress(InputError):
+def test_a_pattern_is_refused_for_its_fault_or_gives_only_spellings_that_fit(pattern):
+    try:
         checked(CameraConfig, url="a", patterns=[pattern])
-        assert normalized_text(Formats([pattern]).spelling("A0 9") or "A0 9") == normalized_text("A0 9")
+    except InputError as error:
+        assert str(error).startswith("patterns.0: ")
+        if "repeats are too many" in str(error):
+            assert "{" in pattern or "+" in pattern
+        else:
+            assert "not a valid regular expression" in str(error) and not compiles(pattern)
+        return
+    spelling = Formats([pattern]).spelling("A0 9")
+    if regex.fullmatch(pattern, "A0 9"):
+        assert spelling == "A0 9"
+    elif spelling is not None:
+        assert regex.fullmatch(pattern, spelling) and normalized_text(spelling) == normalized_text("A0 9")
+
+
+@given(st.from_regex(r"[A-Z]{2}[0-9]{2} [A-Z]{3}", fullmatch=True), st.sampled_from(["", " "]), st.integers(0, 7))
+@settings(derandomize=True, deadline=None, max_examples=300)
+def test_a_pattern_restores_the_gap_and_a_lookalike_of_a_plate(plate, gap, place):
+    misread = plate[:place] + plate[place].translate(str.maketrans("OI01", "01OI")) + plate[place + 1 :]
+    assert Formats([r"[A-Z]{2}\d{2} [A-Z]{3}"]).spelling(misread.replace(" ", gap)) == plate
 
 
 @pytest.mark.parametrize(

@@ -10,11 +10,14 @@ import pytest
 PATIENCE_S = 180.0
 """Only a failing test waits this long. It allows for a loaded machine and a first compilation."""
 
+NOT_INSTALLED = " is not installed"
+"""This ends the reason of each test that `require` skips, so that the summary can list what is missing."""
+
 
 def require(present: object, what: str) -> None:
-    """A test that lacks a program skips, except in CI."""
+    """Skips a test that lacks a program, or fails it in CI."""
     if not present:
-        (pytest.fail if os.environ.get("STREAMSR_REQUIRE_PROGRAMS") else pytest.skip)(f"{what} is not installed")
+        (pytest.fail if os.environ.get("STREAMSR_REQUIRE_PROGRAMS") else pytest.skip)(what + NOT_INSTALLED)
 
 
 def free_port() -> int:
