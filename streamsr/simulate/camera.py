@@ -12,11 +12,13 @@ from streamsr.core.geometry import Image, Matrix, Pixels, apply, magnification, 
 from streamsr.simulate.scene import Placed, Scene
 
 SUPERSAMPLE = 3.5
-"""Texels to a pixel. Signs are blurred at this size and then point-sampled, so they alias as real ones do."""
+"""Signs are blurred at this many texels to a pixel and then point-sampled, so they alias as real ones do."""
 
 
 @dataclass(frozen=True, slots=True)
 class Camera:
+    """A camera is a lens, a sensor, and the processing that comes before the codec."""
+
     blur_px: float = 0.45
     """The standard deviation of the lens's blur and the pixel's aperture together."""
     smear_px: tuple[float, float] = (0.0, 0.0)
@@ -41,7 +43,7 @@ class Camera:
 
 @dataclass(frozen=True, slots=True)
 class _Sprite:
-    """A sign as the lens shows it at one size."""
+    """A sprite is a sign as the lens shows it at one size."""
 
     texels: Image
     to_sign: Matrix

@@ -14,7 +14,7 @@ Motion = Callable[[int], Matrix]
 
 @dataclass(frozen=True, slots=True)
 class Placed:
-    """A sign in a scene. The place, height and angle are those of its first frame."""
+    """This is a sign in a scene. The place, height and angle are those of its first frame."""
 
     sign: Sign
     x: float
@@ -26,13 +26,16 @@ class Placed:
     """The relative change of size in each frame."""
     shear: float = 0.0
     frames: range = range(1 << 62)
+    stretch: float = 1.0
+    """The sign's width is scaled by this, as when it is seen from one side."""
 
     def pose(self, frame: int) -> Matrix:
-        """From the sign's texels to the scene."""
+        """Returns the transform from the sign's texels to the scene."""
         age = frame - self.frames.start
         rows, columns = self.sign.texels.shape[:2]
         x, y = self.x + age * self.velocity[0], self.y + age * self.velocity[1]
-        centred: Matrix = np.array([[1, self.shear, -(columns + self.shear * rows) / 2], [0, 1, -rows / 2], [0, 0, 1]])
+        skew: Matrix = np.array([[self.stretch, self.shear, 0], [0, 1, 0], [0, 0, 1]])
+        centred = skew @ similarity(-columns / 2, -rows / 2)
         return similarity(x, y, self.height_px / CAP * (1 + self.growth) ** age, self.angle) @ centred
 
 
@@ -58,11 +61,13 @@ def landscape(rng: np.random.Generator, width: int, height: int) -> Image:
 
 @dataclass(slots=True)
 class Scene:
+    """A scene is a background with signs before it, and the motion of the camera."""
+
     background: Image
     signs: list[Placed] = field(default_factory=list)
-    """From the farthest to the nearest."""
+    """They are listed from the farthest to the nearest."""
     motion: Motion = lambda frame: similarity()
-    """From the scene to the picture."""
+    """It gives each frame's transform from the scene to the picture."""
 
     def poses(self, frame: int) -> Iterator[tuple[Placed, Matrix]]:
         """The signs present in a frame, each with the transform from its texels to the picture."""

@@ -22,14 +22,14 @@ SEGMENTS = "seven segments"
 
 @dataclass(frozen=True, slots=True)
 class Style:
-    """How a sign looks. Lengths are in capital heights, and greys from 0 to 255."""
+    """A style is how a sign looks. Lengths are in capital heights, and greys from 0 to 255."""
 
     font: str | None = None
     """A font file, or SEGMENTS. None is the face built into Pillow, so that no font need be installed."""
     ink: float = 30.0
     paper: float = 220.0
     opacity: float = 1.0
-    """Of the paper. At 0 the letters lie straight on what is behind them."""
+    """The opacity of the paper. At 0 the letters lie straight on what is behind them."""
     margin: tuple[float, float] = (0.8, 0.6)
     pitch: float = 1.7
     align: float = 0.5
@@ -45,16 +45,22 @@ class Style:
 
 @dataclass(frozen=True, slots=True)
 class Line:
+    """A line is the truth about one line of text: what it says, and where it is."""
+
     text: str
     box: Box
     dark: bool
     """Whether the ink is darker than the paper."""
+    incidental: bool = False
+    """Whether it is small print or the like, which it is no mistake either to read or to miss."""
 
 
 @dataclass(frozen=True, slots=True)
 class Sign:
+    """A sign is a flat picture with its lines of text, whose boxes are in its own texels."""
+
     texels: Image
-    """[height, width, 2]: grey times opacity, and opacity."""
+    """The shape is [height, width, 2], and the channels are grey times opacity, and opacity."""
     lines: tuple[Line, ...]
 
 
@@ -82,8 +88,8 @@ def _glyph(path: str | None, character: str, shaped: bool) -> tuple[np.ndarray, 
     return np.asarray(canvas), advance
 
 
-def _letter(text: str, style: Style) -> Image:
-    """One line's coverage, 2 CAP high with the capitals in the middle, cut to its ink at both ends."""
+def lettering(text: str, style: Style) -> Image:
+    """Returns one line's coverage, 2 CAP high with the capitals in the middle, cut to its ink at both ends."""
     glyphs = [_glyph(style.font, piece, style.shaped) for piece in ([text] if style.shaped else text)]
     starts = np.cumsum([0.0] + [max(0.0, advance + style.spacing * CAP) for _, advance in glyphs]).round().astype(int)
     row = np.zeros((2 * CAP, starts[-1] + 5 * CAP), np.uint8)
@@ -101,7 +107,7 @@ def _letter(text: str, style: Style) -> Image:
 
 
 def draw_sign(texts: Sequence[str], style: Style) -> Sign:
-    rows = [_letter(text, style) for text in texts]
+    rows = [lettering(text, style) for text in texts]
     widest, pitch = max(row.shape[1] for row in rows), round(style.pitch * CAP)
     side, top = (round(margin * CAP) for margin in style.margin)
     pad = CAP // 2  # accents and descenders may overhang the paper

@@ -12,7 +12,7 @@ from streamsr.simulate.scene import Placed
 from streamsr.simulate.sign import CAP, Sign
 
 SHEET_TEXELS = 3
-"""To a pixel, so that a sheet's graphics are as sharp and as aliased as its text."""
+"""There are this many texels to a pixel, so that a sheet's graphics are as sharp and as aliased as its text."""
 
 
 def log_uniform(rng: random.Random, low: float, high: float) -> float:
@@ -23,7 +23,7 @@ def _whole(points: Matrix) -> np.ndarray:
     return points.round().astype(np.int32)
 
 
-def _shape(rng: random.Random, canvas: Pixels, kind: str, box: Box, grey: float) -> None:
+def draw_shape(rng: random.Random, canvas: Pixels, kind: str, box: Box, grey: float) -> None:
     centre, stroke = (round(box.x), round(box.y)), max(1, round(box.height / 8))
     if kind in ("disc", "ring"):
         cv2.circle(canvas, centre, round(abs(box.length) / 2), grey, -1 if kind == "disc" else 2 * stroke, cv2.LINE_AA)
@@ -36,7 +36,7 @@ def _shape(rng: random.Random, canvas: Pixels, kind: str, box: Box, grey: float)
         cv2.fillConvexPoly(canvas, _whole(box.corners()), grey, cv2.LINE_AA)
 
 
-def _any_shape(rng: random.Random) -> str:
+def any_shape(rng: random.Random) -> str:
     return rng.choice(("bar", "bar", "bar", "disc", "ring", "frame", "blot", "blot"))
 
 
@@ -52,13 +52,13 @@ def _rows_of_shapes(rng: random.Random, canvas: Pixels, size: float, grey: float
     columns, rows = rng.randint(2, 16), rng.choice((1, 1, 1, 2, 3, 6))
     area = _anywhere(rng, canvas, columns * step_x, rows * step_y)
     if ground is not None:
-        _shape(rng, canvas, "bar", area, ground)
-    kind, disorder = _any_shape(rng), rng.choice((0, 0.1, 0.3))
+        draw_shape(rng, canvas, "bar", area, ground)
+    kind, disorder = any_shape(rng), rng.choice((0, 0.1, 0.3))
     to_canvas = similarity(area.x, area.y, 1, area.angle)
     for row, column in np.ndindex(rows, columns):
         u, v = (column - (columns - 1) / 2 + rng.gauss(0, disorder / 2)) * step_x, (row - (rows - 1) / 2) * step_y
         box = Box(u, v, width * (1 + rng.gauss(0, disorder)), size).mapped(to_canvas)
-        _shape(rng, canvas, kind, box, grey + rng.gauss(0, 120 * disorder))
+        draw_shape(rng, canvas, kind, box, grey + rng.gauss(0, 120 * disorder))
 
 
 def _rule(rng: random.Random, canvas: Pixels, rule: Box, grey: float) -> None:
@@ -66,7 +66,7 @@ def _rule(rng: random.Random, canvas: Pixels, rule: Box, grey: float) -> None:
     dash = rng.choice((rule.length, rule.length, rule.height * rng.uniform(1, 8)))
     to_canvas = similarity(rule.x, rule.y, 1, rule.angle)
     for u in np.arange((dash - rule.length) / 2, rule.length / 2, dash * rng.uniform(1.4, 2)):
-        _shape(rng, canvas, "bar", Box(u, 0, dash, rule.height).mapped(to_canvas), grey)
+        draw_shape(rng, canvas, "bar", Box(u, 0, dash, rule.height).mapped(to_canvas), grey)
 
 
 def _code(rng: random.Random, canvas: Pixels, size: float, ink: float, paper: float) -> None:
@@ -79,7 +79,7 @@ def _code(rng: random.Random, canvas: Pixels, size: float, ink: float, paper: fl
     place[:] = code[: place.shape[0], : place.shape[1]]
 
 
-def _photograph(rng: random.Random, photos: Sequence[Pixels], width: int, height: int) -> Pixels:
+def photograph(rng: random.Random, photos: Sequence[Pixels], width: int, height: int) -> Pixels:
     photo = np.rot90(rng.choice(photos), rng.choice((0, 0, 0, 1, 2)))[:, :: rng.choice((1, -1))]
     photo = np.pad(photo, ((0, max(0, height - photo.shape[0])), (0, max(0, width - photo.shape[1]))), "reflect")
     top, left = rng.randint(0, photo.shape[0] - height), rng.randint(0, photo.shape[1] - width)
@@ -87,7 +87,7 @@ def _photograph(rng: random.Random, photos: Sequence[Pixels], width: int, height
 
 
 def outdoors(rng: random.Random, photos: Sequence[Pixels], width: int, height: int) -> Image:
-    canvas = cv2.resize(_photograph(rng, photos, width, height), None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
+    canvas = cv2.resize(photograph(rng, photos, width, height), None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
     for _ in range(rng.choice((0, 1, 2, 4, 8))):
         ground = rng.uniform(0, 255) if rng.random() < 0.6 else None
         _rows_of_shapes(rng, canvas, log_uniform(rng, 5, 40), rng.uniform(0, 255), ground)
@@ -108,7 +108,7 @@ def _decorate(rng: random.Random, canvas: Pixels, line: Box, ink: float) -> None
     if rng.random() < 0.35:
         size = rng.uniform(0.4, 1.8)
         mark = Box(side * (half + size / 2 + rng.uniform(0.4, 1.2)), rng.gauss(0, 0.2), size, size)
-        _shape(rng, canvas, _any_shape(rng), mark.mapped(to_canvas), ink)
+        draw_shape(rng, canvas, any_shape(rng), mark.mapped(to_canvas), ink)
     elif rng.random() < 0.15:
         leader = Box(side * (half + rng.uniform(2.6, 3.2)), rng.gauss(0, 0.4), 4, rng.uniform(0.1, 0.25))
         _rule(rng, canvas, leader.mapped(to_canvas), ink)
@@ -119,7 +119,7 @@ def sheet(
 ) -> Placed:
     """A label, form, dial or panel that fills the picture. Its graphics come near the lines, but not under them."""
     width, height = size
-    grain = _photograph(rng, photos, width, height).astype(np.float32)
+    grain = photograph(rng, photos, width, height).astype(np.float32)
     blank = np.clip(paper + (grain - grain.mean()) * rng.uniform(0, 0.002) * abs(ink - paper), 0, 255)
     blank = cv2.resize(blank.astype(np.uint8), None, fx=SHEET_TEXELS, fy=SHEET_TEXELS)
     canvas = blank.copy()
@@ -131,9 +131,11 @@ def sheet(
         if kind < 0.4:
             _rule(rng, canvas, _anywhere(rng, canvas, cap * log_uniform(rng, 2, 25), scale / 6), grey)
         elif kind < 0.87:
-            _shape(rng, canvas, _any_shape(rng), _anywhere(rng, canvas, scale * log_uniform(rng, 0.5, 2), scale), grey)
+            draw_shape(
+                rng, canvas, any_shape(rng), _anywhere(rng, canvas, scale * log_uniform(rng, 0.5, 2), scale), grey
+            )
         elif kind < 0.93:
-            _shape(rng, canvas, rng.choice(("frame", "bar")), _anywhere(rng, canvas, 6 * scale, 2 * scale), grey)
+            draw_shape(rng, canvas, rng.choice(("frame", "bar")), _anywhere(rng, canvas, 6 * scale, 2 * scale), grey)
         elif kind < 0.99:
             _rows_of_shapes(rng, canvas, 0.8 * scale, grey, None)
         else:

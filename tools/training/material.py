@@ -35,11 +35,13 @@ SKIMAGE_PHOTOS = ("brick.png", "camera.png", "chelsea.png", "coffee.png", "grass
 
 @dataclass(frozen=True)
 class Font:
+    """A font is a file, with the characters that it has and how often it is drawn."""
+
     path: str
     characters: frozenset[str]
     share: float
     script: str = ""
-    """Empty for Latin."""
+    """This is empty for Latin."""
 
 
 def installed(package: str) -> list[Path]:

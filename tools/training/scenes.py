@@ -20,6 +20,8 @@ from tools.training.texts import label, paragraph_line, random_text, readout
 
 @dataclass(frozen=True)
 class Recipe:
+    """A recipe gives the ranges from which a random clip of signs or print is drawn."""
+
     size: tuple[int, int]
     frames: int
     signs: int
@@ -30,27 +32,27 @@ class Recipe:
     blurs_high: float = 4.2
     """The least height of text, over the deviation of the camera's blur."""
     skew: float = 1.4
-    """Above 1 log_priors the smaller heights."""
+    """A value above 1 favours the smaller heights."""
     qualities: tuple[int, int, int] = (12, 32, 19)
-    """The codec's best, worst and commonest."""
+    """The codec's best, worst and commonest quality."""
     printed: float = 0.45
     """The share of scenes that are one printed sheet. In the rest, signs stand before a photograph."""
     faces: str = ""
-    """Only the fonts with this in their path."""
+    """Only the fonts with this in their path are used."""
     photos_held_out: bool | None = None
     """None draws on all the photographs."""
     scripts: float = 0.0
     """The share of signs that are not in Latin letters."""
 
 
-def _greys(rng: random.Random) -> tuple[float, float]:
-    """Of ink and paper."""
+def random_greys(rng: random.Random) -> tuple[float, float]:
+    """Returns the greys of the ink and the paper."""
     contrast = rng.uniform(90, 230) if rng.random() < 0.8 else rng.uniform(35, 90)
     dark = rng.uniform(0, 250 - contrast)
     return (dark, dark + contrast) if rng.random() < 0.55 else (dark + contrast, dark)
 
 
-def _lettering(rng: random.Random, recipe: Recipe) -> tuple[Font, Style]:
+def random_lettering(rng: random.Random, recipe: Recipe) -> tuple[Font, Style]:
     choices = [font for font in fonts(recipe.held_out) if recipe.faces in font.path]
     if recipe.scripts and rng.random() < recipe.scripts:
         choices = scripts.fonts()
@@ -66,7 +68,7 @@ def _lettering(rng: random.Random, recipe: Recipe) -> tuple[Font, Style]:
     )
 
 
-def _writable(rng: random.Random, font: Font, text: str) -> str:
+def writable(rng: random.Random, font: Font, text: str) -> str:
     if font.script:
         return scripts.random_text(rng, font)
     text = text if "A" in font.characters else readout(rng)
@@ -89,11 +91,11 @@ def _lit(rng: random.Random, sign: Sign) -> Sign:
     return sign
 
 
-def _sign(rng: random.Random, recipe: Recipe, behind: float) -> Sign:
+def random_sign(rng: random.Random, recipe: Recipe, behind: float) -> Sign:
     """`behind` is the grey of the background, which bare letters must stand out from."""
-    font, style = _lettering(rng, recipe)
+    font, style = random_lettering(rng, recipe)
     texts = [random_text(rng) for _ in range(rng.choice((1, 1, 1, 1, 2, 2, 3, 5)))]
-    ink, paper = _greys(rng)
+    ink, paper = random_greys(rng)
     opacity = rng.choice(9 * (1,) + (0.8, 0))
     if opacity < 1:
         paper, ink = behind, rng.uniform(0, behind / 3) if behind > 128 else 255 - rng.uniform(0, 60)
@@ -108,19 +110,19 @@ def _sign(rng: random.Random, recipe: Recipe, behind: float) -> Sign:
     if rng.random() < 0.04:  # a speed limit, a route's shield or a badge
         texts = [str(rng.randrange(10 ** rng.randint(1, 3)))]
         style = replace(style, trim="round", margin=(rng.uniform(0.05, 0.4), rng.uniform(0.1, 0.7)))
-    return _lit(rng, draw_sign([_writable(rng, font, text) for text in texts], style))
+    return _lit(rng, draw_sign([writable(rng, font, text) for text in texts], style))
 
 
 def _print(rng: random.Random, recipe: Recipe, ink: float, paper: float, labels: float) -> Sign:
     """Bare text. `labels` is the probability of a few characters rather than longer lines."""
-    font, style = _lettering(rng, recipe)
+    font, style = random_lettering(rng, recipe)
     if rng.random() < labels:
         texts = [label(rng) for _ in range(rng.choice((1, 1, 1, 2)))]
     else:
         write = rng.choice((random_text, paragraph_line))
         texts = [write(rng) for _ in range(rng.choice((1, 1, 2, 3, 5)))]
     style = replace(style, ink=ink, paper=paper, opacity=0, margin=(0.5, 0))
-    return draw_sign([_writable(rng, font, text) for text in texts], style)
+    return draw_sign([writable(rng, font, text) for text in texts], style)
 
 
 def random_camera(rng: random.Random) -> Camera:
@@ -155,7 +157,7 @@ def random_scene(rng: random.Random, recipe: Recipe, camera: Camera) -> Scene:
     """Text that is never too blurred for the camera to show."""
     width, height = recipe.size
     moving, printed = rng.random() < 0.9, rng.random() < recipe.printed
-    greys, labels = _greys(rng), rng.choice((0.2, 0.7, 0.95))
+    greys, labels = random_greys(rng), rng.choice((0.2, 0.7, 0.95))
     photos = photographs(recipe.photos_held_out)
     scene = Scene(np.full((height, width), greys[1], np.float32) if printed else outdoors(rng, photos, width, height))
     if moving:
@@ -170,7 +172,9 @@ def random_scene(rng: random.Random, recipe: Recipe, camera: Camera) -> Scene:
     while len(scene.signs) < recipe.signs * (3 if printed else 1) and misses < 3:
         turn = rng.choice((math.pi / 2, -math.pi / 2, rng.uniform(-math.pi, math.pi)))
         placed = Placed(
-            _print(rng, recipe, *greys, labels) if printed else _sign(rng, recipe, float(scene.background.mean())),
+            _print(rng, recipe, *greys, labels)
+            if printed
+            else random_sign(rng, recipe, float(scene.background.mean())),
             x=0,
             y=0,
             height_px=smallest * (tallest / smallest) ** (rng.random() ** recipe.skew),

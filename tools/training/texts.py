@@ -29,15 +29,15 @@ def _word(rng: random.Random) -> str:
     return words[min(len(words) - 1, int(cumulative.searchsorted(rng.random())))]
 
 
-def _fill(rng: random.Random, pattern: str) -> str:
+def fill(rng: random.Random, pattern: str) -> str:
     pools = {"A": string.ascii_uppercase, "9": string.digits, "X": string.ascii_uppercase + 2 * string.digits}
     return "".join(rng.choice(pools.get(symbol, symbol)) for symbol in pattern)
 
 
-def _words(rng: random.Random) -> str:
+def phrase(rng: random.Random) -> str:
     words = [_word(rng) for _ in range(rng.choice((1, 1, 2, 2, 2, 3)))]
     if rng.random() < 0.15:
-        words.insert(rng.randrange(len(words) + 1), _fill(rng, rng.choice(("9", "99", "999", "A9", "AA", "&", "-"))))
+        words.insert(rng.randrange(len(words) + 1), fill(rng, rng.choice(("9", "99", "999", "A9", "AA", "&", "-"))))
     case = rng.choice((str.upper, str.upper, str.upper, str.title, str.title, str.capitalize, str.capitalize, str))
     return case(" ".join(words))
 
@@ -54,18 +54,18 @@ def _sentence(rng: random.Random, most: int = 5) -> str:
 
 def _code(rng: random.Random) -> str:
     if rng.random() < 0.55:
-        return _fill(rng, rng.choice(CODES))
+        return fill(rng, rng.choice(CODES))
     groups = [rng.choice("AA9XX") * rng.randint(1, 4) for _ in range(rng.randint(1, 3))]
-    return _fill(rng, rng.choice(("", " ", " ", "-", "/", ".")).join(groups))
+    return fill(rng, rng.choice(("", " ", " ", "-", "/", ".")).join(groups))
 
 
 def readout(rng: random.Random) -> str:
     """What a seven-segment display shows."""
-    return "-" * (rng.random() < 0.15) + _fill(rng, rng.choice(READOUTS))
+    return "-" * (rng.random() < 0.15) + fill(rng, rng.choice(READOUTS))
 
 
 def label(rng: random.Random) -> str:
-    return _fill(rng, rng.choice(LABELS))
+    return fill(rng, rng.choice(LABELS))
 
 
 def paragraph_line(rng: random.Random) -> str:
@@ -74,7 +74,7 @@ def paragraph_line(rng: random.Random) -> str:
 
 def _quantity(rng: random.Random) -> str:
     return rng.choice(("{0}", "{0}", "{0}", "{0}", "{0}{1}", "{2}{0}")).format(
-        _fill(rng, rng.choice(NUMBERS)), rng.choice(UNITS), rng.choice("$$£€#")
+        fill(rng, rng.choice(NUMBERS)), rng.choice(UNITS), rng.choice("$$£€#")
     )
 
 
@@ -90,5 +90,5 @@ def _jumble(rng: random.Random) -> str:
 
 def random_text(rng: random.Random) -> str:
     weights = 32, 15, 28, 12, 3, 2, 8
-    (kind,) = rng.choices((_words, _sentence, _code, _quantity, _address, _jumble, label), weights)
+    (kind,) = rng.choices((phrase, _sentence, _code, _quantity, _address, _jumble, label), weights)
     return kind(rng)[:26].strip()
