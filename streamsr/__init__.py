@@ -5,6 +5,7 @@ import os
 from typing import TYPE_CHECKING
 
 from streamsr.config.methods import Methods
+from streamsr.core.process import limit_process
 from streamsr.errors import InputError
 
 if TYPE_CHECKING:
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from streamsr.events import TextEvent
     from streamsr.transport.subscription import Subscription
 
-__all__ = ["Enhanced", "InputError", "Methods", "Subscription", "TextEvent", "enhance", "read"]
+__all__ = ["Enhanced", "InputError", "Methods", "Subscription", "TextEvent", "enhance", "limit_process", "read"]
 __version__ = "0.1.0"
 
 # onnxruntime reads this when it is imported. streamsr contacts no host that the user did not name.

@@ -1,7 +1,6 @@
 """The `streamsr` command: its arguments, its help and its exit status."""
 
 import io
-import os
 import re
 import resource
 import signal
@@ -17,6 +16,7 @@ from streamsr import __version__
 from streamsr.cli.output import complain
 from streamsr.config import defaults
 from streamsr.config.methods import DetectorName, EstimatorName, Methods, ReaderName, RegistrationName
+from streamsr.core.process import limit_process
 from streamsr.core.redact import origin, printable, redact
 from streamsr.errors import InputError
 
@@ -41,7 +41,7 @@ MinConfidence = Annotated[
     float | None,
     Option(
         metavar="0..1",
-        help=f"Report readings this sure; 0 gives the best guess at every line.  [default: {defaults.MIN_CONFIDENCE}]",
+        help=f"The least confidence to report; 0 gives every best guess.  [default: {defaults.MIN_CONFIDENCE}]",
     ),
 ]
 DetectorFlag = Annotated[DetectorName | None, Option(help="What finds the lines.  [default: net]")]
@@ -121,7 +121,7 @@ def run(
     language: Language = None,
 ) -> None:
     """Watch cameras, and publish the text in them over ZeroMQ."""
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Until the daemon listens for it.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # The daemon sets its handler later.
     from streamsr.cli.run import run_daemon
 
     flags = _pipeline_flags(context)
@@ -191,9 +191,9 @@ def enhance(
     end: Annotated[
         float | None, Option(parser=_seconds, metavar="TIME", help="[default: the end, or 4 s on with a --box]")
     ] = None,
-    compare: Annotated[bool, Option("--compare", help="Show every estimator, on one sheet.")] = False,
+    compare: Annotated[bool, Option("--compare", help="Show every estimator, in one picture.")] = False,
     min_confidence: Annotated[
-        float | None, Option(metavar="0..1", help="Show only the lines read this surely.  [default: 0]")
+        float | None, Option(metavar="0..1", help="Show only the lines read with this confidence.  [default: 0]")
     ] = None,
     detector: DetectorFlag = None,
     registration: RegistrationFlag = None,
@@ -204,6 +204,7 @@ def enhance(
 ) -> None:
     """Write pictures of each line: one frame beside its reconstruction."""
     place = None if box is None else _box(box)
+    limit_process()
     from streamsr.cli.enhance import enhance_files
 
     enhance_files(files, out, place, scale, start, end, compare, **_pipeline_flags(context))
@@ -285,7 +286,7 @@ def pull() -> None:
 
 
 def _hide_secrets() -> None:
-    """From `ps`, and from the arguments that a forked child shows."""
+    """Hides the arguments' passwords from `ps`, for this process and those that it forks."""
     shown = [origin(argument) if "://" in argument else argument for argument in sys.argv[1:]]
     if shown != sys.argv[1:]:
         from setproctitle import setproctitle
@@ -296,9 +297,7 @@ def _hide_secrets() -> None:
 
 def main() -> None:
     _hide_secrets()
-    # Each camera has a process, so each library gets one thread. They read these when they are first imported.
-    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"):
-        os.environ[name] = "1"
+    limit_process(video=False)  # The commands that decode call it again.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A sign may be in a script that the locale lacks.
     try:

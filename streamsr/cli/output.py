@@ -12,7 +12,7 @@ def complain(message: str) -> None:
 
 
 def show(message: Message, as_json: bool) -> None:
-    """Prints an event at once. People are spared the heartbeats."""
+    """Prints an event at once. Heartbeats are printed only as JSON."""
     if as_json:
         print(encode(message), flush=True)
     elif message["type"] != "heartbeat":

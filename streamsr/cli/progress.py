@@ -14,7 +14,7 @@ REDRAW_S = 0.1
 
 @contextmanager
 def progress(name: str, hidden: bool) -> Iterator[Callable[[float, float | None], None]]:
-    """Gives what to call with the time reached, and the whole duration. It has no thread, so a fork is safe."""
+    """Gives a function to call with the time reached and the duration. It has no thread, so a fork is safe."""
     console = Console(stderr=True)
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
     hidden = hidden or not console.is_terminal

@@ -1,73 +1,77 @@
 """`streamsr read`"""
 
-import ctypes
 import importlib
 import itertools
 import signal
 import sys
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from multiprocessing.sharedctypes import RawValue
 
 from streamsr.cli.output import complain, show
 from streamsr.cli.progress import progress
 from streamsr.cli.table import SightingTable
 from streamsr.config.settings import Config, with_flags
-from streamsr.errors import InputError, SourceError
-from streamsr.events import envelop
+from streamsr.core.process import limit_process
+from streamsr.errors import InputError
+from streamsr.events import TextEvent, envelop
 from streamsr.inference import download
-from streamsr.inference.ppocr import load_ppocr
-from streamsr.worker.file_pool import FilePool, FileReport
-from streamsr.worker.file_worker import Done, FileJob, Progress
+from streamsr.worker.job import Job, load_second_reader
+from streamsr.worker.pool import WorkerPool
+from streamsr.worker.protocol import Outcome, Report
 
 INTERRUPTED = 130
 
 
 def read_files(files: Sequence[str], as_json: bool, **flags: object) -> int:
     """Returns the exit status. A bad file gets its line, and the rest are still read."""
-    config, path = with_flags(Config(), files, **flags), download.find()
-    job = FileJob(config, load_ppocr(path) if path else None, RawValue(ctypes.c_bool))
+    limit_process()
+    config, second_reader = with_flags(Config(), files, **flags), download.find()
+    # The workers inherit what is loaded here.
+    load_second_reader(second_reader)
     if len(config.cameras) > 1:
-        importlib.import_module("streamsr.pipeline")  # once, and not in each worker
+        importlib.import_module("streamsr.worker.analyzer")
+    jobs = (
+        Job(camera, config.min_confidence, second_reader, config.methods, realtime=False, evidence=False)
+        for camera in config.cameras.values()
+    )
 
     def interrupt(*_: object) -> None:
         """Ctrl-C stops after this frame, and shows what was read. A second one stops at once."""
-        job.interrupted.value = True
+        pool.stop()
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
-    signal.signal(signal.SIGINT, interrupt)
-    pool, seqs, status = FilePool(job, config.cameras.values()), itertools.count(1), 0
-    for name in config.cameras:
-        try:
-            _show_file(name, pool.next_file(), seqs if as_json else None)
-        except SourceError as error:
-            complain(str(error))
-            status = 1
-        if job.interrupted.value and not pool.has_started_more:
-            return INTERRUPTED
-    return status
+    seqs, status = itertools.count(1), 0
+    with WorkerPool(jobs) as pool:
+        signal.signal(signal.SIGINT, interrupt)
+        for name, reports in zip(config.cameras, pool, strict=False):
+            outcome = _show_file(name, reports, seqs if as_json else None)
+            if outcome.fatal:
+                raise InputError(outcome.error)
+            if outcome.error:
+                complain(outcome.error)
+                status = 1
+    return INTERRUPTED if pool.stopped else status
 
 
-def _show_file(name: str, messages: Iterator[FileReport], seqs: Iterator[int] | None) -> None:
-    """As JSON if there are `seqs`, and else as a table."""
+def _show_file(name: str, reports: Iterator[Report], seqs: Iterator[int] | None) -> Outcome:
+    """Prints JSON if there are `seqs`, and otherwise a table."""
     table: SightingTable | None = None
-    label, end = "", None
+    label, outcome = "", Outcome()
     # A bar would tear the lines of JSON, if both went to the terminal.
     with progress(name, hidden=bool(seqs) and sys.stdout.isatty()) as reached:
-        for message in messages:
-            if isinstance(message, Progress):
-                label = message.label
+        for report in reports:
+            if report.progress:
+                label = report.progress.label
                 table = table or (None if seqs else SightingTable(label))
-                reached(message.reached_s, message.duration_s)
-            elif isinstance(message, Done | InputError):
-                end = message
-            elif seqs:
-                show(envelop(message, name, datetime.now(UTC), next(seqs)), as_json=True)
-            elif table:
-                table.add(message)
+                reached(report.progress.reached_s, report.progress.duration_s)
+            for event in report.events:
+                if seqs:
+                    show(envelop(event, name, datetime.now(UTC), next(seqs)), as_json=True)
+                elif table and isinstance(event, TextEvent):
+                    table.add(event)
+            outcome = report.outcome or outcome
     if table:
         table.print()
-    if isinstance(end, InputError):
-        raise end
-    if end and end.damage:
-        complain(f"{label}: {end.damage}")
+    if outcome.damage:
+        complain(f"{label}: {outcome.damage}")
+    return outcome

@@ -12,6 +12,8 @@ PAGE_ROWS = 2000
 
 
 class SightingTable:
+    """This collects a file's sightings, and prints a row for each."""
+
     def __init__(self, title: str) -> None:
         self._title = printable(title)
         self._open: dict[str, TextEvent] = {}

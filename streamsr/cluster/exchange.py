@@ -1,4 +1,4 @@
-"""The daemon's end of the wire: takes every actor's reports, each once and in order."""
+"""The daemon's end of the cluster's protocol. It takes every actor's reports, each once and in order."""
 
 import asyncio
 import json
@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import zmq
 import zmq.asyncio
 
-from streamsr.cluster.wire import BEAT_S, ENDING, Answer, Ending, Ticket
+from streamsr.cluster.wire import EXIT, HEARTBEAT_S, Ack, Exit, Ticket
 from streamsr.transport.sockets import admit, bind, keep_alive, wake
 from streamsr.worker.process import MAX_REPORT_BYTES
 from streamsr.worker.protocol import Report, read_report
@@ -21,20 +21,22 @@ MAX_BATCH, BATCH_EVERY_S = 1000, 0.01
 
 @dataclass(slots=True)
 class Run:
-    """One run of one camera's process."""
+    """This is the daemon's state for one run of a camera's worker."""
 
     ticket: Ticket
     on_report: Callable[[Report], None]
-    ending: "asyncio.Future[Ending]" = field(default_factory=asyncio.Future)
+    exit: "asyncio.Future[Exit]" = field(default_factory=asyncio.Future)
     peer: bytes | None = None
     taken: int = 0
     heard: bool = False
-    """Set by each message, for whoever is watching to clear."""
+    """Each message sets this, and the run's supervisor clears it."""
     stop: bool = False
-    answered_s: float = 0.0
+    acked_s: float = 0.0
 
 
 class Exchange:
+    """The exchange is the socket on which the daemon receives and acknowledges the reports of all actors."""
+
     def __init__(self, host: str, together: Callable[[], AbstractContextManager[None]]) -> None:
         """The reports that come at one time are handled inside `together`."""
         self._together = together
@@ -45,7 +47,7 @@ class Exchange:
             stack.callback(context.destroy)
             stack.enter_context(admit(context, lambda key: key == self._client_keys[0]))
             self._waiter = stack.enter_context(context.socket(zmq.ROUTER))
-            self._socket = zmq.Socket(self._waiter)  # The same socket, without asyncio's cost for each message.
+            self._socket = zmq.Socket(self._waiter)  # It is the same socket, without asyncio's cost for each message.
             self._socket.curve_server, self._socket.curve_secretkey = True, secret_key
             self._socket.linger, self._socket.maxmsgsize, self._socket.backlog = 0, MAX_REPORT_BYTES, 4096
             self._socket.rcvhwm = self._socket.sndhwm = 100
@@ -63,10 +65,10 @@ class Exchange:
         finally:
             del self._runs[run.ticket.run]
 
-    def answer(self, run: Run, view: bool = False) -> None:
+    def acknowledge(self, run: Run, view: bool = False) -> None:
         if run.peer:
-            run.answered_s = time.monotonic()
-            self._send(run.peer, Answer(run.taken, run.stop, view))
+            run.acked_s = time.monotonic()
+            self._send(run.peer, Ack(run.taken, run.stop, view))
             wake(self._waiter)
 
     async def serve(self) -> None:
@@ -86,19 +88,19 @@ class Exchange:
         self._resources.close()
 
     def _take(self, peer: bytes, *frames: bytes) -> None:
-        if len(frames) != 3 or not (run := self._runs.get(frames[0])) or run.ending.done():
-            self._send(peer, Answer(-1))
+        if len(frames) != 3 or not (run := self._runs.get(frames[0])) or run.exit.done():
+            self._send(peer, Ack(-1))
             return
         run.peer, run.heard = peer, True
         if frames[1] == b"%d" % (run.taken + 1):
             run.taken += 1
             try:
-                body = Ending(*json.loads(frames[2][1:])) if frames[2].startswith(ENDING) else read_report(frames[2])
+                body = Exit(*json.loads(frames[2][1:])) if frames[2].startswith(EXIT) else read_report(frames[2])
             except (ValueError, TypeError):
-                body = Ending("sent a malformed report", "")
-            run.ending.set_result(body) if isinstance(body, Ending) else run.on_report(body)
-        if run.ending.done() or time.monotonic() - run.answered_s >= 0.9 * BEAT_S:
-            self.answer(run)
+                body = Exit("sent a malformed report", "")
+            run.exit.set_result(body) if isinstance(body, Exit) else run.on_report(body)
+        if run.exit.done() or time.monotonic() - run.acked_s >= 0.9 * HEARTBEAT_S:
+            self.acknowledge(run)
 
-    def _send(self, peer: bytes, answer: Answer) -> None:
-        self._socket.send_multipart([peer, json.dumps(answer).encode()], zmq.DONTWAIT)
+    def _send(self, peer: bytes, ack: Ack) -> None:
+        self._socket.send_multipart([peer, json.dumps(ack).encode()], zmq.DONTWAIT)

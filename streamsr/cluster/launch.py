@@ -9,10 +9,10 @@ from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import replace
 from types import ModuleType
 
-from streamsr.cluster.actor import CameraActor
 from streamsr.cluster.exchange import Exchange
+from streamsr.cluster.ray_setup import CAMERA_SLOT, import_ray
 from streamsr.cluster.remote import Place, RemoteProcess
-from streamsr.cluster.tame import ROOM, import_ray
+from streamsr.cluster.uplink import CameraActor
 from streamsr.cluster.wire import Ticket
 from streamsr.config.addresses import split_address
 from streamsr.core.redact import redact
@@ -20,8 +20,9 @@ from streamsr.daemon.preflight import can_move
 from streamsr.daemon.service import Daemon
 from streamsr.errors import InputError
 from streamsr.inference import download
+from streamsr.worker.job import Job
 from streamsr.worker.process import CameraProcess, Launch, Process
-from streamsr.worker.protocol import Job, Report
+from streamsr.worker.protocol import Report
 
 
 def connect(cluster: str) -> ModuleType:
@@ -36,20 +37,29 @@ def connect(cluster: str) -> ModuleType:
             f"no cluster's first node is on this machine at {cluster}; start: streamsr node {cluster}"
         ) from None
     try:
-        with _hushed():
+        with _without_stderr():
             ray.init(cluster, _node_ip_address=host, log_to_driver=False, configure_logging=False)
-    except Exception as error:  # Ray has many kinds.
-        raise InputError(f"cannot join the cluster at {cluster}: {_gist(error)}") from None
+    except Exception as error:  # Ray's errors have no common base.
+        raise InputError(f"cannot join the cluster at {cluster}: {_first_line(error)}") from None
     logging.getLogger("ray").setLevel(logging.ERROR)
     return ray
 
 
-def _gist(error: BaseException) -> str:
+def node_capacities(cluster: str) -> list[int]:
+    """Returns how many cameras each live node has room for."""
+    ray = connect(cluster)
+    try:
+        return [round(node["Resources"].get(CAMERA_SLOT, 0)) for node in ray.nodes() if node["Alive"]]
+    finally:
+        ray.shutdown()
+
+
+def _first_line(error: BaseException) -> str:
     return redact(str(getattr(error, "cause", None) or error).partition("\n")[0])
 
 
 @contextmanager
-def _hushed() -> Iterator[None]:
+def _without_stderr() -> Iterator[None]:
     """Until it has a log of its own, Ray's native code writes to ours."""
     with open(os.devnull, "wb") as nowhere, open(os.dup(2), "wb") as log:
         os.dup2(nowhere.fileno(), 2)
@@ -63,18 +73,19 @@ def _hushed() -> Iterator[None]:
 async def on_ray(daemon: Daemon) -> AsyncIterator[Launch]:
     assert daemon.config.cluster
     ray = connect(daemon.config.cluster)
-    actors = ray.remote(num_cpus=0, resources={ROOM: 1}, scheduling_strategy="SPREAD")(CameraActor)
+    actors = ray.remote(num_cpus=0, resources={CAMERA_SLOT: 1}, scheduling_strategy="SPREAD")(CameraActor)
 
     @contextmanager
     def place(name: str, job: Job, ticket: Ticket) -> Iterator[Callable[[], str | None]]:
         ticket = replace(ticket, second_reader=download.setting(daemon.config.ppocr))
         try:
             actor = actors.remote()
-            call = actor.run.remote(name, job, ticket).future()  # Not the constructor's arguments, which Ray stores.
+            # Ray stores a constructor's arguments, and these hold secrets.
+            call = actor.run.remote(name, job, ticket).future()
         except ray.exceptions.RayError as error:
-            raise OSError(0, _gist(error)) from None
+            raise OSError(0, _first_line(error)) from None
         try:
-            yield lambda: _gist(failed) if call.done() and (failed := call.exception()) else None
+            yield lambda: _first_line(failed) if call.done() and (failed := call.exception()) else None
         finally:
             with suppress(ray.exceptions.RayError):
                 ray.kill(actor)
@@ -88,10 +99,10 @@ async def on_ray(daemon: Daemon) -> AsyncIterator[Launch]:
 
 @asynccontextmanager
 async def through(daemon: Daemon, host: str, place: Place) -> AsyncIterator[Launch]:
-    """Files, devices and loopback sources stay on this machine."""
+    """Gives a launcher that runs cameras through `place`. Files, devices and loopback sources stay on this machine."""
 
     def launch(name: str, job: Job, on_report: Callable[[Report], None]) -> Process:
-        if can_move(job.url):
+        if can_move(job.camera.url):
             return RemoteProcess(exchange, place, name, job, on_report)
         return CameraProcess(name, job, on_report)
 

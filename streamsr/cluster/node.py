@@ -11,13 +11,13 @@ from contextlib import redirect_stdout, suppress
 
 import platformdirs
 
-from streamsr.cluster.tame import ROOM, import_ray, token_path
+from streamsr.cluster.ray_setup import CAMERA_SLOT, import_ray, token_path
 from streamsr.config.addresses import check_cluster, split_address
 from streamsr.errors import InputError
 from streamsr.transport.keys import write_secret
 from streamsr.worker import children
 
-CAMERAS_A_CORE = 3
+CAMERAS_PER_CORE = 3
 OBJECT_STORE_BYTES = 100_000_000
 """No picture goes through Ray, so this is about the least that it accepts."""
 HEALTH = {"health_check_period_ms": 1000, "health_check_timeout_ms": 1000, "health_check_failure_threshold": 9}
@@ -33,9 +33,9 @@ def run_node(cluster: str, address: str | None, cameras: int | None) -> None:
         raise InputError(f"CLUSTER and --address: {error}") from None
     except OSError:
         raise InputError(f"{own} is not an address of this machine; give this one's with --address") from None
-    room = CAMERAS_A_CORE * children.cores() if cameras is None else cameras
+    room = CAMERAS_PER_CORE * children.cores() if cameras is None else cameras
     cpus = f"--num-cpus={children.cores() if room else 0}"  # Ray starts so many actors at once.
-    arguments = [f"--node-ip-address={own}", cpus, "--num-gpus=0", f"--resources={json.dumps({ROOM: room})}"]
+    arguments = [f"--node-ip-address={own}", cpus, "--num-gpus=0", f"--resources={json.dumps({CAMERA_SLOT: room})}"]
     arguments += [f"--object-store-memory={OBJECT_STORE_BYTES}", "--disable-usage-stats", "--include-log-monitor=false"]
     if own == host:
         _make_token()
@@ -50,7 +50,7 @@ def run_node(cluster: str, address: str | None, cameras: int | None) -> None:
     print("starting the node; the first time takes a minute", file=sys.stderr, flush=True)
     if room:
         subprocess.run([sys.executable, "-P", "-c", "import streamsr.pipeline"], env=children.environment(), check=True)
-    _leave_home()
+    _use_private_home()
     ready = f"ready, with room for {room} cameras; it runs until it is stopped"
     if own == host:
         ready += f"\nOn each other node, copy {token}, and run: streamsr node {cluster} --address IP"
@@ -59,7 +59,7 @@ def run_node(cluster: str, address: str | None, cameras: int | None) -> None:
 
 
 class _Banner(io.StringIO):
-    """Ray's own advises `ray start`, which would make a node without our settings."""
+    """This replaces Ray's start-up message, which advises `ray start` and so a node without our settings."""
 
     def __init__(self, ready: str) -> None:
         super().__init__()
@@ -80,7 +80,7 @@ def _make_token() -> None:
         raise InputError(f"cannot write {token_path()}: {error.strerror}") from None
 
 
-def _leave_home() -> None:
+def _use_private_home() -> None:
     """Ray asks the clouds' metadata addresses where it is, unless its home folder has this file."""
     home = platformdirs.user_cache_path("streamsr") / "ray-home"
     try:

@@ -1,4 +1,4 @@
-"""A camera's process on another machine, as its supervisor sees it."""
+"""Supervises a camera's worker on another machine."""
 
 import asyncio
 from collections.abc import Callable
@@ -6,17 +6,20 @@ from contextlib import AbstractContextManager
 
 from streamsr.cluster.exchange import Exchange, Run
 from streamsr.cluster.wire import LEASE_S, Ticket
-from streamsr.worker.protocol import Job, Report
+from streamsr.worker.job import Job
+from streamsr.worker.protocol import Report
 
 TICK_S, PLACING_S = 1.0, 30.0
 LOST_S = LEASE_S + 3
 """By then its actor has stopped reading, wherever it is."""
 
 Place = Callable[[str, Job, Ticket], AbstractContextManager[Callable[[], str | None]]]
-"""Has an actor run the job, for as long as it is entered. What it gives tells why that actor has failed, if it has."""
+"""An actor runs the job while this is entered. It gives a function that returns why the actor failed, if it has."""
 
 
 class RemoteProcess:
+    """This is one run of a camera's worker on a node of the cluster."""
+
     def __init__(
         self, exchange: Exchange, place: Place, name: str, job: Job, on_report: Callable[[Report], None]
     ) -> None:
@@ -30,14 +33,14 @@ class RemoteProcess:
             self._run, stopping = run, asyncio.ensure_future(stop.wait())
             quiet_s = stopped_s = 0.0
             try:
-                while not run.ending.done():
-                    waits: list[asyncio.Future[object]] = [run.ending, *([] if run.stop else [stopping])]  # type: ignore[list-item]
+                while not run.exit.done():
+                    waits: list[asyncio.Future[object]] = [run.exit, *([] if run.stop else [stopping])]  # type: ignore[list-item]
                     await asyncio.wait(waits, timeout=TICK_S, return_when=asyncio.FIRST_COMPLETED)
                     quiet_s, run.heard = 0.0 if run.heard else quiet_s + TICK_S, False
                     if stop.is_set():
                         run.stop, stopped_s = True, stopped_s + TICK_S
-                        self._exchange.answer(run)
-                        # One that is out of reach reads on until its lease is over, and must not meet its heir.
+                        self._exchange.acknowledge(run)
+                        # An unreachable actor reads until its lease ends, and must not overlap with the next.
                         if not run.peer or stopped_s > LOST_S:
                             return "did not stop"
                     if not run.peer and (cause := failure()):
@@ -51,12 +54,12 @@ class RemoteProcess:
             finally:
                 self._run = None
                 stopping.cancel()
-        fault, self.output = run.ending.result()
+        fault, self.output = run.exit.result()
         return fault
 
     def ask_for_view(self) -> None:
         if self._run:
-            self._exchange.answer(self._run, view=True)
+            self._exchange.acknowledge(self._run, view=True)
 
     def _report(self, report: Report) -> None:
         self.started = True

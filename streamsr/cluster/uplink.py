@@ -1,4 +1,4 @@
-"""A node's end of the wire: runs a camera's process, and keeps each report until the daemon has it."""
+"""A node's end of the cluster's protocol: the actor that Ray runs for each camera, and its link to the daemon."""
 
 import asyncio
 import json
@@ -10,21 +10,50 @@ from dataclasses import replace
 import zmq
 import zmq.asyncio
 
-from streamsr.cluster.wire import BEAT_S, ENDING, LEASE_S, Answer, Ending, Ticket
+from streamsr import __version__
+from streamsr.cluster.wire import EXIT, HEARTBEAT_S, LEASE_S, Ack, Exit, Ticket
+from streamsr.errors import InputError
+from streamsr.inference import download
+from streamsr.worker import probe
+from streamsr.worker.job import Job
 from streamsr.worker.process import CameraProcess
-from streamsr.worker.protocol import Job, Report, to_line
+from streamsr.worker.protocol import Report, to_line
 
 RESEND_S, STATS_EVERY_S = 3.0, 2.0
-MAX_KEPT_BYTES = 128 << 20
+MAX_UNACKED_BYTES = 128 << 20
+
+
+class CameraActor:
+    """Ray runs one of these for each camera."""
+
+    async def run(self, name: str, job: Job, ticket: Ticket) -> None:
+        """The second reader and the graphics device are this node's own."""
+        if ticket.version != __version__:
+            raise InputError(f"its node has streamsr {__version__}, and the daemon {ticket.version}")
+        found, warnings = download.find(ticket.second_reader), []
+        if found and not await asyncio.to_thread(found.exists):
+            found = None
+        if job.second_reader and not found:
+            warnings.append("its node has no second reader; run there: streamsr models pull")
+        job = replace(job, second_reader=found)
+        if job.camera.hwaccel:
+            try:
+                await asyncio.to_thread(probe.ask, "decoder", job.camera.hwaccel)
+            except InputError as error:
+                job = job.with_camera(hwaccel=None)
+                warnings.append(f"no hardware decoding on its node: {error}")
+        await Uplink(name, job, ticket, warnings).run()
 
 
 class Uplink:
+    """An uplink runs a camera's worker, and keeps each of its reports until the daemon has acknowledged it."""
+
     def __init__(self, name: str, job: Job, ticket: Ticket, warnings: Sequence[str] = ()) -> None:
         self._ticket, self._process = ticket, CameraProcess(name, job, self._on_report)
-        self._kept: deque[tuple[int, bytes]] = deque()
+        self._unacked: deque[tuple[int, bytes]] = deque()
         self._count = self._bytes = 0
         self._stats_s = self._sent_s = 0.0
-        self._answered_s = self._progress_s = time.monotonic()
+        self._acked_s = self._progress_s = time.monotonic()
         self._stop, self._warnings = asyncio.Event(), list(warnings)
 
     async def run(self) -> None:
@@ -32,16 +61,18 @@ class Uplink:
         with zmq.asyncio.Context() as context, context.socket(zmq.DEALER) as self._socket:
             self._ticket.connect(self._socket)
             self._send(0, b"")
-            if not (await self._socket.poll(round(1000 * LEASE_S)) and self._heed(await self._socket.recv())):
+            if not (await self._socket.poll(round(1000 * LEASE_S)) and self._on_ack(await self._socket.recv())):
                 return
             reading = asyncio.create_task(self._read())
             try:
-                while self._kept or not reading.done():
-                    self._keep_in_touch()
-                    if await self._socket.poll(round(250 * BEAT_S)) and not self._heed(await self._socket.recv()):
+                while self._unacked or not reading.done():
+                    self._resend_or_heartbeat()
+                    if await self._socket.poll(round(250 * HEARTBEAT_S)) and not self._on_ack(
+                        await self._socket.recv()
+                    ):
                         return
-                    quiet_s = time.monotonic() - self._answered_s
-                    if (quiet_s > LEASE_S or self._bytes > MAX_KEPT_BYTES) and not reading.cancelling():
+                    quiet_s = time.monotonic() - self._acked_s
+                    if (quiet_s > LEASE_S or self._bytes > MAX_UNACKED_BYTES) and not reading.cancelling():
                         reading.cancel()
                     if quiet_s > 5 * LEASE_S:
                         return
@@ -57,42 +88,42 @@ class Uplink:
         except OSError as error:
             fault = f"could not start: {error.strerror}"
         finally:
-            self._keep(ENDING + json.dumps(Ending(fault, self._process.output)).encode())
+            self._send_reliably(EXIT + json.dumps(Exit(fault, self._process.output)).encode())
 
     def _on_report(self, report: Report) -> None:
-        """The daemon hears from many, so counts go to it less often than the process gives them."""
+        """The daemon has many actors, so statistics go to it less often than the worker gives them."""
         if report.stats and time.monotonic() - self._stats_s >= STATS_EVERY_S:
             self._stats_s = time.monotonic()
-            self._keep(to_line(report))
+            self._send_reliably(to_line(report))
         elif report.events or report.warnings or report.evidence or report.view:
-            self._keep(to_line(replace(report, stats=None)))
+            self._send_reliably(to_line(replace(report, stats=None)))
 
-    def _keep(self, body: bytes) -> None:
-        if not self._kept:
+    def _send_reliably(self, body: bytes) -> None:
+        if not self._unacked:
             self._progress_s = time.monotonic()
         self._count, self._bytes = self._count + 1, self._bytes + len(body)
-        self._kept.append((self._count, body))
+        self._unacked.append((self._count, body))
         self._send(self._count, body)
 
-    def _keep_in_touch(self) -> None:
-        """What was on its way when a connection broke is lost, so if the daemon answers and lacks it, it goes again."""
+    def _resend_or_heartbeat(self) -> None:
+        """Reports in flight are lost when a connection breaks, so those that stay unacknowledged are sent again."""
         now_s = time.monotonic()
-        if self._kept and self._answered_s - self._progress_s > RESEND_S:
+        if self._unacked and self._acked_s - self._progress_s > RESEND_S:
             self._progress_s = now_s
-            for number, body in self._kept:
+            for number, body in self._unacked:
                 self._send(number, body)
-        if now_s - self._sent_s >= BEAT_S:
+        if now_s - self._sent_s >= HEARTBEAT_S:
             self._send(0, b"")
 
-    def _heed(self, frame: bytes) -> bool:
-        answer, self._answered_s = Answer(*json.loads(frame)), time.monotonic()
-        while self._kept and self._kept[0][0] <= answer.taken:
-            self._bytes, self._progress_s = self._bytes - len(self._kept.popleft()[1]), self._answered_s
-        if answer.stop:
+    def _on_ack(self, frame: bytes) -> bool:
+        ack, self._acked_s = Ack(*json.loads(frame)), time.monotonic()
+        while self._unacked and self._unacked[0][0] <= ack.taken:
+            self._bytes, self._progress_s = self._bytes - len(self._unacked.popleft()[1]), self._acked_s
+        if ack.stop:
             self._stop.set()
-        if answer.view:
+        if ack.view:
             self._process.ask_for_view()
-        return answer.taken >= 0
+        return ack.taken >= 0
 
     def _send(self, number: int, body: bytes) -> None:
         self._sent_s = time.monotonic()

@@ -1,7 +1,8 @@
 """What passes between a camera's actor and the daemon, over ZeroMQ with CURVE.
 
-Up go three frames: the run's id, a number, and a body. The numbers count from 1, and the daemon takes them only in
-order. A body is a `Report`, or last of all ENDING and an `Ending`. Number 0 is a sign of life. Down goes an `Answer`.
+An actor sends three frames: the run's id, a sequence number, and a body. The numbers count from 1, and the daemon takes
+them only in order. A body is a `Report`, or last of all EXIT and an `Exit`. Number 0 is a heartbeat. The daemon sends
+an `Ack`.
 """
 
 from dataclasses import dataclass, field
@@ -11,18 +12,22 @@ import zmq
 
 from streamsr import __version__
 
-ENDING = b"!"
-BEAT_S = 1.0
+EXIT = b"!"
+HEARTBEAT_S = 1.0
 LEASE_S = 12.0
 """An actor that has had no answer for this long stops reading. The daemon waits longer before it starts another."""
 
 
-class Ending(NamedTuple):
+class Exit(NamedTuple):
+    """This says how a worker exited, and what it last printed."""
+
     fault: str | None
     output: str
 
 
-class Answer(NamedTuple):
+class Ack(NamedTuple):
+    """This acknowledges reports, renews the actor's lease, and carries the daemon's requests."""
+
     taken: int
     """The last number that the daemon has, or -1 if it wants no more of this run."""
     stop: bool = False
@@ -31,7 +36,7 @@ class Answer(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Ticket:
-    """All that an actor needs to reach the daemon. The keys last as long as the daemon does."""
+    """A ticket holds all that an actor needs to reach the daemon. The keys last as long as the daemon does."""
 
     endpoint: str
     run: bytes
@@ -40,7 +45,7 @@ class Ticket:
     secret_key: bytes = field(repr=False)
     version: str = __version__
     second_reader: str | None = None
-    """As the config has it, for the node to find its own."""
+    """This is the config's setting, from which the node finds its own copy."""
 
     def connect(self, socket: zmq.Socket[Any]) -> None:
         socket.linger, socket.ipv6 = 0, "[" in self.endpoint

@@ -41,6 +41,8 @@ Polygon = Annotated[list[Corner], Field(min_length=3, max_length=200), AfterVali
 
 
 class CameraConfig(Table):
+    """These are the settings of one camera."""
+
     url: str = Field(min_length=1, max_length=MAX_URL, repr=False)
     ca_file: ConfigPath | None = None
     camera_clock: bool = False

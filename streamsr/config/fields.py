@@ -51,4 +51,6 @@ ConfigPath = Annotated[Path, Field(strict=False), AfterValidator(beside_config)]
 
 
 class Table(BaseModel):
+    """This is a table of the config, which refuses unknown keys and values of the wrong type."""
+
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)

@@ -26,6 +26,8 @@ LANGUAGE_HINT = "expected Tesseract's three-letter codes, such as jpn or hin+eng
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Methods:
+    """This chooses the method of each stage of the pipeline."""
+
     detector: DetectorName = "net"
     registration: RegistrationName = "incremental"
     estimator: EstimatorName = "default"

@@ -5,6 +5,8 @@ STEADY_S = 10.0
 
 
 class Backoff:
+    """This is an exponential back-off with a ceiling."""
+
     def __init__(self, first_s: float, longest_s: float) -> None:
         self._first_s = self._next_s = first_s
         self._longest_s = longest_s

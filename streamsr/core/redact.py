@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 _URL = re.compile(r"(?P<scheme>[a-z][a-z0-9+.-]*://)(?P<rest>\S*)", re.IGNORECASE)
 _AUTHORITY = re.compile(r"(?:[^/?#]*@)?(?P<host>[\w.*-]+|\[[0-9a-f:.]+\])(?P<port>:\d+)?(?:[/?#][^@]*)?", re.IGNORECASE)
 _JOINERS = "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
-"""Part of the spelling in Indian scripts and in Persian."""
+"""These are part of the spelling in Indian scripts and in Persian."""
 
 
 def printable(text: str) -> str:
@@ -31,5 +31,5 @@ def hides_a_password(url: str) -> bool:
 
 
 def redact(text: str) -> str:
-    """`text` with each URL in it cut down to its origin. For messages that a library wrote."""
+    """`text` with each URL in it cut down to its origin. Use it on messages that a library wrote."""
     return _URL.sub(lambda match: origin(match[0]), text)

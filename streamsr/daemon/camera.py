@@ -1,4 +1,4 @@
-"""Supervises one camera: keeps its process running, and its events consistent whatever that process does."""
+"""Supervises one camera: keeps its worker running, and its events consistent whatever that worker does."""
 
 import asyncio
 import time
@@ -12,8 +12,9 @@ from streamsr.core.stats import Stats
 from streamsr.daemon.camera_log import CameraLog
 from streamsr.daemon.metrics import Metrics
 from streamsr.events import CameraOffline, CameraOnline, TextEvent
+from streamsr.worker.job import Job
 from streamsr.worker.process import CameraProcess, Launch, Process
-from streamsr.worker.protocol import STOPPED, CameraEvent, Job, Report
+from streamsr.worker.protocol import STOPPED, CameraEvent, Report
 
 BROKEN_AFTER = 3
 _STOPPED = CameraOffline(STOPPED)
@@ -23,6 +24,8 @@ Send = Callable[[str, Sequence[CameraEvent], Evidence | None], None]
 
 
 class Camera:
+    """This is the daemon's supervisor of one camera, and its record of that camera's state."""
+
     def __init__(self, name: str, job: Job, live: bool, launch: Launch, send: Send, metrics: Metrics) -> None:
         self.job, self.live = job, live
         self.online: bool | None = None
@@ -38,7 +41,7 @@ class Camera:
         self._open: dict[str, TextEvent] = {}
         """The last event of each open sighting. The pipeline's cap on tracks bounds it."""
         self._stats = Stats()
-        self._false_starts = 0
+        self._failed_starts = 0
         self._process: Process | None = None
         self._view: View | None = None
         self._viewed, self._viewed_s = asyncio.Event(), 0.0
@@ -51,16 +54,16 @@ class Camera:
     @property
     def broken(self) -> bool:
         """Whether its process keeps failing before it has even tried the source."""
-        return self._false_starts >= BROKEN_AFTER
+        return self._failed_starts >= BROKEN_AFTER
 
     def summary(self) -> dict[str, object]:
-        """For the page."""
+        """Returns what the page shows of this camera."""
         counts = {"frames": self._stats.frames, "dropped": self._stats.dropped_frames, "tracks": self._stats.tracks}
-        shapes = {"zones": self.job.zones, "masks": self.job.masks}
+        shapes = {"zones": self.job.camera.zones, "masks": self.job.camera.masks}
         return {"name": self._name, "state": self.state, "reason": self.reason, **counts, **shapes}
 
     async def view(self) -> View | None:
-        """Those who ask at about the same time share one. A slow camera's may be an earlier one."""
+        """Returns the live view. Requests at about the same time share one, and a slow camera's may be older."""
         if self.online and self._process and time.monotonic() - self._viewed_s > VIEW_EVERY_S:
             self._viewed.clear()
             self._process.ask_for_view()
@@ -83,10 +86,10 @@ class Camera:
                 fault = await process.run(stop)
             except OSError as error:
                 fault = f"could not start: {error.strerror}"
-            self._false_starts += not process.started and isinstance(process, CameraProcess)  # Nodes may be away.
+            self._failed_starts += not process.started and isinstance(process, CameraProcess)  # A node may return.
             if fault and not stop.is_set():
-                self._log.say("error", f"the camera's process {fault}", output=process.output)
-            if fault:  # It could not say these itself.
+                self._log.write("error", f"the camera's process {fault}", output=process.output)
+            if fault:  # The worker could not send these itself.
                 ends = [replace(event, type="text.end") for event in self._open.values()]
                 self._announce([*ends, CameraOffline(STOPPED if stop.is_set() else f"the camera's process {fault}")])
             self._metrics.tracks.labels(self._name).set(0)
@@ -98,7 +101,7 @@ class Camera:
                 self._metrics.restarts.labels(self._name).inc()
 
     def _on_report(self, report: Report) -> None:
-        self._false_starts = 0
+        self._failed_starts = 0
         self._announce(report.events, report.evidence)
         if report.view:
             self._view, self._viewed_s = report.view, time.monotonic()
@@ -109,23 +112,23 @@ class Camera:
             self._log.tick()
             self._log.shed(before, report.stats)
         for warning in report.warnings:
-            self._log.say("warning", warning)
-        if report.stats and report.blind != self.blind:
-            self._set(True, report.blind)
+            self._log.write("warning", warning)
+        if report.stats and bool(report.blind) != self.blind:
+            self._set(True, bool(report.blind))
             if report.blind:
-                self._log.say("warning", "camera blind", reason="its picture has been black or blank for a minute")
+                self._log.write("warning", "camera blind", reason=report.blind)
             else:
-                self._log.say("info", "camera sees again")
+                self._log.write("info", "camera sees again")
 
     def _announce(self, events: Sequence[CameraEvent], evidence: Evidence | None = None) -> None:
         events = [CameraOffline(self._stop_reason) if event == _STOPPED else event for event in events]
-        if (news := [event for event in events if self._note(event)]) or evidence:
+        if (new := [event for event in events if self._record(event)]) or evidence:
             started_s = time.perf_counter()
-            self._send(self._name, news, evidence)
+            self._send(self._name, new, evidence)
             self._metrics.stages[self._name]["publish"].add(time.perf_counter() - started_s)
 
-    def _note(self, event: CameraEvent) -> bool:
-        """Follows `event`, and says whether it is news. An outage is news once, however many tries it lasts."""
+    def _record(self, event: CameraEvent) -> bool:
+        """Updates the state, and returns whether to publish `event`. An outage is published only once."""
         match event:
             case TextEvent(type="text.end"):
                 self._open.pop(event.id, None)
@@ -133,12 +136,12 @@ class Camera:
                 self._open[event.id] = event
             case CameraOnline():
                 self._set(True, blind=False)
-                self._log.say("info", "camera online", size=f"{event.width}x{event.height}")
+                self._log.write("info", "camera online", size=f"{event.width}x{event.height}")
             case CameraOffline():
-                news, self.reason = self.online is not False, event.reason
+                new, self.reason = self.online is not False, event.reason
                 self._set(False, blind=False)
-                self._log.offline(event.reason, news)
-                return news
+                self._log.offline(event.reason, new)
+                return new
         return True
 
     def _set(self, online: bool, blind: bool) -> None:

@@ -17,6 +17,8 @@ SHED = "shed_sweeps", "shed_solves", "dropped_frames"
 
 
 class CameraLog:
+    """This is the rate-limited log of one camera."""
+
     def __init__(self, name: str) -> None:
         self._log = structlog.get_logger().bind(camera=name)
         self._causes: set[str] = set()
@@ -25,7 +27,7 @@ class CameraLog:
         self._lines = 0
         self._held: partial[None] | None = None
 
-    def say(self, level: str, event: str, **details: object) -> None:
+    def write(self, level: str, event: str, **details: object) -> None:
         self.tick()
         if not self._lines:
             self._window_ends_s = time.monotonic() + WINDOW_S
@@ -45,16 +47,16 @@ class CameraLog:
                 self._held(lines_skipped=self._lines - MAX_LINES - 1)
             self._lines, self._held = 0, None
 
-    def offline(self, reason: str, news: bool) -> None:
+    def offline(self, reason: str, new: bool) -> None:
         """A new cause is worth a line even in an old outage: a camera that was down may now refuse the password."""
-        if news:
+        if new:
             self._causes.clear()
         if reason in NO_FAULT:
-            if news:
+            if new:
                 self._log.info("camera offline", reason=reason)
         elif reason not in self._causes and len(self._causes) < MAX_CAUSES:
             self._causes.add(reason)
-            self.say("warning", "camera offline" if news else "camera still offline", reason=reason)
+            self.write("warning", "camera offline" if new else "camera still offline", reason=reason)
 
     def shed(self, before: Stats, now: Stats) -> None:
         now_s = time.monotonic()
@@ -63,6 +65,6 @@ class CameraLog:
         self._shed += Counter({key: getattr(now, key) - getattr(before, key) for key in SHED})
         if self._shed and now_s >= self._shed_due_s:
             # A sweep that is put off loses little, and a busy first second does it.
-            say = self._log.warning if self._shed.keys() - {"shed_sweeps"} else self._log.info
-            say("shedding work to keep up", **{key: self._shed[key] for key in SHED})
+            write = self._log.warning if self._shed.keys() - {"shed_sweeps"} else self._log.info
+            write("shedding work to keep up", **{key: self._shed[key] for key in SHED})
             self._shed, self._shed_due_s = Counter(), now_s + WINDOW_S

@@ -1,4 +1,4 @@
-"""All the cameras, kept as the config says."""
+"""Starts, restarts and stops the cameras as the config changes."""
 
 import asyncio
 
@@ -10,6 +10,8 @@ from streamsr.worker.protocol import RECONFIGURED, STOPPED
 
 
 class Fleet:
+    """The fleet is all the cameras of a daemon."""
+
     def __init__(self, launch: Launch, send: Send, metrics: Metrics) -> None:
         self.cameras: dict[str, Camera] = {}
         self._launch, self._send, self._metrics = launch, send, metrics
@@ -21,7 +23,7 @@ class Fleet:
         live = [camera for camera in self.cameras.values() if camera.live]
         return bool(live) and all(camera.broken for camera in live)
 
-    async def follow(self, plan: Plan, group: asyncio.TaskGroup) -> dict[str, list[str]]:
+    async def apply(self, plan: Plan, group: asyncio.TaskGroup) -> dict[str, list[str]]:
         """Leaves alone the cameras that have not changed. Returns the names of the others, by what was done."""
         removed = [name for name in self.cameras if name not in plan.jobs]
         added = [name for name in plan.jobs if name not in self.cameras]
@@ -41,6 +43,8 @@ class Fleet:
             camera.online = False if name in changed else None  # Its outage has been announced.
             self._tasks[name] = group.create_task(camera.supervise())
         return {"added": added, "removed": removed, "restarted": changed}
+
+    follow = apply
 
     async def stop(self) -> None:
         await self._stop(list(self.cameras), STOPPED)

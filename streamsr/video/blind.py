@@ -1,5 +1,7 @@
 """Notices a camera that shows nothing: a lens cap, a dead lamp, or a recorder's blank screen."""
 
+from collections.abc import Iterable
+
 import cv2
 
 from streamsr.core.frame import EDGE_SHARE, Frame
@@ -17,6 +19,12 @@ class Blindness:
         self._looked_s = -LOOK_EVERY_S
         self._blank_from_s: float | None = None
 
+    def cause(self, text_heights: Iterable[float]) -> str | None:
+        """Returns why the camera is blind. It is not if it reads text in the scene, at these shares of its height."""
+        if self.blind and not any(EDGE_SHARE < y < 1 - EDGE_SHARE for y in text_heights):
+            return "its picture has been black or blank for a minute"
+        return None
+
     def see(self, frame: Frame) -> None:
         if frame.pts_s - self._looked_s < LOOK_EVERY_S:
             return
@@ -26,10 +34,6 @@ class Blindness:
         elif self._blank_from_s is None:
             self._blank_from_s = frame.pts_s
         self.blind = self._blank_from_s is not None and frame.pts_s - self._blank_from_s >= BLIND_S
-
-
-def is_in_scene(y: float, height: int) -> bool:
-    return EDGE_SHARE < y / height < 1 - EDGE_SHARE
 
 
 def is_blank(frame: Frame) -> bool:

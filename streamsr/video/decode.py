@@ -1,6 +1,5 @@
 """Decodes a source to Frames."""
 
-import ctypes
 import errno
 import math
 import os
@@ -17,6 +16,7 @@ import av.format
 import av.stream
 
 from streamsr.core.frame import Frame
+from streamsr.core.process import MAX_BUFFER_BYTES
 from streamsr.errors import SourceError
 from streamsr.video.hardware import accelerator
 from streamsr.video.picture import Orientation, field_rows, stored_luma, upright_chroma
@@ -33,10 +33,6 @@ MAX_GAP_S = 10.0
 LEAP_SHORT_S = 1.0
 """Some containers land a picture or two after the time that is sought."""
 MAX_PIXELS = 8192 * 4352
-MAX_BUFFER_BYTES = 300_000_000
-"""Room for an 8K picture at 8 bytes a pixel. FFmpeg would gather gigabytes of a bad file into one packet."""
-
-ctypes.CDLL(av.error.__file__).av_max_alloc(ctypes.c_size_t(MAX_BUFFER_BYTES))  # PyAV does not wrap it.
 
 _TEXT_ART = {"tty", "bin", "xbin", "adf", "idf"}
 """FFmpeg would draw these text files as video."""

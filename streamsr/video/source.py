@@ -33,8 +33,10 @@ class Source:
         return self.kind == "network" and ".m3u8" in self.target
 
 
-def locate(camera: CameraConfig) -> Source:
-    """Checks as much of a camera's `url` as can be checked without opening it."""
+def locate(camera: CameraConfig | str) -> Source:
+    """Checks as much of a camera, or of a bare path or URL, as can be checked without opening it."""
+    if isinstance(camera, str):
+        return _source(camera, None)
     return replace(_source(camera.url, camera.ca_file), hwaccel=camera.hwaccel)
 
 

@@ -1,1 +1,1 @@
-"""The process that reads one source, which is a camera or a file."""
+"""The processes that read cameras and files, and how their parents run them."""

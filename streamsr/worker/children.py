@@ -1,4 +1,4 @@
-"""How the daemon's child processes start. Secrets reach them through a pipe, and never as arguments."""
+"""How child processes start and end. Secrets reach them through a pipe, and never as arguments."""
 
 import ctypes
 import os
@@ -18,22 +18,24 @@ def command(module: str) -> list[str]:
 
 
 def environment() -> dict[str, str]:
-    """Each attempt to connect has a thread, and glibc would give each a heap of its own, and keep it."""
+    """Each attempt to connect has a thread, for which glibc would otherwise make and keep a separate heap."""
     return {"MALLOC_ARENA_MAX": "1", **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
 
 
-def settle_in() -> BinaryIO:
-    """The first thing that a child does. Returns the pipe to its parent."""
-    if sys.platform == "linux":  # Die with the daemon, even if stuck in native code.
+def attach_to_parent() -> None:
+    """Makes this process end with its parent, even if it is stuck in native code, and leaves signals to the parent."""
+    if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
-    # A service manager, or pkill, signals every process. The daemon hears it too, and deals with this one.
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGTERM, signal.SIGHUP):  # A service manager sends these to every process.
         signal.signal(number, signal.SIG_IGN)
+
+
+def take_stdout() -> BinaryIO:
+    """Returns the pipe to the parent. From now on, what a library prints goes to stderr."""
     pipe = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # What a library prints goes to the log, and not into the pipe.
+    os.dup2(2, 1)
     return pipe
 
 
-def fate(status: int) -> str:
-    """In words."""
+def describe_exit(status: int) -> str:
     return f"died: {signal.strsignal(-status)}" if status < 0 else f"failed with status {status}"

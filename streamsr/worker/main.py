@@ -1,53 +1,109 @@
-"""A camera's process. `protocol` says how the daemon speaks to it."""
+"""A worker process, which reads one camera, or one file after another. `protocol` describes its pipes."""
 
 import faulthandler
 import gc
 import os
+import pickle
+import queue
 import sys
 import threading
-from pathlib import Path
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, BinaryIO, NoReturn
 
-from streamsr.config.camera import CameraConfig
-from streamsr.inference.ppocr import load_ppocr
-from streamsr.worker.children import settle_in
-from streamsr.worker.protocol import Report, read_job, to_line
+from streamsr.core.process import limit_process
+from streamsr.core.redact import printable
+from streamsr.errors import InputError, SourceError
+from streamsr.worker.children import attach_to_parent, take_stdout
+from streamsr.worker.job import Job
+from streamsr.worker.protocol import VIEW_REQUEST, Outcome, Progress, Report, to_line
+
+if TYPE_CHECKING:
+    from streamsr.worker.analyzer import Analysis
+
+PROGRESS_FRAMES = 25
 
 
-def main() -> None:
-    reports = settle_in()
-    faulthandler.enable()  # A crash in native code leaves its place in the log.
-    job = read_job(sys.stdin.buffer.readline())
-    stop, view_asked = threading.Event(), threading.Event()
+class _Commands:
+    """A thread receives the parent's commands, so that they arrive while a job runs."""
 
-    def await_stop() -> None:
-        while os.read(0, 4096):
-            view_asked.set()
-        stop.set()
+    def __init__(self, pipe: BinaryIO) -> None:
+        self.jobs: queue.Queue[Job | None] = queue.Queue()
+        """The parent sends a job only when the last has ended. None follows the last of all."""
+        self.stop, self.view_requested = threading.Event(), threading.Event()
+        threading.Thread(target=self._receive, args=(pipe, os.getppid()), name="commands", daemon=True).start()
+
+    def _receive(self, pipe: BinaryIO, parent: int) -> None:
+        with suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                command = pickle.load(pipe)
+                self.view_requested.set() if command == VIEW_REQUEST else self.jobs.put(command)
+        self.stop.set()
+        self.jobs.put(None)
+        while os.getppid() == parent:  # Only Linux can be told to end a process with its parent.
+            time.sleep(0.5)
+        os._exit(1)
+
+
+def serve(command_pipe: BinaryIO, report_pipe: BinaryIO) -> NoReturn:
+    """Runs jobs until the parent closes its pipe, or until a job in real time ends."""
+    attach_to_parent()
+    limit_process()
+    commands = _Commands(command_pipe)
 
     def send(report: Report) -> None:
-        reports.write(to_line(report))
-        reports.flush()
+        report_pipe.write(to_line(report))
+        report_pipe.flush()
 
-    threading.Thread(target=await_stop, name="await-stop", daemon=True).start()
-
-    # These compile kernels on first use, which must be over before a camera starts to send.
-    from streamsr.core.zones import Zones
-    from streamsr.pipeline import Pipeline
-    from streamsr.render.live_view import Viewfinder
-    from streamsr.render.witness import Witness
-    from streamsr.worker.loop import Watch
-
-    second_reader = load_ppocr(Path(job.second_reader)) if job.second_reader else None
-    zones, witness = Zones(list(job.zones.values()), job.masks), Witness(list(job.zones))
-    pipeline = Pipeline(
-        job.min_confidence, second_reader, job.camera_clock, job.patterns, job.methods, witness.on_reading, zones
-    )
-    ca_file = Path(job.ca_file) if job.ca_file else None
-    camera = CameraConfig.model_construct(url=job.url, ca_file=ca_file, hwaccel=job.hwaccel)
-    gc.freeze()  # A collection that walked all of this would delay a frame by a tenth of a second.
-    Watch(pipeline, witness, Viewfinder(view_asked), send, stop).run(camera)
+    with suppress(BrokenPipeError):  # The parent has gone.
+        while job := commands.jobs.get():
+            if job.realtime:
+                _read_camera(job, send, commands)
+                break
+            send(Report([], None, outcome=_read_file(job, send, commands.stop)))
     os._exit(0)  # An ordinary exit can hang on a thread that is inside FFmpeg.
 
 
+def _read_camera(job: Job, send: Callable[[Report], None], commands: _Commands) -> None:
+    # These imports compile kernels, which must be over before the camera starts to send.
+    from streamsr.worker.analyzer import Analyzer
+    from streamsr.worker.loop import CameraLoop
+
+    analyzer = Analyzer(job, commands.view_requested)
+    gc.freeze()  # A collection that walked all of this would delay a frame by a tenth of a second.
+    CameraLoop(analyzer, send, commands.stop).run(job.camera)
+
+
+def _read_file(job: Job, send: Callable[[Report], None], stop: threading.Event) -> Outcome:
+    from streamsr.video.decode import Video
+    from streamsr.video.source import locate
+
+    def report(analysis: "Analysis") -> None:
+        if any(analysis):
+            send(Report([*analysis.events], None, analysis.warnings, evidence=analysis.evidence))
+
+    try:
+        with Video(locate(job.camera)) as video:
+            from streamsr.worker.analyzer import Analyzer  # It is slow to import, and a bad file does not need it.
+
+            analyzer, label = Analyzer(job), printable(video.source.label)
+            try:
+                for count, frame in enumerate(video):
+                    if count % PROGRESS_FRAMES == 0:
+                        send(Report([], None, progress=Progress(label, frame.pts_s, video.duration_s)))
+                    report(analyzer.process(frame))
+                    if stop.is_set():
+                        break
+            except SourceError:
+                report(analyzer.finish())
+                raise
+            report(analyzer.finish())
+            return Outcome(damage=None if stop.is_set() else video.damage())
+    except InputError as error:
+        return Outcome(printable(str(error)), fatal=not isinstance(error, SourceError))
+
+
 if __name__ == "__main__":
-    main()
+    faulthandler.enable()  # A crash in native code then leaves its place in the log.
+    serve(sys.stdin.buffer, take_stdout())

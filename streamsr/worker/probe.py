@@ -1,13 +1,16 @@
-"""Tries something in a process of its own, which takes any crash or hang, and the libraries that it needs, with it."""
+"""Runs a check in a child process, so that the caller is spared its crashes, its hangs and its imports."""
 
 import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
+from streamsr.config.camera import CameraConfig
+from streamsr.core.process import limit_process
 from streamsr.errors import InputError
 from streamsr.worker import children
 
@@ -15,8 +18,8 @@ TIMEOUT_S = 45
 
 
 def ask(probe: str, *arguments: object) -> str:
-    """What the function of that name, below, says of its arguments. Raises InputError as it does."""
-    question = json.dumps([probe, *arguments], default=str).encode()
+    """Calls the check of that name in a child process. Returns its answer, or raises its InputError."""
+    question = pickle.dumps([probe, *arguments])
     try:
         child = subprocess.run(
             children.command("probe"),
@@ -30,18 +33,18 @@ def ask(probe: str, *arguments: object) -> str:
     if child.returncode == -signal.SIGALRM:
         raise InputError(f"no answer from the {probe} in {TIMEOUT_S} s")
     if child.returncode:
-        raise InputError(f"the process that tried the {probe} {children.fate(child.returncode)}")
-    sound, answer = json.loads(child.stdout)
-    if not sound:
+        raise InputError(f"the process that tried the {probe} {children.describe_exit(child.returncode)}")
+    passed, answer = json.loads(child.stdout)
+    if not passed:
         raise InputError(answer)
     return str(answer)
 
 
-def _second_reader(path: str) -> str:
+def _second_reader(path: Path) -> str:
     from streamsr.inference.ppocr import load_ppocr
 
-    load_ppocr(Path(path))
-    return path
+    load_ppocr(path)
+    return str(path)
 
 
 def _decoder(hwaccel: str) -> str:
@@ -52,14 +55,13 @@ def _decoder(hwaccel: str) -> str:
     return hwaccel
 
 
-def _camera(settings: dict[str, Any], strict: bool) -> str:
+def _camera(camera: CameraConfig | dict[str, Any], strict: bool) -> str:
     """With `strict`, a picture that leaves nothing to read is a fault too."""
-    from streamsr.config.camera import CameraConfig
     from streamsr.video.decode import Video
     from streamsr.video.source import locate
 
-    camera = CameraConfig.model_construct(**settings | {"hwaccel": None})
-    with Video(locate(camera)) as video:
+    camera = CameraConfig.model_construct(**camera) if isinstance(camera, dict) else camera
+    with Video(locate(camera.model_copy(update={"hwaccel": None}))) as video:
         frame = next(iter(video))
         if strict:
             from streamsr.core.zones import Area, Zones
@@ -74,9 +76,11 @@ def _camera(settings: dict[str, Any], strict: bool) -> str:
 
 
 def main() -> None:
-    pipe = children.settle_in()
+    pipe = children.take_stdout()
+    children.attach_to_parent()
     signal.alarm(TIMEOUT_S)
-    probe, *arguments = json.load(sys.stdin)
+    probe, *arguments = pickle.load(sys.stdin.buffer)
+    limit_process(video=probe == "camera")
     probes: dict[str, Any] = {"second reader": _second_reader, "decoder": _decoder, "camera": _camera}
     try:
         answer = True, probes[probe](*arguments)

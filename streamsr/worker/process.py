@@ -1,6 +1,7 @@
-"""Runs a camera's process once, and ends it if it hangs or is told to stop."""
+"""Runs a camera's worker once, and ends it if it hangs or is told to stop."""
 
 import asyncio
+import pickle
 from asyncio.subprocess import PIPE
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,8 +10,9 @@ from typing import Protocol
 from streamsr.config.methods import DEFAULT_METHODS
 from streamsr.core.redact import redact
 from streamsr.worker import children
-from streamsr.worker.protocol import Job, Report, read_report, to_line
-from streamsr.worker.watchdog import TICK_S, Vigil
+from streamsr.worker.job import Job
+from streamsr.worker.protocol import VIEW_REQUEST, Report, read_report
+from streamsr.worker.watchdog import TICK_S, Watchdog
 
 STOP_S = 8.0
 MAX_REPORT_BYTES = 64 << 20
@@ -18,7 +20,7 @@ MAX_OUTPUT_BYTES = 8192
 
 
 class Process(Protocol):
-    """As `CameraProcess` is, on whichever machine."""
+    """This is one run of a camera's worker, on this machine or another."""
 
     output: str
     started: bool
@@ -32,6 +34,8 @@ Launch = Callable[[str, Job, Callable[[Report], None]], Process]
 
 
 class CameraProcess:
+    """This is one run of a camera's worker as a child of this process."""
+
     def __init__(self, name: str, job: Job, on_report: Callable[[Report], None]) -> None:
         self.output = ""
         """The end of what the process printed, without URLs."""
@@ -41,10 +45,10 @@ class CameraProcess:
         self._name, self._job, self._on_report = name, job, on_report
 
     async def run(self, stop: asyncio.Event) -> str | None:
-        """Returns once the process has gone: what went wrong, or None if it ended by choice."""
+        """Waits until the worker has exited. Returns what went wrong, or None if it exited normally."""
         process = await asyncio.create_subprocess_exec(
             *children.command("main"),
-            self._name,  # Only for people who run ps.
+            self._name,  # The name is only there for `ps` to show.
             stdin=PIPE,
             stdout=PIPE,
             stderr=PIPE,
@@ -54,11 +58,12 @@ class CameraProcess:
         )
         assert process.stdin and process.stdout and process.stderr
         self._stdin = process.stdin
-        process.stdin.write(to_line(self._job))
+        process.stdin.write(pickle.dumps(self._job))
         stopper = asyncio.create_task(self._stop_on(stop, process))
         listener = asyncio.create_task(self._keep_output(process.stderr))
         try:
-            fault = await self._read_reports(process.stdout, Vigil(process.pid, self._job.methods == DEFAULT_METHODS))
+            watchdog = Watchdog(process.pid, strict=self._job.methods == DEFAULT_METHODS)
+            fault = await self._read_reports(process.stdout, watchdog)
             if fault is None:  # It has closed its pipe. Let it set its own exit status.
                 with suppress(TimeoutError):
                     await asyncio.wait_for(process.wait(), STOP_S)
@@ -71,7 +76,7 @@ class CameraProcess:
             status = await process.wait()
         if fault or status == 0:
             return fault
-        return children.fate(status)
+        return children.describe_exit(status)
 
     def ask_for_view(self) -> None:
         if (
@@ -79,9 +84,9 @@ class CameraProcess:
             and self._stdin
             and not (self._stdin.is_closing() or self._stdin.transport.get_write_buffer_size())
         ):
-            self._stdin.write(b"\n")
+            self._stdin.write(pickle.dumps(VIEW_REQUEST))
 
-    async def _read_reports(self, pipe: asyncio.StreamReader, vigil: Vigil) -> str | None:
+    async def _read_reports(self, pipe: asyncio.StreamReader, watchdog: Watchdog) -> str | None:
         while True:
             try:
                 async with asyncio.timeout(TICK_S):
@@ -89,13 +94,13 @@ class CameraProcess:
             except asyncio.IncompleteReadError:
                 return None
             except TimeoutError:
-                if vigil.has_hung():
+                if watchdog.has_hung():
                     return "hung"
                 continue
             except (ValueError, asyncio.LimitOverrunError):
                 return "sent a malformed report"
             self.started = True
-            vigil.heard()
+            watchdog.reset()
             self._on_report(report)
 
     async def _keep_output(self, pipe: asyncio.StreamReader) -> None:

@@ -1,22 +1,28 @@
-"""What the daemon and a camera's process say to each other, a line of JSON at a time.
+"""What a worker and its parent, which is the daemon or `streamsr read`, send to each other.
 
-The daemon writes one `Job` to the process's standard input, and closes it to say stop. So no URL is in the process's
-arguments, and a daemon that dies has said stop too. Any byte between asks for a view. The process
-writes `Report`s to its standard output.
+The parent writes pickled commands to one pipe, and closes it to stop the worker. So no URL is in the worker's
+arguments, and a parent that dies stops it too. A command is a `Job`, or VIEW_REQUEST.
+
+The worker writes a `Report` on each line of another pipe. Those are validated JSON, because a worker decodes
+untrusted video.
 """
 
 import json
 from dataclasses import asdict, dataclass, field
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
 
-from streamsr.config.methods import Methods
+from streamsr.config.camera import CameraConfig
 from streamsr.core.evidence import Evidence, View
 from streamsr.core.stats import Stats
 from streamsr.events import CameraOffline, CameraOnline, TextEvent
+from streamsr.worker import job
 
-# The reasons for a `camera.offline` that are no fault.
+VIEW_REQUEST = "view"
+
+# These are the reasons for a `camera.offline` that is not a fault.
 END_OF_FILE = "end of file"
 STOPPED = "streamsr stopped"
 RECONFIGURED = "the config changed"
@@ -25,43 +31,62 @@ NO_FAULT = END_OF_FILE, STOPPED, RECONFIGURED
 CameraEvent = Annotated[TextEvent | CameraOnline | CameraOffline, Field(discriminator="type")]
 
 
+class Job(job.Job):
+    """This accepts the arguments that `daemon.preflight` passes, until that builds a `job.Job` itself."""
+
+    def __new__(cls, *given: Any) -> Any:
+        url, ca_file, clock, patterns, confidence, reader, methods, zones, masks, hwaccel = given
+        camera = CameraConfig.model_construct(
+            url=url, ca_file=ca_file, camera_clock=clock, patterns=patterns, zones=zones, masks=masks, hwaccel=hwaccel
+        )
+        return job.Job(camera, confidence, Path(reader) if reader else None, methods)
+
+    def __init__(self, *given: Any) -> None: ...
+
+
 @dataclass(frozen=True, slots=True)
-class Job:
-    url: str = field(repr=False)
-    ca_file: str | None
-    camera_clock: bool
-    patterns: list[str]
-    min_confidence: float
-    second_reader: str | None
-    methods: Methods
-    zones: dict[str, list[list[float]]] = field(default_factory=dict)
-    masks: list[list[list[float]]] = field(default_factory=list)
-    hwaccel: str | None = None
+class Progress:
+    """This says how far a file has been read."""
+
+    label: str
+    reached_s: float
+    duration_s: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """This says how the reading of a file ended."""
+
+    error: str | None = None
+    """Why it could not be read to its end."""
+    fatal: bool = False
+    """Whether the error lies in the settings, so that every other file would fail too."""
+    damage: str | None = None
+    """What was wrong with a file that was read to its end."""
 
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    """Sent when there are events, and twice a second besides, as a sign of life."""
+    """A report carries what is new at a worker. A camera's worker also sends one twice a second, as a heartbeat."""
 
     events: list[CameraEvent]
     stats: Stats | None
-    """Since the process started. A report that comes between two of those may lack them."""
+    """The totals since the worker started, if they are included."""
     warnings: list[str] = field(default_factory=list)
-    blind: bool = False
+    blind: str | None = None
+    """Why the camera counts as blind, if it does."""
     evidence: Evidence | None = None
     view: View | None = None
+    progress: Progress | None = None
+    outcome: Outcome | None = None
+    """Only the last report of a job that is not in real time has this."""
 
 
 _REPORT = TypeAdapter(Report)
 
 
-def to_line(item: Job | Report) -> bytes:
-    return json.dumps(asdict(item)).encode() + b"\n"
-
-
-def read_job(line: bytes) -> Job:
-    job = json.loads(line)
-    return Job(**job | {"methods": Methods(**job["methods"])})
+def to_line(report: Report) -> bytes:
+    return json.dumps(asdict(report)).encode() + b"\n"
 
 
 def read_report(line: bytes) -> Report:

@@ -173,6 +173,13 @@ def test_bad_input_gets_one_line(tmp_path, arguments, cause):
     assert "SECRET" not in line
 
 
+def test_a_file_whose_name_is_not_unicode_is_read(clip, tmp_path):
+    (odd := tmp_path / os.fsdecode(b"\xff.mp4")).write_bytes(clip.read_bytes())
+    result = streamsr("read", odd, tmp_path / os.fsdecode(b"\xfe.mp4"))
+    assert "DOCK 7" in result.stdout
+    assert result.stderr == f"streamsr: {tmp_path}/\ufffd.mp4: No such file or directory\n"
+
+
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "streamsr", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)

@@ -1,6 +1,8 @@
 """Ray starts only inside the trial's own namespaces, which have no route out."""
 
 import asyncio
+import importlib.util
+import shutil
 import subprocess
 import sys
 import time
@@ -16,11 +18,13 @@ from streamsr.cluster.uplink import Uplink
 from streamsr.worker.protocol import Report
 from tools.cluster.hosts import can_isolate
 from tools.cluster.load import load
-from tools.rig import PATIENCE_S
+from tools.rig import PATIENCE_S, require
 from tools.rig.commands import complaint, streamsr
 
 
 def test_three_nodes_outlast_a_killed_node_and_partitions():
+    require(shutil.which("mediamtx"), "mediamtx")
+    require(importlib.util.find_spec("ray"), "Ray")
     if not can_isolate():
         pytest.skip("namespaces cannot be made here")
     trial = subprocess.run([sys.executable, "-m", "tools.cluster.trial"], capture_output=True, text=True, timeout=600)
@@ -69,12 +73,12 @@ def test_reports_that_are_lost_on_the_way_come_again_once_and_in_order(monkeypat
                     quiet.heard = False
                     actor.send_multipart([quiet.ticket.run, b"0", b""])
                     time.sleep(0.1)  # noqa: ASYNC251
-                    exchange.answer(quiet, view=True)
+                    exchange.acknowledge(quiet, view=True)
                     async with asyncio.timeout(PATIENCE_S):
                         while not quiet.heard:  # noqa: ASYNC110
                             await asyncio.sleep(0.01)
             serving.cancel()
-            return run.ending.result()
+            return run.exit.result()
 
     assert asyncio.run(main()) == (None, "last words")
     assert ([report.warnings[0] for report in got], lost) == (list(map(str, range(60))), set())

@@ -13,10 +13,10 @@ import trustme
 from streamsr.core.stats import Stats
 from streamsr.errors import SourceError
 from streamsr.simulate.codec import write_clip
-from streamsr.video import decode, feed, link
+from streamsr.video import decode, feed, reconnect
 from streamsr.video.decode import Video
 from streamsr.video.feed import Feed
-from streamsr.video.link import Link
+from streamsr.video.reconnect import Reconnector
 from streamsr.video.timeline import Timeline
 from tools.rig import PATIENCE_S, free_port, wait_for, web
 from tools.rig.clips import cornered, encode, frames_of, source
@@ -232,7 +232,7 @@ def test_a_lost_connection_is_freed_without_the_garbage_collector(tmp_path, auth
     monkeypatch.setattr(feed, "Video", Noted)
     with (
         web.serve(web.folder(tmp_path), authority.issue_cert("127.0.0.1") if secure else None) as site,
-        closing(Link(source(f"{site}/{path}", tmp_path / "ca.pem"), Stats())) as connected,
+        closing(Reconnector(source(f"{site}/{path}", tmp_path / "ca.pem"), Stats())) as connected,
     ):
 
         def first_is_freed():
@@ -247,10 +247,10 @@ def test_a_lost_connection_is_freed_without_the_garbage_collector(tmp_path, auth
             gc.enable()
 
 
-def frames_through_link(site, count):
+def frames_without_an_outage(site, count):
     """Any outage raises."""
     frames, deadline_s = [], time.monotonic() + PATIENCE_S
-    with closing(Link(source(site), Stats())) as connected:
+    with closing(Reconnector(source(site), Stats())) as connected:
         while len(frames) < count:
             assert time.monotonic() < deadline_s
             frames += filter(None, [connected.get(0.1)])
@@ -258,7 +258,7 @@ def frames_through_link(site, count):
 
 
 def test_a_slow_camera_that_drops_one_viewer_for_the_next_is_reached(monkeypatch):
-    monkeypatch.setattr(link, "RACE_EVERY_S", 0.3)
+    monkeypatch.setattr(reconnect, "RACE_EVERY_S", 0.3)
     viewers = []
 
     class OneViewer(web.mjpeg(cornered(500), 0.04)):
@@ -271,12 +271,12 @@ def test_a_slow_camera_that_drops_one_viewer_for_the_next_is_reached(monkeypatch
             super().do_GET()
 
     with web.serve(OneViewer) as site:
-        assert len(frames_through_link(site, 3)) == 3
+        assert len(frames_without_an_outage(site, 3)) == 3
     assert len(viewers) > 1
 
 
 def test_a_camera_with_a_slow_rhythm_has_not_stalled(monkeypatch):
     for name in ("STALL_S", "YOUNG_S"):
-        monkeypatch.setattr(link, name, 0.1)
+        monkeypatch.setattr(reconnect, name, 0.1)
     with web.serve(web.mjpeg(cornered(30), 0.4)) as site:
-        assert len(frames_through_link(site, link.YOUNG_PICTURES + 4)) == link.YOUNG_PICTURES + 4
+        assert len(frames_without_an_outage(site, reconnect.YOUNG_PICTURES + 4)) == reconnect.YOUNG_PICTURES + 4

@@ -24,7 +24,7 @@ class StuckError(SourceError):
     """A thread is stuck inside FFmpeg, and only a new process can free the source."""
 
 
-class Link:
+class Reconnector:
     def __init__(self, source: Source, stats: Stats) -> None:
         self._source, self._stats, self._timeline = source, stats, Timeline()
         self._feed: Feed | None = None

@@ -1,0 +1,39 @@
+"""The settings of a worker."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from streamsr.config import defaults
+from streamsr.config.camera import CameraConfig
+from streamsr.config.methods import DEFAULT_METHODS, Methods
+
+if TYPE_CHECKING:
+    from streamsr.inference.ppocr import PPOCR
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """A job is one source, with everything that a worker needs to read it."""
+
+    camera: CameraConfig
+    min_confidence: float = defaults.MIN_CONFIDENCE
+    second_reader: Path | None = None
+    methods: Methods = DEFAULT_METHODS
+    realtime: bool = True
+    """The daemon plays a source at its own speed and reconnects to it. Otherwise it is read once, at full speed."""
+    evidence: bool = True
+    """Whether to report the sightings' pictures, zones and blocks."""
+
+    def with_camera(self, **changes: object) -> "Job":
+        """Returns this job with some of its camera's settings replaced."""
+        return replace(self, camera=self.camera.model_copy(update=changes))
+
+
+@lru_cache(maxsize=1)
+def load_second_reader(path: Path | None) -> "PPOCR | None":
+    """Loads it once for all the jobs of a process, and of the workers that it forks."""
+    from streamsr.inference.ppocr import load_ppocr  # The daemon, which makes jobs, never loads onnxruntime.
+
+    return load_ppocr(path) if path else None
