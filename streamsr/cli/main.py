@@ -21,7 +21,7 @@ from streamsr.core.redact import origin, printable, redact
 from streamsr.errors import InputError
 
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False)
-models = typer.Typer(help="Manage the optional second reader.", rich_markup_mode=None)
+models = typer.Typer(help="Manage PP-OCR's optional nets.", rich_markup_mode=None)
 app.add_typer(models, name="models")
 
 Json = Annotated[bool, Option("--json", help="Print each event as a line of JSON.")]
@@ -279,7 +279,7 @@ def schema(kind: Annotated[Literal["events", "config"], Argument(help="What it d
 
 @models.command()
 def pull() -> None:
-    """Download the second reader from Hugging Face."""
+    """Download PP-OCR's optional recognizer and detector from Hugging Face."""
     from streamsr.cli.models import pull_reader
 
     pull_reader()

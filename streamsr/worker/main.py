@@ -8,6 +8,7 @@ import queue
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, BinaryIO, NoReturn
@@ -56,13 +57,19 @@ def serve(command_pipe: BinaryIO, report_pipe: BinaryIO) -> NoReturn:
         report_pipe.write(to_line(report))
         report_pipe.flush()
 
-    with suppress(BrokenPipeError):  # The parent has gone.
+    status = 0
+    try:
         while job := commands.jobs.get():
             if job.realtime:
                 _read_camera(job, send, commands)
                 break
             send(Report([], None, outcome=_read_file(job, send, commands.stop)))
-    os._exit(0)  # An ordinary exit can hang on a thread that is inside FFmpeg.
+    except BrokenPipeError:  # The parent has gone.
+        pass
+    except Exception:
+        traceback.print_exc()
+        status = 1
+    os._exit(status)  # An ordinary exit can hang on a thread that is inside FFmpeg.
 
 
 def _read_camera(job: Job, send: Callable[[Report], None], commands: _Commands) -> None:

@@ -23,6 +23,8 @@ from tools.rig.commands import complaint, streamsr
 
 
 def test_three_nodes_outlast_a_killed_node_and_partitions():
+    require(shutil.which("ip"), "iproute2")
+    require(shutil.which("unshare"), "unshare")
     require(shutil.which("mediamtx"), "mediamtx")
     require(importlib.util.find_spec("ray"), "Ray")
     if not can_isolate():
