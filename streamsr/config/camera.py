@@ -8,6 +8,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
+from streamsr.config import defaults
 from streamsr.config.fields import ConfigPath, Pattern, Table, beside_config, expand
 
 MAX_URL = 4000
@@ -16,7 +17,7 @@ MAX_URL = 4000
 def is_url(source: str, folder: Path = Path()) -> bool:
     """Whether `source` is meant as a URL, perhaps a mistyped one, and not as a path."""
     head, slash, _ = source.partition("/")
-    if re.match(r"[^/]*://|(rtsp|http)s?:?/", source, re.IGNORECASE) or (slash and "@" in head.partition(":")[2]):
+    if re.match(r"[^/]*://|(rtsp|rtmp|http)s?:?/", source, re.IGNORECASE) or (slash and "@" in head.partition(":")[2]):
         return True
     # These may be a URL that lacks its scheme. A message about a missing file would show its secrets.
     secret = "@" in source.partition(":")[2] or "=" in source.partition("?")[2]
@@ -45,6 +46,7 @@ class CameraConfig(Table):
 
     url: str = Field(min_length=1, max_length=MAX_URL, repr=False)
     ca_file: ConfigPath | None = None
+    poll_s: float = Field(default=defaults.POLL_S, ge=0.02, le=30)
     camera_clock: bool = False
     patterns: list[Pattern] = Field(default=[], max_length=100)
     zones: dict[str, Polygon] = Field(default={}, max_length=50)

@@ -12,6 +12,7 @@ from streamsr.core.stats import Stats
 from streamsr.daemon.camera_log import CameraLog
 from streamsr.daemon.metrics import Metrics
 from streamsr.events import CameraOffline, CameraOnline, TextEvent
+from streamsr.video.source import LOGIN_REFUSED
 from streamsr.worker.job import Job
 from streamsr.worker.process import CameraProcess, Launch, Process
 from streamsr.worker.protocol import STOPPED, CameraEvent, Report
@@ -55,6 +56,11 @@ class Camera:
     def broken(self) -> bool:
         """Whether its process keeps failing before it has even tried the source."""
         return self._failed_starts >= BROKEN_AFTER
+
+    @property
+    def login_refused(self) -> bool:
+        """Whether its worker is waiting a long time to try the password again."""
+        return not self.online and LOGIN_REFUSED in self.reason
 
     def summary(self) -> dict[str, object]:
         """Returns what the page shows of this camera."""

@@ -24,13 +24,17 @@ class Fleet:
         return bool(live) and all(camera.broken for camera in live)
 
     async def apply(self, plan: Plan, group: asyncio.TaskGroup) -> dict[str, list[str]]:
-        """Leaves alone the cameras that have not changed. Returns the names of the others, by what was done."""
+        """Returns the names of the cameras that it added, removed and restarted.
+
+        A camera is restarted if its settings have changed, or to try a refused login again at once.
+        """
         removed = [name for name in self.cameras if name not in plan.jobs]
         added = [name for name in plan.jobs if name not in self.cameras]
         changed = [
             name
             for name, camera in self.cameras.items()
-            if name in plan.jobs and (camera.job, camera.live) != (plan.jobs[name], name in plan.live)
+            if name in plan.jobs
+            and (camera.login_refused or (camera.job, camera.live) != (plan.jobs[name], name in plan.live))
         ]
         await self._stop(removed + changed, RECONFIGURED)
         for name in removed:

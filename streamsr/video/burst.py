@@ -1,4 +1,4 @@
-"""A burst of photographs as Frames."""
+"""Turns a burst of photographs into frames."""
 
 import re
 import warnings
@@ -18,7 +18,7 @@ from streamsr.video.timeline import DEFAULT_INTERVAL_S
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp", ".pgm", ".ppm")
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "PPM")
 MAX_PHOTOGRAPHS, MAX_MEGAPIXELS = 1000, 80
-STEADYING_PX = 1024
+ALIGN_PX = 1024
 """Photographs are compared at no more than this size."""
 
 
@@ -27,7 +27,7 @@ def is_photograph(path: Path) -> bool:
 
 
 def photographs_in(folder: Path) -> list[Path]:
-    """In the order of their numbers."""
+    """Returns them in the order of their numbers."""
     try:
         paths = [path for path in folder.iterdir() if is_photograph(path) and path.name[0] != "."]
     except OSError as error:
@@ -44,7 +44,7 @@ def burst(paths: Sequence[Path]) -> Iterator[Frame]:
     first = _photograph(paths[0])
     yield Frame(first, 0, 0.0)
     rows, columns = first.shape
-    shrink = max(1, max(first.shape) / STEADYING_PX)
+    shrink = max(1, max(first.shape) / ALIGN_PX)
     reference = _small(first, shrink)
     for index, path in enumerate(paths[1:], 1):
         photo = _photograph(path)
@@ -52,8 +52,8 @@ def burst(paths: Sequence[Path]) -> Iterator[Frame]:
             raise SourceError(f"{path}: it is {photo.shape[1]}x{photo.shape[0]}, and {paths[0]} is {columns}x{rows}")
         (x, y), _ = cv2.phaseCorrelate(_small(photo, shrink), reference)
         back = similarity(round(x * shrink), round(y * shrink))[:2]
-        steadied = cv2.warpAffine(photo, back, (columns, rows), None, cv2.INTER_NEAREST, cv2.BORDER_REPLICATE)
-        yield Frame(np.asarray(steadied, np.uint8), index, index * DEFAULT_INTERVAL_S, jolted=True)
+        aligned = cv2.warpAffine(photo, back, (columns, rows), None, cv2.INTER_NEAREST, cv2.BORDER_REPLICATE)
+        yield Frame(np.asarray(aligned, np.uint8), index, index * DEFAULT_INTERVAL_S, jolted=True)
 
 
 def _photograph(path: Path) -> Pixels:
@@ -67,20 +67,20 @@ def _photograph(path: Path) -> Pixels:
         raise too_large from None
     except PIL.UnidentifiedImageError:
         raise SourceError(f"{path}: not {', '.join(FORMATS)}; give one video, or several photographs") from None
-    except (OSError, ValueError, SyntaxError) as error:  # Pillow's ways to say that a file is damaged
+    except (OSError, ValueError, SyntaxError) as error:  # Pillow raises all of these for a damaged file.
         raise SourceError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
 def _greys(photo: PIL.Image.Image) -> Pixels:
-    if photo.mode.startswith("I"):  # 16 bits, which Pillow would clip
+    if photo.mode.startswith("I"):  # Pillow would clip these 16 bits.
         return np.asarray(np.asarray(photo) >> 8, np.uint8)
-    if photo.has_transparency_data:  # on grey, which shows both dark ink and light
+    if photo.has_transparency_data:  # A grey background shows both dark ink and light.
         photo = PIL.Image.alpha_composite(PIL.Image.new("RGBA", photo.size, "grey"), photo.convert("RGBA"))
     return np.array(photo.convert("L"))
 
 
 def _small(photo: Pixels, shrink: float) -> Image:
-    """Faded to its edges, which would otherwise match each other best with no shift."""
+    """Shrinks it and applies a window. Without one, the edges would match best with no shift."""
     size = max(2, round(photo.shape[1] / shrink)), max(2, round(photo.shape[0] / shrink))
     small = cv2.resize(photo, size, interpolation=cv2.INTER_AREA).astype(np.float32)
     return np.asarray((small - small.mean()) * cv2.createHanningWindow(size, cv2.CV_32F), np.float32)

@@ -7,11 +7,13 @@ import threading
 import time
 from collections import deque
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import NamedTuple
 
 from streamsr.core.frame import Frame
 from streamsr.core.stats import Stats
-from streamsr.video.decode import Packet, Video
+from streamsr.video.decode import Video
+from streamsr.video.demux import Packet
 from streamsr.video.source import Source
 from streamsr.video.timeline import Timeline
 
@@ -29,7 +31,7 @@ class _Arrival(NamedTuple):
 
 
 class Feed:
-    """One opening of a source. A live one loses frames when it is read too slowly. A file waits."""
+    """A feed plays one opening of a source. If it is read too slowly, a live one drops frames, and a file waits."""
 
     def __init__(self, source: Source, timeline: Timeline, stats: Stats) -> None:
         self.lag_s = 0.0
@@ -48,8 +50,9 @@ class Feed:
         self._thread.start()
 
     @property
-    def paces_itself(self) -> bool:
-        return bool(self._video and self._video.paces_itself)
+    def is_continuous(self) -> bool:
+        """Whether the source pushes each picture as it is taken, so that a short silence is a stall."""
+        return bool(self._video and self._video.paces_itself and not self._video.is_polled)
 
     @property
     def is_skipping(self) -> bool:
@@ -108,6 +111,8 @@ class Feed:
         self.lag_s = max(waited_s, DROP_FROM_S * min(self._bytes / MAX_BYTES, 1)) if self._source.live else 0.0
         stats.start()
         for frame in self._video.frames(packet, at_s):
+            if self._source.live:
+                frame = replace(frame, pts_s=self._timeline.clock.correct(frame.pts_s, at_s))
             if self.lag_s > DROP_FROM_S and frame.pts_s - self._given_s < KEEP_EVERY_S:
                 stats.dropped_frames += 1
             else:
@@ -132,7 +137,7 @@ class Feed:
     def _run(self) -> None:
         with ExitStack() as stack:
             try:
-                self._video = stack.enter_context(Video(self._source, self._timeline))
+                self._video = stack.enter_context(Video(self._source, self._timeline, poll=True))
                 self._receive(self._video)
             except Exception as error:  # `get` raises it in the reader's thread.
                 self._finish(error)

@@ -1,11 +1,11 @@
-"""Decoding on a graphics device."""
+"""Sets up decoding on a graphics device."""
 
 import av
 from av.codec.hwaccel import HWAccel, hwdevices_available
 
 
 def accelerator(setting: str) -> HWAccel:
-    """For `KIND` or `KIND:DEVICE`. A codec that the device lacks is decoded by the CPU."""
+    """`setting` is `KIND` or `KIND:DEVICE`. A codec that the device lacks is decoded by the CPU."""
     kind, _, device = setting.partition(":")
     return HWAccel(kind, device or None, allow_software_fallback=True)
 

@@ -11,9 +11,11 @@ from av.video.plane import VideoPlane
 
 from streamsr.core.geometry import Pixels
 
+MAX_PIXELS = 8192 * 4352
+
 
 def stored_luma(picture: VideoFrame) -> Pixels:
-    """8-bit luma as it is stored. Where the decoder made such a plane, this is a view of it: do not write to it."""
+    """Returns 8-bit luma as it is stored. It may be a view of the decoder's own plane, so do not write to it."""
     luma, *others = picture.format.components
     own_plane = luma.is_luma and luma.bits == 8 and all(other.plane != 0 for other in others)
     if not own_plane or picture.format.has_palette or picture.planes[0].line_size < 0:
@@ -36,7 +38,7 @@ def _viewed(plane: VideoPlane) -> Pixels:
 
 @dataclass(frozen=True, slots=True)
 class Orientation:
-    """The stored picture is shown by swapping its axes first, then flipping the result."""
+    """An orientation shows the stored picture by swapping its axes first, then flipping the result."""
 
     swap: bool = False
     flip_x: bool = False

@@ -7,17 +7,19 @@ from streamsr.core.backoff import Backoff
 from streamsr.core.frame import Frame
 from streamsr.core.stats import Stats
 from streamsr.errors import SourceError
-from streamsr.video.decode import OPEN_TIMEOUT_S, READ_TIMEOUT_S
+from streamsr.video.demux import OPEN_TIMEOUT_S, READ_TIMEOUT_S
 from streamsr.video.feed import Feed
-from streamsr.video.source import Source
+from streamsr.video.source import LoginError, Source
 from streamsr.video.timeline import Timeline
 
-RACE_EVERY_S, MAX_RACING = 2.0, 3
+ATTEMPT_EVERY_S, MAX_ATTEMPTS = 2.0, 3
 """While an attempt gives nothing, others start beside it. The oldest is kept, since the camera may only be slow."""
-STALL_S, YOUNG_S, YOUNG_PICTURES = 3.0, 5.0, 10
-"""A camera that gives no picture for STALL_S has stalled. It gets longer until its rhythm is known."""
+STALL_S, WARM_UP_S, WARM_UP_PICTURES = 3.0, 5.0, 10
+"""A camera that gives no picture for STALL_S has stalled. It gets longer until its frame rate is known."""
 STUCK_S = 60.0
-"""Longer than any of FFmpeg's time-outs."""
+"""This is longer than any of FFmpeg's time-outs."""
+LOGIN_WAITS_S = 20.0, 120.0, 600.0, 1800.0
+"""These are the waits after each refused login in a row. Many cameras lock an account at five in half an hour."""
 
 
 class StuckError(SourceError):
@@ -25,6 +27,8 @@ class StuckError(SourceError):
 
 
 class Reconnector:
+    """A reconnector gives the frames of a source across its outages, opening a new feed after each."""
+
     def __init__(self, source: Source, stats: Stats) -> None:
         self._source, self._stats, self._timeline = source, stats, Timeline()
         self._feed: Feed | None = None
@@ -35,6 +39,7 @@ class Reconnector:
         self._online_s = self._passed_s = time.monotonic()
         self._quiet_s = self._longest_quiet_s = 0.0
         self._first_index, self._one_viewer = 0, False
+        self._refusals, self._login_works = 0, not source.has_password
 
     @property
     def lag_s(self) -> float:
@@ -50,10 +55,12 @@ class Reconnector:
         try:
             frame = self._feed.get(timeout_s)
             self._note_quiet(self._feed, 0.0 if frame else timeout_s)
-        except (SourceError, EOFError):
+        except (SourceError, EOFError) as error:
             self._drop(self._feed)
             now_s = time.monotonic()
             self._feed, self._due_s = None, now_s + self._backoff.after(now_s - self._online_s)
+            if isinstance(error, LoginError):
+                self._wait_after_refusals(1)
             raise
         if frame:
             self._passed_s = time.monotonic()
@@ -70,10 +77,12 @@ class Reconnector:
             self._longest_quiet_s, self._quiet_s = max(self._longest_quiet_s, self._quiet_s), 0.0
             return
         self._quiet_s += waited_s
-        young = time.monotonic() - self._quiet_s - self._online_s < YOUNG_S
-        few = self._timeline.index - self._first_index < YOUNG_PICTURES
-        limit_s = max(READ_TIMEOUT_S if few else YOUNG_S if young else STALL_S, min(2 * self._longest_quiet_s, STUCK_S))
-        if self._source.live and self._quiet_s > (limit_s if feed.paces_itself else STUCK_S):
+        recent = time.monotonic() - self._quiet_s - self._online_s < WARM_UP_S
+        few = self._timeline.index - self._first_index < WARM_UP_PICTURES
+        limit_s = max(
+            READ_TIMEOUT_S if few else WARM_UP_S if recent else STALL_S, min(2 * self._longest_quiet_s, STUCK_S)
+        )
+        if self._source.live and self._quiet_s > (limit_s if feed.is_continuous else STUCK_S):
             raise SourceError(f"{self._source.label}: the pictures stopped")
 
     def _connect(self, timeout_s: float) -> Frame | None:
@@ -83,12 +92,13 @@ class Reconnector:
         self._forget_closed()
         if any(now_s - since_s > STUCK_S for since_s in self._closing.values()):
             raise StuckError(f"{self._source.label}: a connection cannot be closed")
-        races = self._source.kind == "network" and not self._source.is_playlist and not self._one_viewer
-        if now_s >= self._due_s and (races or not self._attempts):
-            if len(self._attempts) == MAX_RACING:
+        # A camera may be slow to refuse a password, and each attempt beside the first would be another failed login.
+        parallel = self._source.allows_parallel_attempts and self._login_works and not self._one_viewer
+        if now_s >= self._due_s and (parallel or not self._attempts):
+            if len(self._attempts) == MAX_ATTEMPTS:
                 self._drop(self._attempts.pop(1))
             self._attempts.append(Feed(self._source, self._timeline, self._stats))
-            self._due_s = now_s + RACE_EVERY_S
+            self._due_s = now_s + ATTEMPT_EVERY_S
         if not self._attempts:
             threading.Event().wait(timeout_s)
         for feed in list(self._attempts):
@@ -98,6 +108,7 @@ class Reconnector:
                     self._drop(self._attempts.pop())
                 self._feed, self._online_s, self._quiet_s, self._longest_quiet_s = feed, now_s, 0.0, 0.0
                 self._first_index, self._one_viewer = self._timeline.index, False
+                self._refusals, self._login_works = 0, True
                 return frame
         return None
 
@@ -107,6 +118,11 @@ class Reconnector:
             if not frame and self._source.live and time.monotonic() - feed.started_s > STUCK_S:
                 raise SourceError(f"{self._source.label}: no picture for {STUCK_S:.0f} s")
             return frame
+        except LoginError:
+            self._wait_after_refusals(len(self._attempts))
+            while self._attempts:
+                self._drop(self._attempts.pop())
+            raise
         except (SourceError, EOFError):
             oldest = feed is self._attempts[0]
             self._attempts.remove(feed)
@@ -120,6 +136,10 @@ class Reconnector:
             if oldest:  # A camera may refuse a second viewer while it gets ready for the first.
                 raise
             return None
+
+    def _wait_after_refusals(self, count: int) -> None:
+        self._refusals, self._login_works = self._refusals + count, False
+        self._due_s = time.monotonic() + LOGIN_WAITS_S[min(self._refusals, len(LOGIN_WAITS_S)) - 1]
 
     def _forget_closed(self) -> None:
         if self._closing:

@@ -2,17 +2,21 @@
 
 import math
 
+from streamsr.video.clock import LiveClock
+
 DEFAULT_INTERVAL_S = 1 / 25
 REWIND_S = 1.0
 """A timestamp further back than this is a new clock. A nearer one is a glitch."""
 
 
 class Timeline:
-    """One for each source. It runs on across reconnections."""
+    """A timeline numbers and times the pictures of one source. It runs on across reconnections."""
 
     def __init__(self) -> None:
         self.index = -1
         self.pts_s = 0.0
+        self.clock = LiveClock()
+        """A live source's times pass through this afterwards."""
         self._interval_s = DEFAULT_INTERVAL_S
         self._max_gap_s = math.inf
         self._offset_s = math.nan
@@ -24,10 +28,11 @@ class Timeline:
         return self.pts_s + self._interval_s
 
     def begin(self, rate: float | None, max_gap_s: float) -> None:
-        """Starts a connection that claims `rate` pictures a second. A leap beyond `max_gap_s` is a new clock."""
+        """Starts a connection that claims `rate` pictures a second. A jump beyond `max_gap_s` is a new clock."""
         self._interval_s = 1 / rate if rate and rate <= 240 else DEFAULT_INTERVAL_S
         self._max_gap_s = max(max_gap_s, 4 * self._interval_s)
         self._offset_s = math.nan
+        self.clock.reconnect()
 
     def skip(self, outage_s: float) -> None:
         """Lets time pass with no pictures."""

@@ -1,5 +1,6 @@
 """The whole product, from a camera to a plain subscriber."""
 
+import itertools
 import json
 import os
 import signal
@@ -18,6 +19,7 @@ from tools.rig import PATIENCE_S, free_port, wait_for, web
 from tools.rig.clips import frames_of
 from tools.rig.commands import COMMAND, complaint, daemon, parent, streamsr
 from tools.rig.events import assert_consistent
+from tools.rig.relay import Relay
 from tools.rig.rtsp import RtspCamera
 
 TEXTS = ["GATE 42", "NORTH EXIT"]
@@ -156,3 +158,27 @@ def test_the_demo_shows_sightings_and_stops():
     events = [json.loads(line) for line in result.stdout.splitlines()]
     assert any(event["type"] == "text.new" for event in events)
     assert_consistent(events)
+
+
+def test_a_refused_login_is_tried_again_at_a_reload(tmp_path, pictures):
+    camera = RtspCamera(tmp_path)
+    with camera.running(pictures), Relay(camera.port) as relay:
+        relay.mode = "wrong password"
+        with daemon(tmp_path, camera.url().replace(str(camera.port), str(relay.port))) as run:
+            run.until(lambda: run.of_type("camera.offline"))
+            assert "the login was refused (401" in run.of_type("camera.offline")[0]["reason"]
+            assert relay.wrong_logins == 1
+            relay.mode = "sound"
+            run.process.send_signal(signal.SIGHUP)
+            run.until(lambda: run.of_type("camera.online") and run.logged("reloaded"))
+            assert run.logged("reloaded")[0]["restarted"] == ["camera1"]
+            assert len(run.of_type("camera.offline")) == 1
+
+
+def test_a_snapshot_cameras_signs_are_published_once(tmp_path):
+    answers = itertools.cycle(sign_pictures(TEXTS, height_px=14, frames=1))
+    with web.serve(web.snapshots(answers)) as site, daemon(tmp_path, f"{site}/snapshot.jpg") as run:
+        run.until(lambda: run.texts() >= set(TEXTS) and run.metric("streamsr_frames_total", camera="camera1") >= 8)
+        assert not run.of_type("camera.offline")
+        run.stop()
+    assert sorted(event["text"] for event in run.of_type("text.new")) == TEXTS

@@ -202,9 +202,9 @@ def test_an_8k_picture_of_eight_bytes_a_pixel_is_read(tmp_path):
         ([0.0, 0.1, 9000.0, 9000.2], [0, 0.1, 0.2, 0.4]),
         ([0.0, 0.1, 0.05, 0.3], [0, 0.1, 0.2, 0.3]),
     ],
-    ids=["steady", "missing", "repeated", "wrapped", "leaping", "glitch"],
+    ids=["steady", "missing", "repeated", "wrapped", "jumping", "glitch"],
 )
-def test_timestamps_are_mended(stamps, expected):
+def test_timestamps_are_repaired(stamps, expected):
     timeline = Timeline()
     timeline.begin(rate=10, max_gap_s=10)
     assert [timeline.advance(stamp) for stamp in stamps] == pytest.approx(expected)

@@ -13,7 +13,7 @@ import trustme
 from streamsr.core.stats import Stats
 from streamsr.errors import SourceError
 from streamsr.simulate.codec import write_clip
-from streamsr.video import decode, feed, reconnect
+from streamsr.video import decode, demux, feed, reconnect
 from streamsr.video.decode import Video
 from streamsr.video.feed import Feed
 from streamsr.video.reconnect import Reconnector
@@ -21,14 +21,6 @@ from streamsr.video.timeline import Timeline
 from tools.rig import PATIENCE_S, free_port, wait_for, web
 from tools.rig.clips import cornered, encode, frames_of, source
 from tools.rig.rtsp import RtspCamera
-
-
-@pytest.fixture
-def authority(tmp_path):
-    """A certificate authority, which is in `ca.pem`."""
-    authority = trustme.CA()
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    return authority
 
 
 def playlist(folder, **muxer):
@@ -132,7 +124,7 @@ def test_mjpeg_is_timed_by_arrival():
 
 
 def test_a_stall_is_an_error(monkeypatch):
-    monkeypatch.setattr(decode, "READ_TIMEOUT_S", 0.5)
+    monkeypatch.setattr(demux, "READ_TIMEOUT_S", 0.5)
     with web.serve(web.mjpeg(cornered(40), 0, stall=True)) as site, pytest.raises(SourceError, match="timed out"):
         frames_of(f"{site}/video")
 
@@ -169,7 +161,7 @@ def read_late(site, path, drop_from_s=PATIENCE_S):
 
 
 def test_a_slow_reader_of_a_camera_gets_the_newest_frames(monkeypatch):
-    monkeypatch.setattr(feed, "MAX_PACKETS", 8)
+    monkeypatch.setattr(feed, "MAX_PACKETS", 9)  # The last packet is empty, and flushes the decoder.
     frames, stats = read_late(web.mjpeg(cornered(60), 0), "/")
     assert [frame.index for frame in frames] == list(range(52, 60))
     assert stats.dropped_frames == 52
@@ -225,9 +217,9 @@ def test_a_lost_connection_is_freed_without_the_garbage_collector(tmp_path, auth
     made = []
 
     class Noted(Video):
-        def __init__(self, *arguments):
+        def __init__(self, *arguments, **keywords):
             made.append(weakref.ref(self))
-            super().__init__(*arguments)
+            super().__init__(*arguments, **keywords)
 
     monkeypatch.setattr(feed, "Video", Noted)
     with (
@@ -258,7 +250,7 @@ def frames_without_an_outage(site, count):
 
 
 def test_a_slow_camera_that_drops_one_viewer_for_the_next_is_reached(monkeypatch):
-    monkeypatch.setattr(reconnect, "RACE_EVERY_S", 0.3)
+    monkeypatch.setattr(reconnect, "ATTEMPT_EVERY_S", 0.3)
     viewers = []
 
     class OneViewer(web.mjpeg(cornered(500), 0.04)):
@@ -275,8 +267,8 @@ def test_a_slow_camera_that_drops_one_viewer_for_the_next_is_reached(monkeypatch
     assert len(viewers) > 1
 
 
-def test_a_camera_with_a_slow_rhythm_has_not_stalled(monkeypatch):
-    for name in ("STALL_S", "YOUNG_S"):
+def test_a_camera_with_a_low_frame_rate_has_not_stalled(monkeypatch):
+    for name in ("STALL_S", "WARM_UP_S"):
         monkeypatch.setattr(reconnect, name, 0.1)
     with web.serve(web.mjpeg(cornered(30), 0.4)) as site:
-        assert len(frames_without_an_outage(site, reconnect.YOUNG_PICTURES + 4)) == reconnect.YOUNG_PICTURES + 4
+        assert len(frames_without_an_outage(site, reconnect.WARM_UP_PICTURES + 4)) == reconnect.WARM_UP_PICTURES + 4

@@ -54,7 +54,7 @@ def _interlaced(frame: av.VideoFrame, order: str) -> av.VideoFrame:
 
 
 def source(url: str | Path, ca_file: Path | None = None) -> Source:
-    return locate(CameraConfig.model_construct(url=str(url), ca_file=ca_file))
+    return locate(CameraConfig(url=str(url), ca_file=ca_file) if ca_file else str(url))
 
 
 def frames_of(url: str | Path, ca_file: Path | None = None) -> list[Frame]:

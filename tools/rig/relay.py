@@ -15,6 +15,7 @@ class Relay:
     def __init__(self, target_port: int, host: str = "127.0.0.1") -> None:
         self.mode: Mode = "sound"
         self.clock_frozen = False
+        self.wrong_logins = 0
         self._target, self._rng = ("127.0.0.1", target_port), random.Random(0)
         self._shift = self._stamp = 0
         self._server = socket.create_server((host, 0))
@@ -60,6 +61,7 @@ class Relay:
                     try:
                         while request := viewer.recv(4096):
                             wrong = self.mode == "wrong password"
+                            self.wrong_logins += wrong and b"Authorization" in request
                             camera.sendall(request.replace(b": Basic d", b": Basic e") if wrong else request)
                     finally:
                         camera.shutdown(socket.SHUT_RDWR)

@@ -23,7 +23,8 @@ ENCODED_PASSWORD = "s3cr%40t%23pw"
 class RtspCamera:
     """Its address stays the same each time that it is `running`. Viewers need the password."""
 
-    def __init__(self, folder: Path, certificate: trustme.LeafCert | None = None) -> None:
+    def __init__(self, folder: Path, certificate: trustme.LeafCert | None = None, **more: object) -> None:
+        """`more` are settings of mediamtx."""
         self._program = shutil.which("mediamtx")
         require(self._program, "mediamtx")
         self.port, self.tls_port = free_port(), free_port()
@@ -46,7 +47,8 @@ class RtspCamera:
             certificate.private_key_and_cert_chain_pem.write_to_path(pem)
             settings |= {"rtspEncryption": "optional", "rtspsAddress": f"127.0.0.1:{self.tls_port}"}
             settings |= {"rtspServerKey": str(pem), "rtspServerCert": str(pem)}
-        self._settings.write_text(json.dumps(settings))
+        self._settings.write_text(json.dumps(settings | more))
+        self._transport = (settings | more)["rtspTransports"][0]
 
     def url(self, password: str = ENCODED_PASSWORD, tls: bool = False) -> str:
         return f"rtsp{'s' * tls}://viewer:{password}@127.0.0.1:{self.tls_port if tls else self.port}/camera"
@@ -64,7 +66,7 @@ class RtspCamera:
                     sending.set()
                 yield picture
 
-        keywords = {"fps": fps, "quality": quality, "container": "rtsp", "options": {"rtsp_transport": "tcp"}}
+        keywords = {"fps": fps, "quality": quality, "container": "rtsp", "options": {"rtsp_transport": self._transport}}
         with self.serving() as target:
             publisher = threading.Thread(target=write_clip, args=(target, paced()), kwargs=keywords)
             publisher.start()

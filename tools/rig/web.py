@@ -1,6 +1,7 @@
-"""HTTP servers: a folder of files, and an MJPEG camera."""
+"""HTTP servers: a folder of files, an MJPEG camera and a snapshot camera."""
 
 import base64
+import hashlib
 import io
 import ssl
 import threading
@@ -10,6 +11,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.request import parse_http_list, parse_keqv_list
 
 import numpy as np
 import trustme
@@ -78,5 +80,41 @@ def mjpeg(pictures: Sequence[np.ndarray], interval_s: float, stall: bool = False
                     time.sleep(interval_s)
                 if stall:
                     self.rfile.read(1)
+
+    return Camera
+
+
+def snapshots(
+    pictures: Iterator[np.ndarray | int], kind: str = "JPEG", digest: str | None = None, password: str = ""
+) -> type[BaseHTTPRequestHandler]:
+    """Answers each request with the next picture, or with the next status. `digest` is its login's algorithm."""
+
+    class Camera(BaseHTTPRequestHandler):
+        wrong_logins = 0
+
+        def do_GET(self) -> None:
+            answer = next(pictures) if self._is_logged_in() else 401
+            body = io.BytesIO()
+            if not isinstance(answer, int):
+                Image.fromarray(answer).save(body, kind, quality=92)
+            self.send_response(answer if isinstance(answer, int) else 200)
+            self.send_header("WWW-Authenticate", f'Digest realm="cam", nonce="n1", qop="auth", algorithm={digest}')
+            self.send_header("Content-Type", f"image/{kind.lower()}")
+            self.send_header("Content-Length", str(body.tell()))
+            self.end_headers()
+            self.wfile.write(body.getvalue())
+
+        def _is_logged_in(self) -> bool:
+            if not (digest and self.headers["Authorization"]):
+                return not digest
+
+            def hashed(*parts: str) -> str:
+                return hashlib.new(digest.replace("-", ""), ":".join(parts).encode()).hexdigest()
+
+            given = parse_keqv_list(parse_http_list(self.headers["Authorization"].removeprefix("Digest ")))
+            secret, request = hashed("me", "cam", password), hashed("GET", self.path)
+            right = given["response"] == hashed(secret, "n1", given["nc"], given["cnonce"], "auth", request)
+            Camera.wrong_logins += not right
+            return right
 
     return Camera

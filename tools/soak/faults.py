@@ -32,6 +32,13 @@ def _network(mode: Mode, hang_up: bool, _: Site, camera: SoakCamera, __: random.
 
 
 @contextmanager
+def _refuses_password(site: Site, camera: SoakCamera, rng: random.Random) -> Iterator[None]:
+    with _network("wrong password", True, site, camera, rng):
+        yield
+    site.daemon.send_signal(signal.SIGHUP)  # Without a reload, the next login is minutes away.
+
+
+@contextmanager
 def _dies(new_codec: bool, _: Site, camera: SoakCamera, __: random.Random) -> Iterator[None]:
     camera.die()
     yield
@@ -55,7 +62,7 @@ def _stamps_missing(_: Site, camera: SoakCamera, __: random.Random) -> Iterator[
 
 
 @contextmanager
-def _stamps_leap(to_wrap: bool, _: Site, camera: SoakCamera, rng: random.Random) -> Iterator[None]:
+def _stamps_jump(to_wrap: bool, _: Site, camera: SoakCamera, rng: random.Random) -> Iterator[None]:
     camera.relay.set_clock(2**32 - 45_000 if to_wrap else rng.randrange(2**32))
     yield
 
@@ -82,7 +89,7 @@ def _subscriber_sleeps(site: Site, _: SoakCamera, __: random.Random) -> Iterator
 
 FAULTS = {
     "hangs up": Fault(partial(_network, "down", True), outage=True),
-    "refuses the password": Fault(partial(_network, "wrong password", True), outage=True),
+    "refuses the password": Fault(_refuses_password, outage=True),
     "accepts and sends nothing": Fault(partial(_network, "silent", True), outage=True),
     "stalls": Fault(partial(_network, "stalled", False), outage=True),
     "sends noise": Fault(partial(_network, "noise", False), outage=True),
@@ -96,8 +103,8 @@ FAULTS = {
     "changes size": Fault(partial(_changes, "size", SIZES[1]), outage=False),
     "changes frame rate": Fault(partial(_changes, "fps", FPS // 2), outage=False),
     "its timestamps stand still": Fault(_stamps_missing, outage=False),
-    "its timestamps jump": Fault(partial(_stamps_leap, False), outage=False),
-    "its timestamps wrap": Fault(partial(_stamps_leap, True), outage=False),
+    "its timestamps jump": Fault(partial(_stamps_jump, False), outage=False),
+    "its timestamps wrap": Fault(partial(_stamps_jump, True), outage=False),
     "the wall clock steps": Fault(_clock_steps, outage=False),
     "a subscriber stops reading": Fault(_subscriber_sleeps, outage=False),
 }
