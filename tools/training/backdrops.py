@@ -81,7 +81,8 @@ def _code(rng: random.Random, canvas: Pixels, size: float, ink: float, paper: fl
 
 def photograph(rng: random.Random, photos: Sequence[Pixels], width: int, height: int) -> Pixels:
     photo = np.rot90(rng.choice(photos), rng.choice((0, 0, 0, 1, 2)))[:, :: rng.choice((1, -1))]
-    photo = np.pad(photo, ((0, max(0, height - photo.shape[0])), (0, max(0, width - photo.shape[1]))), "reflect")
+    if photo.shape[0] < height or photo.shape[1] < width:
+        photo = np.pad(photo, ((0, max(0, height - photo.shape[0])), (0, max(0, width - photo.shape[1]))), "reflect")
     top, left = rng.randint(0, photo.shape[0] - height), rng.randint(0, photo.shape[1] - width)
     return np.ascontiguousarray(photo[top : top + height, left : left + width])
 

@@ -83,7 +83,7 @@ def _half_size(placed: Placed) -> np.ndarray:
 def _camera(rng: random.Random, height_px: float) -> Camera:
     """The blur and the smear are in proportion to the text, and leave it legible."""
     smear, direction = height_px * rng.choice((0, 0, 0, 0, rng.uniform(0.05, 0.33))), rng.gauss(0, 0.5)
-    blur_px = max(rng.uniform(0.3, 0.55), height_px * rng.choice((0, 0.05, 0.095)) * rng.uniform(0.5, 1))
+    blur_px = max(rng.uniform(0.3, 0.55), height_px * rng.choice((0, 0.05, 0.085)) * rng.uniform(0.5, 1))
     return replace(
         random_camera(rng), blur_px=blur_px, smear_px=(smear * math.cos(direction), smear * math.sin(direction))
     )

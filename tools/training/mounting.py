@@ -54,7 +54,8 @@ def line_of(text: str, row: Image, left: int, top: int, dark: bool) -> Line:
 
 def small_print(rng: random.Random, stock: Stock, canvas: Image, text: str, place: Box, grey: float) -> Line:
     """Writes in the middle of a place, as high as it is and no longer."""
-    row = lettering(text, Style(rng.choice(plain_fonts(stock.held_out)).path, weight=0.02))
+    able = (font.path for font in rng.choices(plain_fonts(stock.held_out), k=4) if font.characters >= set(text))
+    row = lettering(text, Style(next(able, None), weight=0.02))
     length = max(1, round(min(place.length, row.shape[1] * place.height / CAP)))
     row = cv2.resize(row, (length, round(2 * place.height)), interpolation=cv2.INTER_AREA)
     stamp(canvas, row, round(place.x - length / 2), round(place.y - place.height), grey)

@@ -19,7 +19,7 @@ from tools.training.fit import conv, export, fit
 from tools.training.make_patches import PARTS, Patches, patches, scores
 
 DEPTHS = {"A": (1, 1), "B": (1, 2), "C": (2, 2), "D": (2, 3), "E": (3, 3), "F": (3, 4), "G": (4, 4)}
-"""The thesis's nets, by their number of convolutions before the pooling and after it."""
+"""These are the thesis's nets, by their number of convolutions before the pooling and after it."""
 BATCH = 96
 
 
@@ -38,19 +38,19 @@ def thesis_cnn(before: int, after: int) -> nn.Sequential:
 
 
 def strided_cnn() -> nn.Sequential:
-    """Ours. It halves the patch twice and has no wide dense layer, so it has a fortieth of the weights."""
+    """This is our own design. It halves the patch twice and has no wide dense layer, so it has a fortieth of the weights."""
     layers = (1, 20, 3, 1), (20, 40, 3, 2), (40, 40), (40, 80, 3, 2), (80, 80), (80, 80, 3, 1, 0)
     return nn.Sequential(*(conv(*layer) for layer in layers), nn.Flatten(), nn.Linear(80 * 3 * 3, 2))
 
 
 NETS = {name: (partial(thesis_cnn, *depths), 1.2e-3) for name, depths in DEPTHS.items()} | {"S": (strided_cnn, 4e-3)}
-"""Each with its learning rate."""
+"""Each net comes with its learning rate."""
 
 
 def trained(
     name: str, training: Patches, minutes: float, checkpoint: Path, start: Path | None = None, last: bool = False
 ) -> nn.Sequential:
-    """Or loaded, if the checkpoint is there from an earlier run. The `last` round is gentler, and mirrors patches."""
+    """Trains a net, or loads the checkpoint of an earlier run. The `last` round is gentler, and mirrors patches."""
     make, rate = NETS[name]
     net = make()
     images, labels = torch.from_numpy(training.images[:, None]), torch.from_numpy(training.is_text).long()
@@ -65,8 +65,9 @@ def trained(
     if not checkpoint.exists():
         if start:
             net.load_state_dict(torch.load(start))
-        for report in fit(net, loss, minutes, rate / 2 if last else rate, checkpoint.with_suffix(".part")):
+        for report in fit(net, loss, minutes, rate / 2 if last else rate):
             print(checkpoint.stem, report, flush=True)
+        torch.save(net.state_dict(), checkpoint.with_suffix(".part"))
         checkpoint.with_suffix(".part").replace(checkpoint)
     net.load_state_dict(torch.load(checkpoint))
     return net.eval().to(memory_format=torch.channels_last)

@@ -1,15 +1,12 @@
-"""Trains the detector: python -m tools.training.train_detector WORK_FOLDER [--minutes N]
+"""Trains the detector further: python -m tools.training.train_detector WORK_FOLDER [--minutes N]
 
-It goes on from the folder's checkpoint, or else from its detector.onnx, and learns from make_lines' fused lines too
-once they are there.
+It goes on from the folder's detector.onnx, or from nothing if there is none.
 """
 
-import argparse
 import math
-import pickle
 import random
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import cv2
 import numba
@@ -18,24 +15,27 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from streamsr.core.geometry import Pixels, inverse, resizing, similarity
+from streamsr.core.geometry import inverse, resizing, similarity
 from streamsr.detect.locate import locator_input
 from streamsr.simulate.sign import Line
-from tools.training.fit import conv, export, fit
-from tools.training.make_lines import Example as FusedExample
-from tools.training.scenes import Recipe, random_clip
+from tools.training.fit import arguments, conv, export, fit
+from tools.training.shards import Example, Picture, load
 from tools.training.unfold import unfold
 
-SIDE, CROP, BATCH, MOSAICS = 256, 128, 12, 3
+CROP, BATCH, MOSAICS = 128, 12, 2
 FOUND_UP_TO_PX, IGNORED_UP_TO_PX = 17, 24
 """Taller text is left to the next level of the pyramid."""
-
-Example = tuple[Pixels, list[Line]]
+SHARES = {"scenes": 42, "plates": 15, "displays": 13, "signs": 6, "streets": 17, "meters": 2, "backgrounds": 5}
+"""Each kind of picture is drawn in this proportion."""
+MOSAIC_SHARES = {"tiny": 65, "plates": 17, "displays": 13, "streets": 5}
+"""The reader's lines of each kind fill the mosaics in this proportion."""
 
 
 class Detector(nn.Module):
-    """Grey levels in. Out: the logit of each pixel being on a line's core, and four values for each 4 x 4 cell:
-    the log of the line's height, the cosine and sine of twice its angle, and the logit of dark ink.
+    """The detector takes grey levels, and gives the logit of each pixel being on a line's core.
+
+    It also gives four values for each 4 x 4 cell: the log of the line's height, the cosine and sine of twice its
+    angle, and the logit of dark ink.
     """
 
     def __init__(self) -> None:
@@ -57,25 +57,16 @@ class Detector(nn.Module):
         return functional.pixel_shuffle(self.core(fine), 4), self.shape(fine)
 
 
-def make_example(rng: random.Random, scripts: float) -> Example:
-    heights_px = rng.choice(((2.3, 5), (2.3, 7), (3, 6), (3, 11), (4, 10), (5, 17), (2.3, 17), (4, 45)))
-    signs, turned = rng.choice((0, 4, 10, 20, 30, 30)), rng.choice((0.05, 0.1, 0.4))
-    recipe = Recipe(
-        (SIDE, SIDE), rng.choice((1, 1, 2)), signs, heights_px, turned, blurs_high=3.7, printed=0.5, scripts=scripts
-    )
-    scene, pictures = random_clip(rng, recipe)
-    return pictures[-1], scene.lines(recipe.frames - 1)
-
-
-def _crop(rng: random.Random, example: Example) -> tuple[np.ndarray, ...]:
-    """Part of a picture. Enlarged crops stand for soft video."""
+def _crop(rng: random.Random, example: Picture) -> tuple[np.ndarray, ...]:
+    """Returns part of a picture, with its targets. Enlarged crops stand for soft video."""
     picture, lines = example
-    if rng.random() < 0.08:  # one field of an interlaced picture
-        picture = cv2.warpAffine(
-            picture[::2], np.diag([1.0, 2.0, 1.0])[:2], (SIDE, SIDE), borderMode=cv2.BORDER_REFLECT
-        )
+    if rng.random() < 0.08:  # This is one field of an interlaced picture.
+        doubling = np.diag([1.0, 2.0, 1.0])[:2]
+        picture = cv2.warpAffine(picture[::2], doubling, picture.shape[::-1], borderMode=cv2.BORDER_REFLECT)
     side = CROP if rng.random() < 0.75 else rng.randint(CROP // 2, CROP)
-    left, top = rng.randint(0, SIDE - side), rng.randint(0, SIDE - side)
+    below, beside = (max(0, side - size) for size in picture.shape)
+    picture = cv2.copyMakeBorder(picture, 0, below, 0, beside, cv2.BORDER_REPLICATE)
+    left, top = rng.randint(0, picture.shape[1] - side), rng.randint(0, picture.shape[0] - side)
     image = picture[top : top + side, left : left + side].astype(np.float32)
     image = cv2.resize(image, (CROP, CROP), interpolation=cv2.INTER_CUBIC)
     if side < CROP and rng.random() < 0.5:
@@ -86,17 +77,22 @@ def _crop(rng: random.Random, example: Example) -> tuple[np.ndarray, ...]:
     middle = (CROP - 1) / 2
     turn = similarity(middle, middle, 1, turns * math.pi / 2) @ similarity(-middle, -middle)
     to_crop = turn @ resizing(CROP / side, CROP / side) @ similarity(-left, -top)
-    moved = [Line(line.text, line.box.mapped(to_crop), line.dark != inverted) for line in lines]
+    moved = [replace(line, box=line.box.mapped(to_crop), dark=line.dark != inverted) for line in lines]
     return _with_targets(image, moved, np.ones((CROP, CROP), np.float32))
 
 
-def _mosaic(rng: random.Random, fused: list[FusedExample]) -> tuple[np.ndarray, ...]:
-    """Fused lines, loosely framed, as `locate` shows them. Their neighbours have no labels, and do not count."""
+def _draw(rng: random.Random, kinds: dict[str, list], shares: dict[str, int]) -> tuple:
+    (kind,) = rng.choices(list(kinds), [shares[kind] * bool(made) for kind, made in kinds.items()])
+    return rng.choice(kinds[kind])
+
+
+def _mosaic(rng: random.Random, fused: dict[str, list[Example]]) -> tuple[np.ndarray, ...]:
+    """Returns fused lines, loosely framed, as `locate` shows them. Their unlabelled neighbours do not count."""
     image, counted, lines = np.full((CROP, CROP), 128, np.float32), np.zeros((CROP, CROP), np.float32), []
     for top in range(0, CROP, 32):
         left = 0
         while left < CROP - 32:
-            images, line, _ = rng.choice(fused)
+            images, line, _ = _draw(rng, fused, MOSAIC_SHARES)
             rows, columns = images.shape[:2]
             turn = rng.gauss(0, 2.0) / columns
             loose = similarity(columns / 2, rows / 2 + rng.gauss(0, 1.5), math.exp(rng.gauss(0, 0.14)), turn)
@@ -115,7 +111,7 @@ def _mosaic(rng: random.Random, fused: list[FusedExample]) -> tuple[np.ndarray, 
 
 @numba.njit
 def _mark(core, shape, counted, x, y, length, height, angle, dark):
-    """Draw one line into the targets. A short line weighs more for each pixel, or long ones would drown it."""
+    """Draws one line into the targets. A short line weighs more for each pixel, or long ones would drown it."""
     weight = min(max((130 / (length * max(1.8, height / 2))) ** 0.75, 0.5), 5)
     cos, sin, half = math.cos(angle), math.sin(angle), max(length, height / 2) / 2
     reach_x, reach_y = half * abs(cos) + height, half * abs(sin) + height
@@ -136,19 +132,24 @@ def _mark(core, shape, counted, x, y, length, height, angle, dark):
 
 
 def _with_targets(image: np.ndarray, lines: list[Line], counted: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The net's input, its two targets, and how much each pixel counts."""
-    core = np.zeros((CROP, CROP), np.float32)
+    """Returns the net's input, its two targets, and how much each pixel counts."""
+    core, incidental = np.zeros((CROP, CROP), np.float32), np.zeros((CROP, CROP), np.uint8)
     shape = np.zeros((4, CROP // 4, CROP // 4), np.float32)
     for line in lines:
         box = line.box
-        if box.height <= IGNORED_UP_TO_PX:
+        if line.incidental:
+            cv2.fillConvexPoly(incidental, box.corners(0.1).round().astype(np.int32), 1)
+        elif box.height <= IGNORED_UP_TO_PX:
             _mark(core, shape, counted, *map(float, (box.x, box.y, box.length, box.height, box.angle)), line.dark)
+    counted *= (incidental == 0) | (core > 0)
     return np.clip(image, 0, 255)[None], core[None], shape, counted[None]
 
 
-def batch_loss(net: Detector, rng: random.Random, examples: list[Example], fused: list[FusedExample]) -> torch.Tensor:
-    crops = [_mosaic(rng, fused) for _ in range(MOSAICS if fused else 0)]
-    crops += [_crop(rng, example) for example in rng.choices(examples, k=BATCH - len(crops))]
+def batch_loss(
+    net: Detector, rng: random.Random, pictures: dict[str, list[Picture]], fused: dict[str, list[Example]]
+) -> torch.Tensor:
+    crops = [_mosaic(rng, fused) for _ in range(MOSAICS * any(fused.values()))]
+    crops += [_crop(rng, _draw(rng, pictures, SHARES)) for _ in range(BATCH - len(crops))]
     image, core, shape, counted = (torch.from_numpy(np.stack(part)) for part in zip(*crops, strict=True))
     core_logit, predicted = net(image.contiguous(memory_format=torch.channels_last))
     probability, weighted = core_logit.sigmoid(), core * counted
@@ -161,32 +162,16 @@ def batch_loss(net: Detector, rng: random.Random, examples: list[Example], fused
     return 6 * entropy + 1 - overlap + shape_loss.sum() / (on_line.sum() + 1)
 
 
-def _newest_lines(work: Path) -> list[FusedExample]:
-    return [line for path in sorted(work.glob("lines-*.pickle"))[1:][-10:] for line in pickle.loads(path.read_bytes())]
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", type=Path, help="where the checkpoint and detector.onnx go")
-    parser.add_argument("--minutes", type=float, default=45)
-    parser.add_argument("--rate", type=float, default=5e-3)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--scripts", type=float, default=0, help="the share of lines that are not Latin")
-    args = parser.parse_args()
-    torch.set_num_threads(1)
-    cv2.setNumThreads(1)
-    torch.manual_seed(args.seed)
-    rng, net = random.Random(args.seed), Detector()
-    examples, fused = [make_example(rng, args.scripts) for _ in range(800)], _newest_lines(args.work)
-    if (args.work / "detector.onnx").exists():
-        crops = np.stack([_crop(rng, example)[0] for example in examples[:128]])
-        unfold(net, args.work / "detector.onnx", torch.from_numpy(crops))
-    loss = partial(batch_loss, net, rng, examples, fused)
-    for report in fit(net, loss, args.minutes, args.rate, args.work / "detector.pt"):
-        export(net, torch.zeros(1, 1, 64, 64), ["core", "shape"], (2, 3), args.work / "detector.onnx")
+    args = arguments(__doc__, minutes=14, rate=1.5e-3)
+    rng, net, path = random.Random(args.seed), Detector(), args.work / "detector.onnx"
+    pictures = {kind: load(args.work, kind, held_out=False).pictures for kind in SHARES}
+    fused = {kind: load(args.work, kind, held_out=False).lines for kind in MOSAIC_SHARES}
+    if path.exists():
+        unfold(net, path, torch.from_numpy(np.stack([_crop(rng, _draw(rng, pictures, SHARES))[0] for _ in range(128)])))
+    for report in fit(net, partial(batch_loss, net, rng, pictures, fused), args.minutes, args.rate, args.until):
+        export(net, torch.zeros(1, 1, 64, 64), ["core", "shape"], (2, 3), path)
         print(report, flush=True)
-        examples[:] = examples[-12_000:] + [make_example(rng, args.scripts) for _ in range(250)]
-        fused[:] = _newest_lines(args.work)
 
 
 if __name__ == "__main__":

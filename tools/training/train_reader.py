@@ -1,12 +1,13 @@
-"""Trains the reader on make_lines' examples: python -m tools.training.train_reader WORK_FOLDER [--minutes N]"""
+"""Trains the reader further: python -m tools.training.train_reader WORK_FOLDER [--minutes N]
 
-import argparse
-import pickle
+It goes on from the folder's reader.onnx, or from nothing if there is none. On tiny lines it also learns to agree with
+the shipped reader, which has seen far more of them than one run can make.
+"""
+
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
-from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -15,10 +16,13 @@ from torch import nn
 from torch.nn import functional
 
 from streamsr.core.geometry import Image
+from streamsr.inference.net import MODELS, Net
 from streamsr.recognize.alphabet import ALPHABET
 from streamsr.recognize.crop import ROWS, reader_input
-from tools.training.fit import conv, export, fit
-from tools.training.make_lines import Example, jittered
+from tools.training.fit import arguments, conv, export, fit
+from tools.training.make_examples import jittered, loosened
+from tools.training.shards import Example, load
+from tools.training.unfold import unfold
 
 BATCH, WIDTH = 64, 160
 CLASSES = len(ALPHABET) + 1
@@ -26,10 +30,26 @@ POOL = 30
 """Batches are sorted by width in groups of this many."""
 EASY, HOPELESS = 0.004, 1.2
 """Lines with a loss for each character outside this range teach little, and are drawn less often."""
+SHARES = {
+    "tiny": 42, "plates": 22, "displays": 16, "signs": 8, "streets": 5, "meters": 2.5, "receipts": 1, "scripts": 1.5,
+    "backgrounds": 1,
+}  # fmt: skip
+"""Each kind of example is drawn in this proportion."""
+TAUGHT_BELOW_PX, TEACHER_SHARE = 6, 0.7
+"""For a tiny line below this height, this share of the loss is the divergence from the shipped reader."""
+
+
+class Sample(NamedTuple):
+    """A sample is one augmented example, with its place in the list of examples."""
+
+    crop: Image
+    text: str
+    place: int
+    taught: bool
 
 
 class Reader(nn.Module):
-    """[batch, 2, ROWS, columns] in; out, each class's log probability at every second column."""
+    """The reader takes [batch, 2, ROWS, columns], and gives each class's log probability at every second column."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -48,20 +68,25 @@ class Reader(nn.Module):
         return self.symbols(x[:, :, 0].transpose(1, 2)).log_softmax(2)
 
 
-def _augmented(rng: random.Random, example: Example) -> tuple[Image, str]:
+def _augmented(rng: random.Random, example: Example, tiny: bool) -> tuple[Image, str]:
+    """A tiny line is framed again in its fused image, so its box is tighter and its polarity surer than the others'."""
     images, line, _ = example
-    box, text = jittered(rng, line.box), line.text
+    box, text = (jittered if tiny or rng.random() < 0.5 else loosened)(rng, line.box), line.text
     if rng.random() < 0.025 and sum(map(str.isalpha, text)) > 4:
-        box, text = box.turned(), ""  # what is upside down must not be read as something else
-    if rng.random() < 0.25:  # faces differ in how tall their small letters are, and the detector is misled
+        box, text = box.turned(), ""  # What is upside down must not be read as something else.
+    if rng.random() < (0.25 if tiny else 0.08):  # Faces differ in the height of small letters, which misleads the box.
         box = replace(box.taller(np.exp(rng.gauss(0, 0.13))), y=box.y + rng.gauss(0, 0.07) * box.height)
     slant = rng.gauss(0, 0.06) - (rng.random() < 0.08) * rng.uniform(0.1, 0.3)
-    distortion = np.array([[np.exp(rng.gauss(-0.04, 0.12)), slant, 0], [0, 1, 0], [0, 0, 1]])
-    crop = reader_input(images.astype(np.float32), box, line.dark != (rng.random() < 0.02), distortion)
-    if rng.random() < 0.3:  # a tone curve
+    distortion = np.array([[np.exp(rng.gauss(-0.04 if tiny else 0.02, 0.12)), slant, 0], [0, 1, 0], [0, 0, 1]])
+    crop = reader_input(
+        images.astype(np.float32), box, line.dark != (rng.random() < (0.02 if tiny else 0.06)), distortion
+    )
+    if rng.random() < 0.3:  # This is a tone curve.
         crop += rng.gauss(0, 0.25) * np.sqrt(crop * crop + 0.25)
-    if rng.random() < 0.2:  # the blur was misjudged
+    if rng.random() < 0.2:  # The blur was misjudged.
         crop[..., 0] += rng.uniform(-0.7, 0.7) * (crop[..., 0] - crop[..., 1])
+    elif not tiny and rng.random() < 0.2:  # A legible line may be read from one image, with no reconstruction.
+        crop[:] = crop[..., 1:] + rng.random() * (crop[..., :1] - crop[..., 1:])
     return crop * rng.uniform(0.8, 1.25), text
 
 
@@ -71,67 +96,67 @@ def _stack(crops: Sequence[Image]) -> torch.Tensor:
     return torch.from_numpy(np.stack(padded)).permute(0, 3, 1, 2)
 
 
-def batches(rng: random.Random, examples: list[Example], shares: list[float]) -> Iterator[list[tuple[Image, str, int]]]:
-    """Batches of lines of about one width, each with its place in `examples`."""
-    while True:
-        drawn = rng.choices(range(len(examples)), shares, k=POOL * BATCH)
-        pool = sorted(((*_augmented(rng, examples[k]), k) for k in drawn), key=lambda item: item[0].shape[1])
-        yield from (pool[BATCH * k : BATCH * (k + 1)] for k in rng.sample(range(POOL), POOL))
+class Sampler:
+    """The sampler draws each kind of example in its share, and favours the lines that still have most to teach."""
+
+    def __init__(self, rng: random.Random, kinds: dict[str, list[Example]]) -> None:
+        self._rng = rng
+        self._examples = [(example, kind == "tiny") for kind, examples in kinds.items() for example in examples]
+        self._kinds = np.repeat(range(len(kinds)), [len(examples) for examples in kinds.values()])
+        self._shares = np.array([SHARES[kind] for kind in kinds])[self._kinds]
+        self._interest = np.ones(len(self._examples))
+
+    def sample(self, place: int) -> Sample:
+        example, tiny = self._examples[place]
+        return Sample(*_augmented(self._rng, example, tiny), place, tiny and example[2] < TAUGHT_BELOW_PX)
+
+    def draw(self, count: int) -> list[Sample]:
+        cumulative = np.cumsum(self._shares * self._interest / np.bincount(self._kinds, self._interest)[self._kinds])
+        places = cumulative.searchsorted([self._rng.random() * cumulative[-1] for _ in range(count)])
+        return [self.sample(place) for place in places]
+
+    def batches(self) -> Iterator[list[Sample]]:
+        """Yields batches of lines of about one width."""
+        while True:
+            pool = sorted(self.draw(POOL * BATCH), key=lambda sample: sample.crop.shape[1])
+            yield from (pool[BATCH * k : BATCH * (k + 1)] for k in self._rng.sample(range(POOL), POOL))
+
+    def note(self, sample: Sample, loss: float) -> None:
+        teaches = not sample.text or EASY < loss / (len(sample.text) + 1) < HOPELESS
+        self._interest[sample.place] = 0.8 if teaches else 0.25
 
 
-def batch_loss(net: Reader, batch: list[tuple[Image, str, int]], shares: list[float]) -> torch.Tensor:
-    crops, texts, places = zip(*batch, strict=True)
-    probabilities = net(_stack(crops)).transpose(0, 1)
-    targets = torch.tensor([ALPHABET.index(c) + 1 for text in texts for c in text], dtype=torch.long)
-    lengths = [crop.shape[1] // 2 for crop in crops], list(map(len, texts))
-    losses = functional.ctc_loss(probabilities, targets, *lengths, reduction="none", zero_infinity=True)
-    for place, text, loss in zip(places, texts, losses.tolist(), strict=True):
-        shares[place] = 0.6 if not text or EASY < loss / (len(text) + 1) < HOPELESS else 0.2
+def batch_loss(net: Reader, teacher: Net, sampler: Sampler, batch: list[Sample]) -> torch.Tensor:
+    images = _stack([sample.crop for sample in batch])
+    probabilities = net(images)
+    targets = torch.tensor([ALPHABET.index(c) + 1 for sample in batch for c in sample.text], dtype=torch.long)
+    lengths = [sample.crop.shape[1] // 2 for sample in batch], [len(sample.text) for sample in batch]
+    losses = functional.ctc_loss(probabilities.transpose(0, 1), targets, *lengths, reduction="none", zero_infinity=True)
+    for sample, loss in zip(batch, losses.tolist(), strict=True):
+        sampler.note(sample, loss)
     # A line that nothing could read would otherwise drown the rest with its gradient.
     hopeless = 0.8 * (torch.tensor(lengths[1]) + 2)
-    return (hopeless * torch.log1p(losses / hopeless)).mean() / 10
-
-
-@torch.no_grad()
-def validate(net: Reader, examples: list[Example]) -> str:
-    """The share of lines read exactly, case and spaces aside, by height."""
-    results: dict[str, list[bool]] = {"<3.5 px": [], "<5 px": [], "larger": [], "no text": []}
-    for images, line, height_px in examples:
-        best = net(_stack([reader_input(images.astype(np.float32), line.box, line.dark)]))[0].argmax(1).tolist()
-        text = "".join(ALPHABET[k - 1] for k, _ in groupby(best) if k)
-        group = list(results)[(height_px >= 3.5) + (height_px >= 5) if line.text else 3]
-        results[group].append(text.upper().replace(" ", "") == line.text.upper().replace(" ", ""))
-    return ", ".join(f"{name} {np.mean(right):.1%}" for name, right in results.items())
+    taught = torch.tensor([sample.taught for sample in batch])
+    total = ((1 - TEACHER_SHARE * taught) * hopeless * torch.log1p(losses / hopeless)).sum()
+    if taught.any():
+        wanted = torch.from_numpy(teacher.run_batch(images[taught].numpy())[0])
+        total = total + TEACHER_SHARE * functional.kl_div(
+            probabilities[taught], wanted, reduction="sum", log_target=True
+        )
+    return total / len(batch) / 10
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", type=Path, help="has the examples, and gets the checkpoint and reader.onnx")
-    parser.add_argument("--minutes", type=float, default=100)
-    parser.add_argument("--rate", type=float, default=3.5e-3)
-    parser.add_argument("--seed", type=int, default=0)
-    args = parser.parse_args()
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
-    cv2.setNumThreads(1)
-    torch.manual_seed(args.seed)
-    loaded = {args.work / "lines-000.pickle"}
-    held_out, examples = pickle.loads(min(loaded).read_bytes())[:800], []
-    shares = []
-
-    def load_new_shards() -> None:
-        for path in sorted(set(args.work.glob("lines-*.pickle")) - loaded):
-            examples.extend(pickle.loads(path.read_bytes()))
-            loaded.add(path)
-        shares.extend([1.0] * (len(examples) - len(shares)))
-
-    load_new_shards()
-    net, stream = Reader(), batches(random.Random(args.seed), examples, shares)
-    checkpoint = args.work / "reader.pt"
-    for report in fit(net, lambda: batch_loss(net, next(stream), shares), args.minutes, args.rate, checkpoint):
-        export(net, torch.zeros(1, 2, ROWS, 64), ["probabilities"], (0, 3), args.work / "reader.onnx")
-        print(report, f"on {len(examples)} lines; held out:", validate(net, held_out), flush=True)
-        load_new_shards()
+    args = arguments(__doc__, minutes=35, rate=1.2e-3)
+    sampler = Sampler(random.Random(args.seed), {kind: load(args.work, kind, held_out=False).lines for kind in SHARES})
+    net, teacher, path, batches = Reader(), Net(MODELS / "reader.onnx"), args.work / "reader.onnx", sampler.batches()
+    if path.exists():
+        unfold(net, path, _stack([sample.crop[:, :64] for sample in sampler.draw(8 * BATCH)]))
+    for report in fit(
+        net, lambda: batch_loss(net, teacher, sampler, next(batches)), args.minutes, args.rate, args.until
+    ):
+        export(net, torch.zeros(1, 2, ROWS, 64), ["probabilities"], (0, 3), path)
+        print(report, flush=True)
 
 
 if __name__ == "__main__":

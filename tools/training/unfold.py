@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 FILTER_SIZE = 0.1
-"""The root mean square at which training leaves a filter that a norm follows."""
+"""This is the root mean square at which training leaves a filter that a norm follows."""
 
 
 def _fit_norm(size: torch.Tensor, bias: torch.Tensor, norm: nn.BatchNorm2d, inputs: tuple[torch.Tensor]) -> None:
@@ -21,7 +21,10 @@ def _fit_norm(size: torch.Tensor, bias: torch.Tensor, norm: nn.BatchNorm2d, inpu
 
 @torch.no_grad()
 def unfold(net: nn.Module, model: Path, images: torch.Tensor) -> None:
-    """Export folds each norm into its convolution. This splits them again, with the statistics of `images`."""
+    """Export folds each norm into its convolution. This splits them again, with the statistics of `images`.
+
+    The net is left in evaluation mode, and gives what the exported one gives.
+    """
     graph = onnx.load(model).graph
     values = {value.name: torch.tensor(onnx.numpy_helper.to_array(value)) for value in graph.initializer}
     exported = ([values[name] for name in node.input[1:]] for node in graph.node if node.op_type == "Conv")
@@ -35,6 +38,12 @@ def unfold(net: nn.Module, model: Path, images: torch.Tensor) -> None:
         else:
             layer.weight.copy_(weight)
             layer.bias.copy_(bias)
+    linear = [layer for layer in net.modules() if isinstance(layer, nn.Linear)]
+    products = [node for node in graph.node if node.op_type == "MatMul"]
+    for layer, product in zip(linear, products, strict=True):
+        (addition,) = (node for node in graph.node if product.output[0] in node.input)
+        layer.weight.copy_(values[product.input[1]].T)
+        layer.bias.copy_(next(values[name] for name in addition.input if name in values))
     net.eval()(images)
     for hook in hooks:
         hook.remove()
