@@ -44,6 +44,7 @@ $(VENV)/.dev: $(VENV)/.run requirements/dev.txt requirements/test-model.txt
 	@touch $@
 
 WORK ?= build/training
+DATA ?= build/data
 TRAIN := $(BIN)/python -m tools.training
 PPOCR := $(VENV)/lib/*/site-packages/rapidocr/models/PP-OCRv6_rec_small.onnx
 
@@ -51,11 +52,13 @@ trainer: install $(VENV)/.dev
 	$(PIP) --editable '.[train]'
 	mkdir -p $(WORK)
 
-models: trainer  ## Train the nets again, from what is in WORK. See docs/models.md.
-	$(TRAIN).train_detector $(WORK) --minutes 15
-	$(TRAIN).make_lines $(WORK)
-	$(TRAIN).train_detector $(WORK) --minutes 45 --seed 1
-	$(TRAIN).train_reader $(WORK) --minutes 200
+models: trainer  ## Train the shipped nets further, on simulation and the pictures in DATA. See docs/models.md.
+	cp -n streamsr/models/detector.onnx streamsr/models/reader.onnx $(WORK)/
+	$(TRAIN).make_examples $(WORK) --data $(DATA)
+	$(TRAIN).train_detector $(WORK)
+	$(TRAIN).train_reader $(WORK)
+	$(TRAIN).evaluate $(WORK) streamsr/models/detector.onnx $(WORK)/detector.onnx
+	$(TRAIN).evaluate $(WORK) streamsr/models/reader.onnx $(WORK)/reader.onnx
 	cp $(WORK)/detector.onnx $(WORK)/reader.onnx streamsr/models/
 	$(TRAIN).calibrate $(PPOCR)
 	$(BIN)/python -m tools.accuracy.baseline $(PPOCR)
@@ -63,8 +66,8 @@ models: trainer  ## Train the nets again, from what is in WORK. See docs/models.
 scripts-model: trainer  ## Teach a copy of the shipped detector other scripts.
 	mkdir -p $(WORK)/scripts
 	cp streamsr/models/detector.onnx $(WORK)/scripts/
-	$(TRAIN).make_lines $(WORK)/scripts --shards 4 --scripts 0.65
-	$(TRAIN).train_detector $(WORK)/scripts --minutes 14 --rate 2e-3 --seed 2 --scripts 0.65
+	$(TRAIN).make_examples $(WORK)/scripts tiny=4 scenes=10 --scripts 0.65
+	$(TRAIN).train_detector $(WORK)/scripts --minutes 14 --rate 2e-3 --seed 2
 	cp $(WORK)/scripts/detector.onnx streamsr/models/detector-scripts.onnx
 	$(TRAIN).calibrate tesseract --clips 150
 

@@ -81,7 +81,7 @@ def _grain() -> Image:
 
 
 def film(scene: Scene, camera: Camera, frames: int, rng: np.random.Generator) -> Iterator[Pixels]:
-    """The scene's first frames. Its list of signs may be changed between them."""
+    """Yields the scene's first frames. Its list of signs may be changed between them."""
     background = camera.blur(scene.background, 1)
     sprites: dict[int, _Sprite] = {}
     for frame in range(frames):

@@ -13,7 +13,7 @@ WIDTH, HEIGHT, MAX_SIGNS = 320, 240, 6
 
 
 def sign_scene(texts: Sequence[str], height_px: float = 8.0, seed: int = 0) -> Scene:
-    """A column of signs, light and dark by turns, before a swaying camera. A newline starts a sign's next line."""
+    """Returns a column of signs, light and dark by turns, before a swaying camera. A newline starts a new line."""
     if len(texts) > MAX_SIGNS:
         raise ValueError(f"{len(texts)} signs do not fit: the most is {MAX_SIGNS}")
     rng = np.random.default_rng(seed)

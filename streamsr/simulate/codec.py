@@ -11,7 +11,7 @@ import numpy as np
 from streamsr.core.geometry import Pixels
 
 QP_TO_LAMBDA = 118
-"""FFmpeg's scale for the quantiser of its MPEG and JPEG encoders."""
+"""This is FFmpeg's scale for the quantiser of its MPEG and JPEG encoders."""
 
 
 def _settings(codec: str, quality: int) -> dict[str, str]:
@@ -33,7 +33,7 @@ def write_clip(
     container: str | None = None,
     options: dict[str, str] | None = None,
 ) -> None:
-    """Encode each picture as it comes, so that a paced iterator makes a live stream.
+    """Encodes each picture as it comes, so that a paced iterator makes a live stream.
 
     `quality` is on the scale of H.264's CRF whatever the codec: lower is better. `options` are the muxer's.
     """
@@ -53,7 +53,7 @@ def write_clip(
 
 
 def compressed(pictures: Iterable[Pixels], codec: str = "libx264", quality: int = 20) -> list[Pixels]:
-    """The pictures as a viewer gets them."""
+    """Returns the pictures as a viewer gets them."""
     clip = io.BytesIO()
     write_clip(clip, pictures, codec=codec, quality=quality, container="nut")
     clip.seek(0)

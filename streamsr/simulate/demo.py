@@ -34,7 +34,7 @@ def _arrival(rng: np.random.Generator, number: int) -> Placed:
 
 
 def demo_pictures(seed: int = 0) -> Iterator[Pixels]:
-    """Pictures without end, meant for 25 a second."""
+    """Yields pictures without end, meant for 25 a second."""
     rng = np.random.default_rng(seed)
     scene = Scene(landscape(rng, WIDTH, HEIGHT), [_arrival(rng, 0)], sway(rng, 1.5))
     for upcoming, picture in enumerate(film(scene, Camera(), sys.maxsize, rng), 1):

@@ -40,7 +40,7 @@ class Placed:
 
 
 def sway(rng: np.random.Generator, reach_px: float, roll: float = 0.002) -> Motion:
-    """A camera in the hand or on a pole: a few slow waves on each axis."""
+    """A camera in the hand or on a pole moves in a few slow waves on each axis."""
     rates, phases = rng.uniform(0.05, 0.45, (3, 3)), rng.uniform(0, 2 * np.pi, (3, 3))
 
     def motion(frame: int) -> Matrix:
@@ -51,7 +51,7 @@ def sway(rng: np.random.Generator, reach_px: float, roll: float = 0.002) -> Moti
 
 
 def landscape(rng: np.random.Generator, width: int, height: int) -> Image:
-    """A background with detail at every scale, and no text."""
+    """Returns a background with detail at every scale, and no text."""
     picture = np.full((height, width), 115, np.float32)
     for cells, strength in ((3, 28), (9, 16), (27, 9), (81, 5)):
         noise = rng.normal(0, strength, (max(2, cells * height // width), cells)).astype(np.float32)
@@ -70,12 +70,12 @@ class Scene:
     """It gives each frame's transform from the scene to the picture."""
 
     def poses(self, frame: int) -> Iterator[tuple[Placed, Matrix]]:
-        """The signs present in a frame, each with the transform from its texels to the picture."""
+        """Yields the signs present in a frame, each with the transform from its texels to the picture."""
         view = self.motion(frame)
         return ((placed, view @ placed.pose(frame)) for placed in self.signs if frame in placed.frames)
 
     def lines(self, frame: int) -> list[Line]:
-        """The truth: every line present in a frame, in the picture's pixels."""
+        """Returns the truth: every line present in a frame, in the picture's pixels."""
         return [
             replace(line, box=line.box.mapped(pose)) for placed, pose in self.poses(frame) for line in placed.sign.lines
         ]

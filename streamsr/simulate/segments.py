@@ -6,7 +6,7 @@ import numpy as np
 from streamsr.core.geometry import Pixels
 
 WIDTH, PITCH, STROKE, SLANT, JOINT = 0.48, 0.82, 0.11, 0.08, 0.09
-"""In capital heights."""
+"""These are in capital heights."""
 FINE = 4
 
 _ENDS = {
@@ -28,7 +28,7 @@ _LIT = dict(
 
 
 def segment_glyph(character: str, cap: int) -> tuple[Pixels, float]:
-    """The coverage, with its origin `cap` from the left and 1.5 `cap` from the top, and the advance."""
+    """Returns the coverage, with its origin `cap` from the left and 1.5 `cap` from the top, and the advance."""
     canvas, size = np.zeros((2 * cap * FINE, 3 * cap * FINE), np.uint8), cap * FINE
 
     def place(x: float, y: float) -> tuple[int, int]:

@@ -37,7 +37,7 @@ class Style:
     spacing: float = 0.0
     stretch: float = 1.0
     weight: float = 0.0
-    """Thickens the strokes, or thins them if negative."""
+    """It thickens the strokes, or thins them if negative."""
     trim: Literal["none", "border", "rule", "outline", "dots", "round"] = "none"
     shaped: bool = False
     """Lay each line out whole, as scripts whose letters join or change places need. Pillow needs FriBiDi for it."""
@@ -66,11 +66,11 @@ class Sign:
 
 @lru_cache(maxsize=2048)
 def _font(path: str | None, shaped: bool) -> ImageFont.FreeTypeFont:
-    """The font at the size that makes its capitals CAP high."""
+    """Returns the font at the size that makes its capitals CAP high."""
     engine = ImageFont.Layout.RAQM if shaped else ImageFont.Layout.BASIC
     font = ImageFont.truetype(path, 200, layout_engine=engine) if path else ImageFont.load_default(200)
     assert isinstance(font, ImageFont.FreeTypeFont)
-    if shaped:  # such a font may have no capitals to measure
+    if shaped:  # Such a font may have no capitals to measure.
         return font.font_variant(size=CAP / CAP_EMS)
     _, top, _, bottom = font.getbbox("HE", anchor="ls")
     return font.font_variant(size=200 * CAP / (bottom - top))
@@ -78,7 +78,7 @@ def _font(path: str | None, shaped: bool) -> ImageFont.FreeTypeFont:
 
 @lru_cache(maxsize=100_000)
 def _glyph(path: str | None, character: str, shaped: bool) -> tuple[np.ndarray, float]:
-    """A character's coverage, with its origin CAP from the left and 1.5 CAP from the top, and its advance."""
+    """Returns a character's coverage, with its origin CAP from the left and 1.5 CAP from the top, and its advance."""
     if path == SEGMENTS:
         return segment_glyph(character, CAP)
     font = _font(path, shaped)
@@ -110,7 +110,7 @@ def draw_sign(texts: Sequence[str], style: Style) -> Sign:
     rows = [lettering(text, style) for text in texts]
     widest, pitch = max(row.shape[1] for row in rows), round(style.pitch * CAP)
     side, top = (round(margin * CAP) for margin in style.margin)
-    pad = CAP // 2  # accents and descenders may overhang the paper
+    pad = CAP // 2  # Accents and descenders may overhang the paper.
     ink = np.zeros((pitch * (len(rows) - 1) + CAP + 2 * (top + pad), widest + 2 * (side + pad)), np.float32)
     lines = []
     for number, (text, row) in enumerate(zip(texts, rows, strict=True)):

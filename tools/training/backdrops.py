@@ -46,7 +46,7 @@ def _anywhere(rng: random.Random, canvas: Pixels, length: float, height: float) 
 
 
 def _rows_of_shapes(rng: random.Random, canvas: Pixels, size: float, grey: float, ground: float | None) -> None:
-    """Windows, railings, lamps or pins."""
+    """Draws windows, railings, lamps or pins."""
     width = size * log_uniform(rng, 0.15, 1.8)
     step_x, step_y = width + size * log_uniform(rng, 0.15, 1.2), size * rng.uniform(1.3, 3)
     columns, rows = rng.randint(2, 16), rng.choice((1, 1, 1, 2, 3, 6))
@@ -62,7 +62,7 @@ def _rows_of_shapes(rng: random.Random, canvas: Pixels, size: float, grey: float
 
 
 def _rule(rng: random.Random, canvas: Pixels, rule: Box, grey: float) -> None:
-    """A solid or dashed line."""
+    """Draws a solid or dashed line."""
     dash = rng.choice((rule.length, rule.length, rule.height * rng.uniform(1, 8)))
     to_canvas = similarity(rule.x, rule.y, 1, rule.angle)
     for u in np.arange((dash - rule.length) / 2, rule.length / 2, dash * rng.uniform(1.4, 2)):
@@ -70,7 +70,7 @@ def _rule(rng: random.Random, canvas: Pixels, rule: Box, grey: float) -> None:
 
 
 def _code(rng: random.Random, canvas: Pixels, size: float, ink: float, paper: float) -> None:
-    """A bar code or a square one."""
+    """Draws a bar code or a square one."""
     cells = rng.randint(8, 25)
     bits = np.random.default_rng(rng.getrandbits(32)).random((rng.choice((1, cells, cells)), cells)) < 0.5
     side = round(cells * size * rng.uniform(0.2, 0.6))
@@ -100,7 +100,7 @@ def outdoors(rng: random.Random, photos: Sequence[Pixels], width: int, height: i
 
 
 def _decorate(rng: random.Random, canvas: Pixels, line: Box, ink: float) -> None:
-    """A rule just above or below the line, or a bullet, an icon or a leader beside it."""
+    """Draws a rule just above or below the line, or a bullet, an icon or a leader beside it."""
     to_canvas, side = similarity(line.x, line.y, line.height, line.angle), rng.choice((-1, 1))
     half = line.length / line.height / 2
     if rng.random() < 0.4:
@@ -118,7 +118,7 @@ def _decorate(rng: random.Random, canvas: Pixels, line: Box, ink: float) -> None
 def sheet(
     rng: random.Random, photos: Sequence[Pixels], size: tuple[int, int], lines: Sequence[Box], ink: float, paper: float
 ) -> Placed:
-    """A label, form, dial or panel that fills the picture. Its graphics come near the lines, but not under them."""
+    """Returns a label, form or panel that fills the picture. Its graphics come near the lines, but not under them."""
     width, height = size
     grain = photograph(rng, photos, width, height).astype(np.float32)
     blank = np.clip(paper + (grain - grain.mean()) * rng.uniform(0, 0.002) * abs(ink - paper), 0, 255)

@@ -215,7 +215,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
     parser.add_argument("amounts", nargs="*", metavar="KIND=SHARDS", help=f"by default, all of {', '.join(KINDS)}")
-    parser.add_argument("--data", type=Path, default=Path("data"), help="the folder of real pictures")
+    parser.add_argument("--data", type=Path, default=Path("build/data"), help="the folder of real pictures")
     parser.add_argument("--scripts", type=float, default=0, help="the share of tiny lines and scenes that is not Latin")
     args = parser.parse_intermixed_args()
     cv2.setNumThreads(1)

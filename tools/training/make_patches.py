@@ -22,7 +22,7 @@ PER_CLIP = 150
 SCRIPTS = 0.06
 """The share of training clips that are in other scripts."""
 THESIS_TEXT_SHARE = 190 / 245
-"""Of its test patches. An F-score rises with this share."""
+"""This is the share of text among the thesis's test patches. An F-score rises with this share."""
 
 
 class Patches(NamedTuple):
@@ -31,7 +31,7 @@ class Patches(NamedTuple):
 
 
 def scores(is_text: np.ndarray, taken: np.ndarray) -> dict[str, float]:
-    """In %. `taken` says which were taken for text."""
+    """Returns the scores in per cent. `taken` says which were taken for text."""
     share = is_text.mean()
     weights = np.where(is_text, THESIS_TEXT_SHARE / share, (1 - THESIS_TEXT_SHARE) / (1 - share))
     shares = {
@@ -45,7 +45,7 @@ def scores(is_text: np.ndarray, taken: np.ndarray) -> dict[str, float]:
 
 
 def is_on(line: Box, region: Region) -> bool:
-    """Whether a region is a letter of the line, a part of one, or several together."""
+    """Says whether a region is a letter of the line, a part of one, or several together."""
     along, across = line.offset_of(Box(region.x, region.y, 1, 1))
     thickness = region.height - region.width * abs(np.sin(line.angle))
     return abs(along) < line.length / 2 and abs(across) < 0.7 * line.height and thickness < 1.5 * line.height + 1
@@ -71,7 +71,7 @@ def _examples(rng: random.Random, held_out: bool) -> Iterator[tuple[np.ndarray, 
 
 
 def patches(work: Path, part: str) -> Patches:
-    """Made once, and kept in the work folder."""
+    """Returns one part's patches, which are made once and kept in the work folder."""
     path, (seed, size) = work / f"patches-{part}.npz", PARTS[part]
     if not path.exists():
         examples = _examples(random.Random(seed), part != "training")

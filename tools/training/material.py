@@ -78,7 +78,7 @@ def fonts(held_out: bool) -> list[Font]:
 
 @cache
 def photographs(held_out: bool | None) -> list[Pixels]:
-    """Each photograph at several sizes. Buildings and streets, which look most like text, count three times.
+    """Returns each photograph at several sizes. Buildings and streets, which look most like text, count three times.
 
     One photograph in four is held out. None asks for them all.
     """
@@ -98,7 +98,7 @@ def photographs(held_out: bool | None) -> list[Pixels]:
 
 @cache
 def vocabulary() -> tuple[list[str], np.ndarray]:
-    """Words and their cumulative probabilities. SCOWL's lists are graded from the commonest words to the rarest."""
+    """Returns words and their cumulative probabilities. SCOWL's lists are graded by how common the words are."""
     shares = {
         "scowl/english-words.10": 0.42,
         "scowl/english-words.20": 0.2,

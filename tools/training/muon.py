@@ -14,7 +14,7 @@ ADAM_SIZE = 0.2
 
 
 def orthogonal(matrix: torch.Tensor) -> torch.Tensor:
-    """The matrix with its singular values brought near 1, by Newton-Schulz iteration."""
+    """Returns the matrix with its singular values brought near 1, by Newton-Schulz iteration."""
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonal(matrix.T).T
     first, third, fifth = QUINTIC

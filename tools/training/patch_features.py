@@ -26,7 +26,7 @@ def describe(patch: np.ndarray) -> np.ndarray:
 
 
 def predictions(training: Patches, images: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-    """Each classifier's name, and which of the images it takes for text."""
+    """Yields each classifier's name, and which of the images it takes for text."""
     chosen = np.random.default_rng(0).permutation(len(training.images))[:EXAMPLES]
     known, unknown = (np.array([describe(patch) for patch in some]) for some in (training.images[chosen], images))
     classifiers = {"Naive Bayes": GaussianNB(), "Linear SVM": LinearSVC(C=0.001), "KNN": KNeighborsClassifier(9)}

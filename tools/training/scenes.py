@@ -107,14 +107,14 @@ def random_sign(rng: random.Random, recipe: Recipe, behind: float) -> Sign:
         margin=(log_uniform(rng, 0.25, 2.5), log_uniform(rng, 0.25, 1.5)),
         trim=rng.choices(("none", "border", "rule", "outline", "dots"), (68, 18, 5, 5, 4))[0],
     )
-    if rng.random() < 0.04:  # a speed limit, a route's shield or a badge
+    if rng.random() < 0.04:  # This is a speed limit, a route's shield or a badge.
         texts = [str(rng.randrange(10 ** rng.randint(1, 3)))]
         style = replace(style, trim="round", margin=(rng.uniform(0.05, 0.4), rng.uniform(0.1, 0.7)))
     return _lit(rng, draw_sign([writable(rng, font, text) for text in texts], style))
 
 
 def _print(rng: random.Random, recipe: Recipe, ink: float, paper: float, labels: float) -> Sign:
-    """Bare text. `labels` is the probability of a few characters rather than longer lines."""
+    """Returns bare text. `labels` is the probability of a few characters rather than longer lines."""
     font, style = random_lettering(rng, recipe)
     if rng.random() < labels:
         texts = [label(rng) for _ in range(rng.choice((1, 1, 1, 2)))]
@@ -139,7 +139,7 @@ def random_camera(rng: random.Random) -> Camera:
 
 
 def _somewhere_free(rng: random.Random, placed: Placed, taken: Pixels) -> Placed | None:
-    """The sign, moved to where it hides no other, and marked in `taken`."""
+    """Returns the sign, moved to where it hides no other, and marked in `taken`."""
     (rows, columns), (height, width), edge = placed.sign.texels.shape[:2], taken.shape, CAP / 4
     outline = [[edge, edge], [columns - edge, edge], [columns - edge, rows - edge], [edge, rows - edge]]
     corners = apply(placed.pose(0), np.array(outline))
@@ -154,7 +154,7 @@ def _somewhere_free(rng: random.Random, placed: Placed, taken: Pixels) -> Placed
 
 
 def random_scene(rng: random.Random, recipe: Recipe, camera: Camera) -> Scene:
-    """Text that is never too blurred for the camera to show."""
+    """Returns a scene whose text is never too blurred for the camera to show."""
     width, height = recipe.size
     moving, printed = rng.random() < 0.9, rng.random() < recipe.printed
     greys, labels = random_greys(rng), rng.choice((0.2, 0.7, 0.95))
@@ -165,7 +165,7 @@ def random_scene(rng: random.Random, recipe: Recipe, camera: Camera) -> Scene:
     blur_px = math.hypot(camera.blur_px, math.hypot(*camera.smear_px) / 4)
     smallest = max(recipe.heights_px[0], recipe.blurs_high * blur_px)
     tallest = max(recipe.heights_px[1], smallest)
-    if printed and rng.random() < 0.5:  # one size throughout
+    if printed and rng.random() < 0.5:  # The sheet has one size throughout.
         smallest = tallest = smallest * (tallest / smallest) ** (rng.random() ** recipe.skew)
     tilt, loose = rng.gauss(0, rng.choice((0.01, 0.06))), moving and not printed
     taken, misses = np.zeros((height, width), np.uint8), 0
@@ -194,7 +194,7 @@ def random_scene(rng: random.Random, recipe: Recipe, camera: Camera) -> Scene:
 
 
 def random_clip(rng: random.Random, recipe: Recipe) -> tuple[Scene, list[Pixels]]:
-    """A scene, and its pictures as they come out of a real codec."""
+    """Returns a scene, and its pictures as they come out of a real codec."""
     camera = random_camera(rng)
     scene = random_scene(rng, recipe, camera)
     pictures = film(scene, camera, recipe.frames, np.random.default_rng(rng.getrandbits(32)))

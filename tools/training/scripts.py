@@ -1,4 +1,4 @@
-"""Fonts for scripts other than Latin, and random text in them. The detector needs only their look."""
+"""Fonts for scripts other than Latin, and random text in them. The nets need only their appearance."""
 
 import random
 import unicodedata
@@ -50,7 +50,7 @@ UNSHAPED = ("kanji", "hiragana", "katakana", "hangul", "cyrillic")
 
 @cache
 def fonts() -> list[Font]:
-    """None is a font that the languages are measured in."""
+    """Returns the fonts to train on. The languages are measured in other fonts."""
     paths = [path for package in PACKAGES for path in installed(package) if path.suffix in (".ttf", ".otf", ".ttc")]
     known = {
         str(path): frozenset(map(chr, TTFont(path, lazy=True, fontNumber=0).getBestCmap() or ()))

@@ -60,7 +60,7 @@ def _code(rng: random.Random) -> str:
 
 
 def readout(rng: random.Random) -> str:
-    """What a seven-segment display shows."""
+    """Returns what a seven-segment display shows."""
     return "-" * (rng.random() < 0.15) + fill(rng, rng.choice(READOUTS))
 
 

@@ -38,7 +38,7 @@ def thesis_cnn(before: int, after: int) -> nn.Sequential:
 
 
 def strided_cnn() -> nn.Sequential:
-    """This is our own design. It halves the patch twice and has no wide dense layer, so it has a fortieth of the weights."""
+    """Our own net halves the patch twice and has no wide dense layer, so it has a fortieth of the weights."""
     layers = (1, 20, 3, 1), (20, 40, 3, 2), (40, 40), (40, 80, 3, 2), (80, 80), (80, 80, 3, 1, 0)
     return nn.Sequential(*(conv(*layer) for layer in layers), nn.Flatten(), nn.Linear(80 * 3 * 3, 2))
 
@@ -50,7 +50,7 @@ NETS = {name: (partial(thesis_cnn, *depths), 1.2e-3) for name, depths in DEPTHS.
 def trained(
     name: str, training: Patches, minutes: float, checkpoint: Path, start: Path | None = None, last: bool = False
 ) -> nn.Sequential:
-    """Trains a net, or loads the checkpoint of an earlier run. The `last` round is gentler, and mirrors patches."""
+    """Trains a net, unless an earlier run left its checkpoint. The `last` round is gentler, and mirrors patches."""
     make, rate = NETS[name]
     net = make()
     images, labels = torch.from_numpy(training.images[:, None]), torch.from_numpy(training.is_text).long()
