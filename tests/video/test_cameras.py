@@ -161,6 +161,29 @@ def test_hls_needs_no_extensions_and_its_segments_are_still_verified(tmp_path, a
             frames_of(f"{site}/stream", tmp_path / "ca.pem")
 
 
+@pytest.mark.parametrize("variant", ["mpegts", "lowLatency"])
+def test_live_hls_from_a_real_server(tmp_path, variant):
+    address = f"127.0.0.1:{free_port()}"
+    camera = RtspCamera(tmp_path, hls=True, hlsAddress=address, hlsVariant=variant)
+    with camera.running(cornered()):
+        frames = take(CameraConfig(url=f"http://viewer:{ENCODED_PASSWORD}@{address}/camera/index.m3u8"), 100)
+    assert frames[-1].pts_s > 3.5
+
+
+def test_a_stream_that_goes_on_with_no_picture_in_it_times_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(demux, "READ_TIMEOUT_S", 0.5)
+    clip = encode(tmp_path / "clip.ts", cornered(60)).read_bytes()
+
+    def respond(requests, answers):
+        answers.write(b"HTTP/1.0 200 OK\r\n\r\n" + clip)
+        while True:
+            answers.write(b"\x47\x1f\xff\x10" + bytes(184))  # This is MPEG-TS's padding.
+            time.sleep(0.01)
+
+    with tcp_server(respond) as address, pytest.raises(SourceError, match="timed out"):
+        frames_of(f"http://{address}/")
+
+
 def test_encrypted_hls_is_read_over_plain_http(tmp_path):
     (tmp_path / "secret.key").write_bytes(bytes(range(16)))
     (tmp_path / "keys.txt").write_text(f"secret.key\n{tmp_path}/secret.key\n")

@@ -44,6 +44,8 @@ def lay_networks() -> None:
 
 
 class Host:
+    """A host is a network namespace that stands in for a node."""
+
     def __init__(self, number: int, folder: Path) -> None:
         self.number, self.camera_side, self._log = number, f"10.78.0.{number}", folder / f"node{number}.log"
         self.pid, self.node = os.getpid(), None

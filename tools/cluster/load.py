@@ -46,6 +46,8 @@ PICTURE_CHARACTERS = 2400, 3200, 9600
 
 
 class Outcome(NamedTuple):
+    """This is the result of one run under load."""
+
     sent: int
     delays_s: list[float]
     cores: float

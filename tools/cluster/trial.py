@@ -25,6 +25,8 @@ BRIEF_S = 7.0
 
 
 class Trial:
+    """A trial runs a cluster in namespaces, and strikes it with faults."""
+
     def __init__(self, run: Daemon, cameras: list[SoakCamera]) -> None:
         self._run, self._cameras = run, cameras
 

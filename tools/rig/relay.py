@@ -12,6 +12,8 @@ Mode = Literal["sound", "down", "wrong password", "silent", "stalled", "lossy", 
 
 
 class Relay:
+    """A relay forwards RTSP, and damages it as its `mode` says."""
+
     def __init__(self, target_port: int, host: str = "127.0.0.1") -> None:
         self.mode: Mode = "sound"
         self.clock_frozen = False

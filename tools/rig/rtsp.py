@@ -21,10 +21,10 @@ ENCODED_PASSWORD = "s3cr%40t%23pw"
 
 
 class RtspCamera:
-    """Its address stays the same each time that it is `running`. Viewers need the password."""
+    """This is a camera behind mediamtx. Its address stays the same each time that it is `running`."""
 
     def __init__(self, folder: Path, certificate: trustme.LeafCert | None = None, **more: object) -> None:
-        """`more` are settings of mediamtx."""
+        """`more` are settings of mediamtx. Viewers need the password."""
         self._program = shutil.which("mediamtx")
         require(self._program, "mediamtx")
         self.port, self.tls_port = free_port(), free_port()

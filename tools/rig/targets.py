@@ -18,6 +18,8 @@ from tools.rig import PATIENCE_S, free_port, require, wait_for, web
 
 
 class Request(NamedTuple):
+    """This is a request that a webhook received."""
+
     path: str
     headers: Message
     body: bytes
@@ -25,6 +27,8 @@ class Request(NamedTuple):
 
 
 class Inbox:
+    """An inbox collects what a target receives."""
+
     def __init__(self) -> None:
         self.requests: list[Request] = []
         self.answer = lambda request: 200

@@ -16,6 +16,8 @@ YEAR_S = 365 * 86400
 
 
 class Fault(NamedTuple):
+    """A fault is something that goes wrong for a while during a soak."""
+
     during: Callable[[Site, SoakCamera, random.Random], AbstractContextManager[None]]
     outage: bool
     in_process: bool = False

@@ -32,6 +32,8 @@ SAMPLES, MAX_GROWTH = 41, 1.05
 
 @dataclass
 class Result:
+    """This is the result of a soak."""
+
     back_s: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
     """For each fault that causes an outage: from when it was mended, or struck the process, to `camera.online`."""
     counts: dict[str, int] = field(default_factory=lambda: defaultdict(int))

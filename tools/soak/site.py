@@ -23,12 +23,16 @@ CAMERAS = 4
 
 
 class Footprint(NamedTuple):
+    """A footprint is what one process holds of the machine's resources."""
+
     own_mb: float
     threads: int
     files: int
 
 
 class Site:
+    """A site is the daemon of a soak, with its cameras and subscribers."""
+
     def __init__(self, folder: Path) -> None:
         self.folder, self.endpoint = folder, f"tcp://127.0.0.1:{free_port()}"
         self.events: list[dict] = []

@@ -9,6 +9,7 @@ from scipy import sparse
 from streamsr.config.camera import CameraConfig
 from streamsr.core.frame import Frame
 from streamsr.core.geometry import Box
+from streamsr.core.process import limit_process
 from streamsr.inference import download
 from streamsr.inference.ppocr import load_ppocr
 from streamsr.pipeline import Pipeline
@@ -91,6 +92,7 @@ def budgets(clips: Clips) -> str:
         "pan": "A panning camera",
         "cuts": "A cut to 20 new signs, every 2 s",
     }
+    limit_process()
     second_reader, rows = load_ppocr(download.find()), []
     for kind, name in kinds.items():
         pipeline, times, texts = Pipeline(second_reader=second_reader), [], set()

@@ -19,6 +19,8 @@ print(used.ru_utime + used.ru_stime, time.monotonic() - started_s, used.ru_maxrs
 
 
 class Usage(NamedTuple):
+    """This is what a command cost, and what it printed."""
+
     cpu_s: float
     wall_s: float
     peak_mb: float
