@@ -16,6 +16,14 @@ groups:
         expr: streamsr_damaged_journals > 0
         labels: {severity: warning}
         annotations: {summary: "A damaged journal was set aside; check the disk, then move the file out of the data folder"}
+      - alert: StreamsrJournalLost
+        expr: streamsr_lost_journals > 0
+        labels: {severity: warning}
+        annotations: {summary: "The journal was deleted or replaced while streamsr ran, and a new one was started"}
+      - alert: StreamsrAlertsUndelivered
+        expr: streamsr_notifications_stranded > 0 or increase(streamsr_notifications_dropped_total[1h]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "Alerts have no target any more, or were dropped; the log names the rule"}
       - alert: StreamsrConfigRefused
         expr: streamsr_config_loaded == 0
         labels: {severity: warning}
@@ -29,7 +37,7 @@ groups:
         expr: streamsr_camera_blind == 1
         for: 5m
         labels: {severity: warning}
-        annotations: {summary: "Camera {{ $labels.camera }} shows a black or blank picture"}
+        annotations: {summary: "Camera {{ $labels.camera }} shows a black, blank or frozen picture"}
       - alert: StreamsrCameraUnsteady
         expr: increase(streamsr_events_total{type="camera.offline"}[30m]) > 10
         labels: {severity: warning}

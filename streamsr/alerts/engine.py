@@ -1,185 +1,246 @@
-"""Follows the open sightings and the cameras, and gives each rule's alerts. It is told the time."""
+"""Turns the cameras' events into each rule's alerts. It is told the time, and does no I/O."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from streamsr.alerts.lines import Line, Run, joined, may_be_a_row, runs, set_block, whole_runs
+from streamsr.alerts.memory import OUTAGE, STANDING, Cooldowns, Outages, StandingSigns
 from streamsr.alerts.rule import Rule
 from streamsr.core.evidence import Placement
-from streamsr.core.folding import MAX_JOINED, fold
-from streamsr.events import Alert, Event, Message, TextEvent
+from streamsr.core.text import normalized_text
+from streamsr.events import Alert, CameraOffline, CameraOnline, Event, TextEvent
+from streamsr.journal.rule_states import COOLDOWN, RuleState
+from streamsr.worker.protocol import END_OF_FILE
 
-UNLISTED_WAIT_S = 0.8
-"""For the other lines of a plate, which together may be on the list."""
-MAX_COOLING = 100_000
+OTHER_ROW_WAIT_S = 0.8
+"""A list's rule waits this long for the other row of what may be half a plate."""
 
 
 class Now(NamedTuple):
+    """This is one moment, by the monotonic clock and by the local wall clock."""
+
     steady_s: float
     local: datetime
 
 
-@dataclass(slots=True)
-class _Sighting:
-    event: TextEvent
-    zones: list[str] = field(default_factory=list)
-    alerted: set[tuple[str, frozenset[str]]] = field(default_factory=set)
-    """The rules that have matched it, each with all the lines of that match."""
-    listed: dict[str, str] = field(default_factory=dict)
-    """For each `unlisted` rule, its text when it was found on the list, perhaps with lines that have since gone."""
+class _Match(NamedTuple):
+    rule: str
+    ids: frozenset[str]
+    text: str
+    """This is the normalized text if the rule has a list, and is otherwise empty."""
 
 
-@dataclass(slots=True)
 class _Camera:
-    sightings: dict[str, _Sighting] = field(default_factory=dict)
-    blocks: dict[str, list[str]] = field(default_factory=dict)
-    due_s: dict[str, float] = field(default_factory=dict)
-    """When each sighting is to be held to the `unlisted` rules."""
-    state: str = "starting"
-    since_s: float = 0.0
-    alerted: set[str] = field(default_factory=set)
-
-    def end(self, event: TextEvent) -> None:
-        if ended := self.sightings.pop(event.id, None):
-            for match in ended.alerted:
-                for other in match[1] & self.sightings.keys():
-                    self.sightings[other].alerted.discard(match)
-        if members := [one for one in self.blocks.pop(event.block, ()) if one != event.id]:
-            self.blocks[event.block] = members
+    def __init__(self, name: str, changes: list[RuleState]) -> None:
+        self.name = name
+        self.lines: dict[str, Line] = {}
+        self.matches: dict[str, list[_Match]] = {}
+        """Each open line has the matches that it is part of."""
+        self.tried: dict[str, set[str]] = {}
+        """Each open line has the rules that applied when it was read."""
+        self.waiting_s: dict[str, float] = {}
+        """Each new line has the time until which the lists' rules wait for its other row."""
+        self.standing, self.outages = StandingSigns(name, changes), Outages(name, changes)
 
 
 class Engine:
+    """The engine keeps what each camera has in view, and gives one alert for each match of a rule."""
+
     def __init__(self) -> None:
-        self.rules: Sequence[Rule] = ()
+        self._rules: dict[str, Rule] = {}
         self._cameras: dict[str, _Camera] = {}
-        self._fired_s: dict[tuple[str, str], float] = {}
+        self._changes: list[RuleState] = []
+        self._cooldowns = Cooldowns(self._changes)
 
-    def remember(self, alerts: Sequence[Message], now: Now) -> None:
-        """Earlier alerts, oldest first, so that a cooldown outlasts a restart."""
-        for alert in alerts:
-            age_s = max(0.0, now.local.timestamp() - datetime.fromisoformat(alert["time"]).timestamp())
-            self._fired_s[alert["rule"], _subject(alert["camera"], alert)] = now.steady_s - age_s
+    @property
+    def rules(self) -> Collection[Rule]:
+        return self._rules.values()
 
-    def follow(self, name: str, events: Sequence[Event], placements: Mapping[str, Placement], now: Now) -> list[Event]:
-        """The events, with their alerts among them."""
-        camera, out = self._cameras.setdefault(name, _Camera()), list[Event]()
+    def set_rules(self, rules: Iterable[Rule]) -> None:
+        self._rules = {rule.name: rule for rule in rules}
+        self._cooldowns.keep_only(self._rules)
+
+    def restore(self, states: Iterable[RuleState]) -> None:
+        """Takes up the states that an earlier run stored for these rules. They must come oldest first."""
+        for state in states:
+            if not (rule := self._rules.get(state.rule)):
+                continue
+            if state.kind == COOLDOWN:
+                self._cooldowns.restore(state, rule.config.cooldown_s)
+            elif state.kind in (STANDING, OUTAGE):
+                camera = self._camera(state.detail["camera"])
+                (camera.standing if state.kind == STANDING else camera.outages).restore(state)
+
+    def take_changes(self) -> list[RuleState]:
+        """Returns the states that have changed since the last call, to be stored."""
+        changes = self._changes.copy()
+        self._changes.clear()
+        return changes
+
+    def process(self, name: str, events: Sequence[Event], placements: Mapping[str, Placement], now: Now) -> list[Event]:
+        """Returns the events of one report, with their alerts among them."""
+        camera, out, changed = self._camera(name), list[Event](), list[Line]()
         for event in events:
-            if not isinstance(event, TextEvent):
-                out.append(event)
-            elif event.type == "text.end":
-                for member in (event.id, *camera.blocks.get(event.block, ())):
-                    out += self._if_unlisted(name, member, now)
-                out.append(event)
-                camera.end(event)
+            if isinstance(event, TextEvent) and event.type != "text.end":
+                changed.append(self._read(camera, event, now))
             else:
-                camera.sightings.setdefault(event.id, _Sighting(event)).event = event
-                out += [event, *self._moved(name, event.id, placements.get(event.id, Placement([], [event.id])), now)]
-        told = {event.id for event in events if isinstance(event, TextEvent)}
-        for sighting in placements.keys() & camera.sightings.keys() - told:
-            out += self._moved(name, sighting, placements[sighting], now)
-        return out
+                # The lines that came together are judged together, and before any of them ends.
+                out += self._place(camera, changed, placements, now) if changed else ()
+                changed = []
+                out += self._interrupt(camera, event, now)
+            out.append(event)
+        moved = [camera.lines[sighting] for sighting in placements if sighting in camera.lines]
+        return out + self._place(camera, [*changed, *moved], placements, now)
 
     def tick(self, states: Mapping[str, str], now: Now) -> Iterator[tuple[str, list[Alert]]]:
-        """The alerts that time has brought, by camera."""
-        self._cameras = {name: self._cameras.get(name) or _Camera() for name in states}
+        """Yields the alerts that time has brought, by camera. `states` has the state of every camera."""
+        self._cameras = {name: self._camera(name) for name in states}
         for name, camera in self._cameras.items():
-            if camera.state != states[name]:
-                camera.state, camera.since_s, camera.alerted = states[name], now.steady_s, set()
-            due = [sighting for sighting, due_s in camera.due_s.items() if due_s <= now.steady_s]
-            alerts = [alert for sighting in due for alert in self._if_unlisted(name, sighting, now)]
-            if alerts := [*alerts, *self._if_down(name, camera, now)]:
+            camera.standing.tick(now.steady_s)
+            due = [camera.lines[line] for line, until_s in camera.waiting_s.items() if until_s <= now.steady_s]
+            if alerts := [*self._stop_waiting(camera, due, now), *self._if_down(camera, states[name], now)]:
                 yield name, alerts
 
-    def _moved(self, name: str, sighting: str, placement: Placement, now: Now) -> list[Alert]:
-        camera, alerts = self._cameras[name], []
-        camera.sightings[sighting].zones = placement.zones
-        camera.blocks[camera.sightings[sighting].event.block] = placement.block
-        runs = _runs(camera, sighting)
-        for rule in self._text_rules(name, now):
-            if rule.config.unlisted:
-                camera.due_s.setdefault(sighting, now.steady_s + UNLISTED_WAIT_S)
-            else:
-                alerts += self._first_match(rule, name, runs, now)
-        return alerts
-
-    def _if_unlisted(self, name: str, sighting: str, now: Now) -> list[Alert]:
-        camera = self._cameras[name]
-        if camera.due_s.pop(sighting, None) is None:
+    def recheck(self, name: str, rule: Rule, now: Now) -> list[Alert]:
+        """Tries a rule whose list or settings have changed on the lines that it has already been tried on."""
+        if not (camera := self._cameras.get(name)) or not rule.applies(name, now.local):
             return []
-        alerts = []
-        for rule in self._text_rules(name, now):
-            if rule.config.unlisted:
-                runs = sorted(_runs(camera, sighting), key=len, reverse=True)
-                members = {one.event.id for run in runs for one in run}
-                for run in (run for member in members for run in _runs(camera, member)):
-                    for one in run if rule.is_listed(_joined(run)) else ():
-                        one.listed[rule.name] = one.event.text
-                strangers = [run for run in runs if all(one.listed.get(rule.name) != one.event.text for one in run)]
-                alerts += self._first_match(rule, name, strangers, now)
-        return alerts
+        lines = (line for line in camera.lines.values() if rule.name in camera.tried[line.id])
+        return [alert for line in lines for alert in self._try(rule, camera, line, now)]
 
-    def _text_rules(self, name: str, now: Now) -> Iterator[Rule]:
-        return (rule for rule in self.rules if not rule.config.watches_cameras and rule.applies(name, now.local))
+    def _camera(self, name: str) -> _Camera:
+        return self._cameras.get(name) or self._cameras.setdefault(name, _Camera(name, self._changes))
 
-    def _first_match(self, rule: Rule, name: str, runs: list[list[_Sighting]], now: Now) -> list[Alert]:
-        for run in runs:
-            ids, zones = frozenset(one.event.id for one in run), set(rule.config.zones or ())
-            if zones and not all(zones.intersection(one.zones) for one in run):
-                continue
-            # A label that stays may be part of a match with each new value beneath it.
-            if any(by == rule.name and (old <= ids or ids <= old) for one in run for by, old in one.alerted):
-                continue
-            if how := rule.match(*(one.event.text for one in run)):
-                for one in run:
-                    one.alerted.add((rule.name, ids))
-                about = asdict(run[0].event) | {"text": _joined(run), "lines": [one.event.id for one in run]}
-                about["confidence"] = min(one.event.confidence for one in run)
-                del about["type"]
-                return self._unless_cooling(rule, name, about | how, now)
+    def _read(self, camera: _Camera, event: TextEvent, now: Now) -> Line:
+        if line := camera.lines.get(event.id):
+            line.event = event
+            camera.standing.update(line, now.steady_s)
+            return line
+        line = camera.lines[event.id] = Line(event)
+        line.block, camera.matches[event.id], camera.tried[event.id] = [line], [], set()
+        camera.waiting_s[event.id] = now.steady_s + OTHER_ROW_WAIT_S
+        return line
+
+    def _place(self, camera: _Camera, lines: list[Line], placements: Mapping[str, Placement], now: Now) -> list[Alert]:
+        """Gives the lines their zones and blocks, and then tries the rules on them."""
+        lines, blocks = list(dict.fromkeys(lines)), dict[tuple[str, ...], None]()
+        for line in lines:
+            if placement := placements.get(line.id):
+                line.placement, line.entered = placement, dict.fromkeys(placement.zones, placement) | line.entered
+                blocks[tuple(placement.block) if line.id in placement.block else (line.id,)] = None
+                if line.id not in camera.waiting_s:
+                    line.forget_zones_left()
+        for block in blocks if self._rules else ():
+            set_block([camera.lines[sighting] for sighting in dict.fromkeys(block) if sighting in camera.lines])
+        return self._try_all(camera, lines, self._text_rules(camera, now), now)
+
+    def _interrupt(self, camera: _Camera, event: Event, now: Now) -> list[Alert]:
+        """Handles a `text.end`, or an event of the camera itself."""
+        if isinstance(event, CameraOnline):
+            camera.standing.resume(now.steady_s)
+        elif isinstance(event, CameraOffline):
+            camera.standing.finish() if event.reason == END_OF_FILE else camera.standing.interrupt()
+        elif isinstance(event, TextEvent) and (line := camera.lines.get(event.id)):
+            alerts = self._stop_waiting(camera, [line] * (line.id in camera.waiting_s), now)
+            line.event, line.ended, line.block = event, True, []
+            camera.standing.update(line, now.steady_s)
+            del camera.lines[line.id], camera.tried[line.id]
+            # A label that stays may match again with the next value beneath it. A plate's row that stays may not.
+            for match in (match for match in camera.matches.pop(line.id) if not match.text):
+                for other in match.ids & camera.matches.keys():
+                    camera.matches[other].remove(match)
+            return alerts
         return []
 
-    def _if_down(self, name: str, camera: _Camera, now: Now) -> Iterator[Alert]:
-        for rule in self.rules if camera.state in ("offline", "blind") else ():
-            wait_s = rule.config.offline_s if camera.state == "offline" else rule.config.blind_s
-            due = wait_s is not None and now.steady_s - camera.since_s >= wait_s
-            if due and rule.name not in camera.alerted and rule.applies(name, now.local):
-                camera.alerted.add(rule.name)
-                yield from self._unless_cooling(rule, name, {"state": camera.state}, now)
+    def _stop_waiting(self, camera: _Camera, lines: list[Line], now: Now) -> list[Alert]:
+        if not lines:
+            return []
+        for line in lines:
+            del camera.waiting_s[line.id]
+        alerts = self._try_all(camera, lines, [rule for rule in self._text_rules(camera, now) if rule.watchlist], now)
+        for line in lines:
+            line.forget_zones_left()
+        return alerts
 
-    def _unless_cooling(self, rule: Rule, name: str, about: dict[str, Any], now: Now) -> list[Alert]:
-        if rule.config.cooldown_s:
-            key = rule.name, _subject(name, about)
-            if key in self._fired_s and now.steady_s - self._fired_s[key] < rule.config.cooldown_s:
+    def _text_rules(self, camera: _Camera, now: Now) -> list[Rule]:
+        return [rule for rule in self.rules if not rule.config.watches_cameras and rule.applies(camera.name, now.local)]
+
+    def _try_all(self, camera: _Camera, lines: list[Line], rules: list[Rule], now: Now) -> list[Alert]:
+        return [alert for line in lines for rule in rules for alert in self._try(rule, camera, line, now)]
+
+    def _try(self, rule: Rule, camera: _Camera, line: Line, now: Now) -> list[Alert]:
+        """Returns the alert for the first of the line's runs that meets the rule and has not matched before."""
+        camera.tried[line.id].add(rule.name)
+        for run in _candidates(rule, line, camera.waiting_s):
+            if (place := _place_in_zones(rule, run)) is None:
+                continue
+            text = normalized_text(joined(run)) if rule.watchlist else ""
+            match = _Match(rule.name, frozenset(one.id for one in run), text)
+            open_lines = [camera.matches[one.id] for one in run if not one.ended]
+            if any(_is_same(match, old) for matches in open_lines for old in matches):
+                continue
+            if not (how := rule.match(*(one.event.text for one in run))):
+                continue
+            for matches in open_lines:
+                matches[:] = [
+                    *(old for old in matches if old.rule != rule.name or old.ids <= camera.lines.keys()),
+                    match,
+                ]
+            if not camera.standing.add(rule.name, run, now.steady_s):
                 return []
-            self._fired_s.pop(key, None)
-            self._fired_s[key] = now.steady_s
-            if len(self._fired_s) > MAX_COOLING:
-                del self._fired_s[next(iter(self._fired_s))]
+            about = asdict(run[0].event) | place | {"text": joined(run), "lines": [one.id for one in run]}
+            about["confidence"] = min(one.event.confidence for one in run)
+            del about["type"]
+            return self._unless_cooling(rule, camera, about | how, now)
+        return []
+
+    def _if_down(self, camera: _Camera, state: str, now: Now) -> Iterator[Alert]:
+        lasted_s = camera.outages.observe(state, now.steady_s)
+        for rule in self.rules if state in ("offline", "blind") else ():
+            wait_s = rule.config.offline_s if state == "offline" else rule.config.blind_s
+            due = wait_s is not None and lasted_s >= wait_s and rule.applies(camera.name, now.local)
+            if due and camera.outages.add(rule.name, now.steady_s):
+                yield from self._unless_cooling(rule, camera, {"state": state}, now)
+
+    def _unless_cooling(self, rule: Rule, camera: _Camera, about: dict[str, Any], now: Now) -> list[Alert]:
+        cooldown_s = rule.config.cooldown_s
+        if cooldown_s and not self._cooldowns.start(rule.name, cooldown_s, camera.name, about, now.steady_s):
+            return []
         return [Alert(rule.name, about)]
 
 
-def _subject(camera: str, about: Mapping[str, Any]) -> str:
-    """What a cooldown is for. Folding would lose a number's sign."""
-    if "state" in about:
-        return f"{camera} {about['state']}"
-    return (
-        f"{fold(about['listed'] if about.get('exact') and 'listed' in about else about['text'])} {about.get('value')}"
-    )
+def _candidates(rule: Rule, line: Line, waiting: Collection[str]) -> list[Run]:
+    """Returns the runs to try a rule on, best first. A list is only ever compared with whole plates."""
+    if not rule.watchlist:
+        return runs(line)
+    if rule.config.watchlist:
+        return [run for run in whole_runs(line) if not (may_be_a_row(run) and line.id in waiting)]
+    ready = [run for run in whole_runs(line) if not any(one.id in waiting for one in run)]
+    neighbours = {one for run in ready for one in run if not one.ended}
+    listed = {one for other in neighbours for run in whole_runs(other) if rule.is_listed(joined(run)) for one in run}
+    return sorted((run for run in ready if listed.isdisjoint(run)), key=len, reverse=True)
 
 
-def _runs(camera: _Camera, sighting: str) -> list[list[_Sighting]]:
-    """The line itself, then the neighbouring lines of its block that include it, and last the whole block."""
-    order = camera.blocks.get(camera.sightings[sighting].event.block, [])
-    order = [one for one in order if one in camera.sightings] if sighting in order else [sighting]
-    lines, place = [camera.sightings[one] for one in order], order.index(sighting)
-    runs = [
-        lines[first : first + length]
-        for length in range(1, min(MAX_JOINED, len(lines)) + 1)
-        for first in range(max(0, place - length + 1), min(place, len(lines) - length) + 1)
-    ]
-    return [*runs, lines] if MAX_JOINED < len(lines) <= 3 * MAX_JOINED else runs
+def _place_in_zones(rule: Rule, run: Run) -> dict[str, Any] | None:
+    """Returns where and when the run entered the rule's zones, if that was after its reading. None if it is outside.
+
+    A plate is in a zone when any of its rows is. For other rules, a line outside the zone is not joined in.
+    """
+    if not (zones := rule.config.zones):
+        return {}
+    if not rule.watchlist and not all(set(zones).intersection(line.zones) for line in run):
+        return None
+    entries = [(placement, line) for line in run for zone, placement in line.entered.items() if zone in zones]
+    if not entries:
+        return None
+    entry, line = entries[0] if rule.watchlist else max(entries, key=lambda one: one[0].frame)
+    source = entry if entry.polygon and entry.frame > line.event.frame else line.event
+    return {"frame": source.frame, "pts": source.pts, "polygon": source.polygon}
 
 
-def _joined(run: Sequence[_Sighting]) -> str:
-    return " ".join(one.event.text for one in run)
+def _is_same(match: _Match, old: _Match) -> bool:
+    """Two matches of a rule that share a line are one if either has all the other's lines, or they are one plate."""
+    same_plate = bool(match.text) and match.text == old.text
+    return match.rule == old.rule and (same_plate or match.ids <= old.ids or old.ids <= match.ids)

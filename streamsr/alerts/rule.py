@@ -1,4 +1,4 @@
-"""One rule: whether a text meets it, and whether it may fire now."""
+"""Decides whether a text meets a rule, and whether the rule applies now."""
 
 import time
 from collections.abc import Mapping
@@ -11,22 +11,24 @@ from streamsr.alerts.numbers import numbers
 from streamsr.alerts.watchlist import Watchlist
 from streamsr.config.camera import CameraConfig
 from streamsr.config.rules import Hours, RuleConfig
-from streamsr.core.folding import fold
+from streamsr.core.text import canonical, normalized_text
 from streamsr.errors import InputError
 
 PATTERN_S, PATTERN_BURST_S, PATTERN_SHARE = 0.01, 0.05, 0.02
-"""The most CPU that a pattern gets for one text, for many at once, and as a share of the time that passes."""
+"""A pattern gets at most this much CPU for one text, for many at once, and as a share of the time that passes."""
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
-_TOKEN = regex.compile(rf"(?V1)[[\w]--[{_UNSPACED}]]+(?:(?<=\d)[.,]\d+)*|\S")
+_TOKEN = regex.compile(rf"(?V1)(?:(?<!\w)[-.]+(?=\d))?[[\w]--[{_UNSPACED}]]+(?:(?<=\d)[.,]\d+)*|\S")
 
 
 class Rule:
+    """A rule is a checked `[rules.NAME]` table, with its list loaded and its pattern compiled."""
+
     def __init__(self, name: str, config: RuleConfig, cameras: Mapping[str, CameraConfig]) -> None:
         """Raises InputError."""
         self.name, self.config = name, config
         self.slow_matches = 0
-        """Texts on which the pattern ran out of time."""
+        """This counts the texts on which the pattern ran out of time."""
         if unknown := [one for one in config.cameras or () if one not in cameras]:
             raise InputError(f"rules.{name}.cameras: no camera is named {unknown[0]}")
         zones = {zone for one in config.cameras or cameras for zone in cameras[one].zones}
@@ -35,7 +37,7 @@ class Rule:
         path = config.watchlist or config.unlisted
         self.watchlist = Watchlist(path, config.column, config.header_row) if path else None
         self._pattern = regex.compile(config.pattern) if config.pattern else None
-        self._words = {fold(word): word for word in config.words or ()}
+        self._words = {normalized_text(word): word for word in config.words or ()}
         self._longest_word = max(map(len, self._words), default=0)
         self._hours = [Hours.parse(span) for span in config.hours]
         self._credit_s, self._credited_s = PATTERN_BURST_S, time.monotonic()
@@ -48,7 +50,7 @@ class Rule:
         return bool(self.watchlist and self.watchlist.find(text, self.config.near))
 
     def match(self, *lines: str) -> dict[str, Any] | None:
-        """What the alert should say of the match, if the lines, joined, meet every condition but `unlisted`."""
+        """Returns the alert's fields for the match, if the lines, joined, meet every condition but `unlisted`."""
         config, about = self.config, dict[str, Any](exact=True)
         text = " ".join(lines)
         if self._words:
@@ -78,7 +80,7 @@ class Rule:
 
     def _word_in(self, text: str) -> str | None:
         """A word begins and ends where the text's own words do."""
-        tokens = [token for token in map(fold, _TOKEN.findall(text)) if token]
+        tokens = [token for token in map(normalized_text, _TOKEN.findall(canonical(text))) if token]
         for first in range(len(tokens)):
             run = ""
             for token in tokens[first:]:

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from streamsr.alerts.rule import Rule
 from streamsr.alerts.targets.routes import Route, routes
-from streamsr.alerts.targets.target import TIMEOUT_S, DeliveryError, cause_of
+from streamsr.alerts.targets.target import TIMEOUT_S, DeliveryError, Notification, cause_of
 from streamsr.config.camera import CameraConfig
 from streamsr.config.settings import Config, settings
 from streamsr.core.redact import printable
@@ -23,8 +23,8 @@ from streamsr.daemon import preflight
 from streamsr.errors import InputError
 from streamsr.events import Alert, envelop
 from streamsr.inference import download
-from streamsr.journal import folder, store
-from streamsr.transport.sockets import Sockets
+from streamsr.journal import database, folder
+from streamsr.transport.sockets import Sockets, require_free_path
 from streamsr.web import server
 from streamsr.worker import probe
 
@@ -76,18 +76,19 @@ def check(sources: Sequence[str], config_file: Path | None, test_alert: bool, **
 
 
 def _data_folder(config: Config, running: bool) -> str:
-    place, path = config.data_dir, config.data_dir / store.FILE_NAME
+    place, path = config.data_dir, config.data_dir / database.FILE_NAME
     nearest = next(above for above in (place, *place.absolute().parents) if os.path.exists(above))
     if not nearest.is_dir() or not os.access(nearest, os.R_OK | os.W_OK | os.X_OK):
         raise InputError(f"{nearest} is not a folder that this user can write to; choose another --data-dir")
     if (free_mb := shutil.disk_usage(nearest).free / 1e6) < MIN_FREE_MB:
         raise InputError(f"{place} has only {free_mb:.0f} MB free; make room, or events cannot be stored")
+    database.require_sqlite()
     if path.exists():
         try:
-            store.verify(path)
+            database.verify(path)
         except (sqlite3.Error, UnicodeDecodeError) as error:
             remedy = (
-                "the daemon will set it aside, and save what it can" if store.is_damage(error) else "check its owner"
+                "the daemon will set it aside, and save what it can" if database.is_damage(error) else "check its owner"
             )
             raise InputError(f"{path}: {error}; {remedy}") from None
     return f"{place}, with {free_mb / 1000:.1f} GB free" + ("; a daemon is using it" if running else "")
@@ -109,7 +110,8 @@ def _readers(config: Config) -> str:
 
 def _addresses(config: Config) -> str:
     async def bind_all() -> None:
-        # Binding a path would take it from a daemon that has it, and fails only if its folder is wrong.
+        for endpoint in filter(None, (config.publish, config.replay)):
+            require_free_path(endpoint)  # Binding a path would make a file there.
         publish, replay = (None if str(one).startswith("ipc") else one for one in (config.publish, config.replay))
         with closing(Sockets(publish or "tcp://127.0.0.1:0", replay)):
             async with server.listening(config.http):
@@ -123,12 +125,9 @@ def _addresses(config: Config) -> str:
 
 
 def _cluster(cluster: str, cameras: int) -> str:
-    from streamsr.cluster.launch import connect
-    from streamsr.cluster.tame import ROOM
+    from streamsr.cluster.launch import node_capacities
 
-    ray = connect(cluster)
-    rooms = [round(node["Resources"].get(ROOM, 0)) for node in ray.nodes() if node["Alive"]]
-    ray.shutdown()
+    rooms = node_capacities(cluster)
     if sum(rooms) < cameras:
         raise InputError(f"its nodes have room for {sum(rooms)} of {cameras} cameras; add one with `streamsr node`")
     spare = "enough" if sum(rooms) - max(rooms) >= cameras else "NOT enough"
@@ -139,8 +138,7 @@ def _rule(config: Config, name: str) -> str:
     rule, targets = Rule(name, config.rules[name], config.cameras), routes({name: config.rules[name]}).routes
     parts = []
     if rule.watchlist:
-        sheet = rule.watchlist.sheet
-        parts.append(f"entries: {len(sheet.entries)}" + "".join(f", below {title!r}" for title in sheet.skipped[-1:]))
+        parts.append(rule.watchlist.file.summary())
     for route in targets:
         if address := route.target.address:
             try:
@@ -152,17 +150,20 @@ def _rule(config: Config, name: str) -> str:
 
 
 def _send_test(route: Route, camera: str) -> str:
+    from streamsr.render.labelled import test_card
+
     about = {"text": "TEST", "confidence": 1.0, "exact": True, "test": True}
     try:
-        asyncio.run(route.target.send(envelop(Alert(route.rule, about), camera, datetime.now(UTC)), lambda: None))
+        alert = envelop(Alert(route.rule, about), camera, datetime.now(UTC))
+        warning = asyncio.run(route.target.send(Notification(alert, test_card)))
     except DeliveryError as error:
         raise InputError(str(error)) from None
-    return "it took a test alert"
+    return "it took a test alert" + (f"; {warning}" if warning else "")
 
 
 def _camera(camera: CameraConfig) -> str:
     try:
-        return probe.ask("camera", dict(camera), True)
+        return probe.ask("camera", camera, True)
     except InputError as error:
         cause = str(error).rpartition(": ")[2]
         advice = [advice for sign, advice in _ADVICE.items() if re.search(sign, cause)]

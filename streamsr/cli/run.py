@@ -12,7 +12,7 @@ from streamsr.web.server import serve
 
 def run_daemon(sources: Sequence[str], config_file: Path | None, **flags: object) -> None:
     logs.configure()
-    daemon = Daemon(lambda: settings(config_file, sources, **flags))
+    daemon = Daemon(lambda: settings(config_file, sources, **flags), config_file=config_file)
     if daemon.config.cluster:
         from streamsr.cluster.launch import on_ray
     asyncio.run(daemon.run(serve, on_ray if daemon.config.cluster else on_this_machine))

@@ -55,7 +55,7 @@ def search(
 def forget(text: str, config: Path | None, data_dir: Path | None) -> None:
     from streamsr.journal.forget import forget
 
-    if not archive.sought(text):
+    if not archive.normalized_query(text):
         raise InputError("give the text to forget")
     folder = _folder(config, data_dir)
     try:

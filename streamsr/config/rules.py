@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from streamsr.config.fields import ConfigPath, Pattern, Table, expand
-from streamsr.core.folding import fold
+from streamsr.core.text import normalized_text
 
 _DAYS = "mon", "tue", "wed", "thu", "fri", "sat", "sun"
 _DAY, _TIME = f"({'|'.join(_DAYS)})[a-z]*", r"([01]?\d|2[0-3]|24(?=:00)):([0-5]\d)"
@@ -16,7 +16,7 @@ _TEXT_KEYS = "watchlist", "unlisted", "pattern", "words", "above", "below", "zon
 
 
 class Hours(NamedTuple):
-    """A span of local time. One that passes midnight belongs to the day on which it begins."""
+    """Hours are a span of local time. One that passes midnight belongs to the day on which it begins."""
 
     days: set[int]
     from_minute: int
@@ -41,8 +41,8 @@ def _check_hours(text: str) -> str:
 
 
 def _check_word(word: str) -> str:
-    if not fold(word):
-        raise ValueError("a word needs more than spaces and dashes")
+    if not normalized_text(word):
+        raise ValueError("a word needs a letter or a digit; to match a mark, use a pattern")
     return word
 
 
@@ -64,6 +64,8 @@ Seconds = Annotated[float, Field(ge=0, le=400 * 86400)]
 
 
 class RuleConfig(Table):
+    """A rule's table gives its conditions, its limits and its targets."""
+
     watchlist: ConfigPath | None = None
     unlisted: ConfigPath | None = None
     column: str | int | None = None

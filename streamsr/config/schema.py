@@ -36,6 +36,7 @@ class _Alert(BaseModel):
     value: float = 0
     state: Literal["offline", "blind"] = "offline"
     test: bool = False
+    late_s: int = 0
 
 
 def events() -> Schema:

@@ -34,11 +34,15 @@ Endpoint = Annotated[str, AfterValidator(check_endpoint)]
 
 
 class JournalConfig(Table):
+    """These limits say how long and how much the journal keeps."""
+
     max_age_days: float = Field(default=30, gt=0)
     max_size_mb: float = Field(default=500, gt=0)
 
 
 class Config(Table):
+    """The config holds all the settings of a daemon."""
+
     publish: Endpoint = defaults.PUBLISH
     replay: Endpoint | None = None
     http: Annotated[str, AfterValidator(check_address)] = defaults.HTTP
@@ -100,7 +104,7 @@ def settings(path: Path | None, sources: Sequence[str], **flags: object) -> Conf
 
 
 def with_flags(config: Config, sources: Sequence[str], **flags: object) -> Config:
-    """`config` with the command line's sources added, and the flags that were given in place of its own values."""
+    """Returns `config` with the command line's sources added, and its flags in place of the config's values."""
     given = {key: value for key, value in flags.items() if value is not None}
     # Each of these two flags also overrules a value of the other key that would contradict it.
     if given.get("reader") == "builtin":

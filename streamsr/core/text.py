@@ -1,22 +1,33 @@
-"""What must match for two readings to be the same, and for a confidence to come true.
+"""Normalized text, which is the one idea of the same text that confidence, lists, cooldowns and search share.
 
 Tiny text cannot show case, spaces, O against 0, or I against 1. Punctuation counts only as a number's point or sign.
 """
 
 import re
+import string
+import unicodedata
 from enum import IntEnum
 from functools import lru_cache
 
 import regex
 
+MAX_JOINED = 4
+"""Up to this many neighbouring lines of a block are also compared as one text."""
+
 _LOOKALIKES = str.maketrans("OI", "01")
 _CHARACTER = regex.compile(r"([^\p{L}\p{M}\p{N}]*)([\p{L}\p{M}\p{N}])")
 """The vowel signs of Indian scripts are marks to Unicode, and count as letters here."""
 _NUMBER = re.compile(r"(?<![^\W_])(?=[OoI.,]*\d)[\dOoI.,]+")
+_DASH = regex.compile(r"[\p{Pd}\N{MINUS SIGN}]")
+_INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
+_PLAIN = re.compile(r"[^-.,\x80-\U0010ffff]*")
+_PLAIN_SYMBOLS = str.maketrans(
+    "OI", "01", "".join(set(map(chr, range(128))) - set(string.ascii_letters + string.digits))
+)
 
 
 class Gap(IntEnum):
-    """What lies between two symbols."""
+    """A gap is the kind of place between two symbols, which decides the marks that count there."""
 
     ANY = 0
     DIGITS = 1
@@ -29,7 +40,7 @@ COUNTED = {Gap.ANY: "", Gap.DIGITS: ".,", Gap.BEFORE_NUMBER: "-.", Gap.NUMBERS: 
 
 
 def symbols(characters: str) -> str:
-    """One for each character. In capitals, ß would become two."""
+    """Returns one symbol for each character, so ß does not become SS."""
     return characters.replace("ß", "ẞ").upper().translate(_LOOKALIKES)
 
 
@@ -56,8 +67,16 @@ def parse(text: str) -> tuple[str, tuple[Gap, ...]]:
     return written, (*gaps, Gap.ANY)
 
 
+def canonical(text: str) -> str:
+    """Spells each character in one way: accents composed, full-width forms narrow, and every dash a hyphen."""
+    return text if text.isascii() else _DASH.sub("-", unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)))
+
+
 def normalized_text(text: str) -> str:
-    return parse(text)[0]
+    """Two texts are the same if this is. It is empty for a text with no letter or digit."""
+    if _PLAIN.fullmatch(text):  # No mark can count, and a long list or journal is mostly such texts.
+        return text.upper().translate(_PLAIN_SYMBOLS)
+    return parse(canonical(text))[0]
 
 
 def unmarked(text: str) -> str:

@@ -1,9 +1,8 @@
-"""Joins the rules and the notifications to the daemon."""
+"""Joins the rules and their delivery to the daemon."""
 
 import asyncio
-import sqlite3
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 
@@ -11,18 +10,17 @@ import structlog
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from streamsr.alerts.dispatch import Dispatch
+from streamsr.alerts.delivery import Dispatcher
 from streamsr.alerts.engine import Engine, Now
 from streamsr.alerts.rule import Rule
 from streamsr.core.evidence import Evidence
 from streamsr.daemon.outbox import Outbox
 from streamsr.daemon.preflight import Plan
 from streamsr.events import Event
-from streamsr.journal import archive
-from streamsr.journal.journal import Journal
+from streamsr.journal.journal import Journal, JournalError
+from streamsr.journal.thread import JournalThread
 
-TICK_S, REFRESH_S = 0.1, 0.5
-REMEMBERED_ALERTS = 10_000
+TICK_S, RELOAD_LISTS_S, MAINTAIN_QUEUES_S = 0.1, 0.5, 5.0
 
 log = structlog.get_logger()
 
@@ -32,64 +30,79 @@ def _now() -> Now:
 
 
 class Alerting(Collector):
-    def __init__(self, journal: Journal, outbox: Outbox, states: Callable[[], Mapping[str, str]]) -> None:
-        self.dispatch = Dispatch(journal, states)
+    """This passes the cameras' events through the rules to the outbox, and gives the rules' metrics."""
+
+    def __init__(self, journal: JournalThread, outbox: Outbox, states: Callable[[], Mapping[str, str]]) -> None:
+        """`states` returns the state of each camera."""
+        self.dispatcher = Dispatcher(journal, states)
         self._journal, self._outbox, self._states = journal, outbox, states
         self._engine = Engine()
         self._plan: Plan | None = None
-        self._told_slow: set[Rule] = set()
+        self._restored = False
+        self._logged_slow: set[Rule] = set()
 
-    async def follow(self, plan: Plan, group: asyncio.TaskGroup) -> None:
+    async def apply(self, plan: Plan, group: asyncio.TaskGroup) -> None:
         old, self._plan = self._plan, plan
-        if not old and any(rule.config.cooldown_s for rule in plan.rules):
-            with suppress(sqlite3.Error, ValueError, KeyError), archive.opened(self._journal.path) as journal:
-                self._engine.remember(journal.alerts(REMEMBERED_ALERTS)[::-1], _now())
         if not old or _targets(old) != _targets(plan):
-            await self.dispatch.follow(plan.routes, group)
-        self._engine.rules, self._told_slow = plan.rules, set()
+            await self.dispatcher.apply(plan.routes, group)
+        self._engine.set_rules(plan.rules)
+        self._logged_slow = set()
+        await self._restore()
         for rule in plan.rules:
             _log_list(rule)
+        await self._recheck(plan.rules)
 
     def send(self, camera: str, events: Sequence[Event], evidence: Evidence | None) -> None:
         """An alert is stored with the event that caused it, so that no crash can part them."""
-        if events := self._engine.follow(camera, events, evidence.placements if evidence else {}, _now()):
-            self._outbox.send(camera, events, evidence)
+        events = self._engine.process(camera, events, evidence.placements if evidence else {}, _now())
+        self._outbox.send(camera, events, evidence, self._engine.take_changes())
 
-    async def keep_time(self) -> None:
+    async def run_timers(self) -> None:
         while True:
             await asyncio.sleep(TICK_S if self._engine.rules else 10 * TICK_S)
             for camera, alerts in self._engine.tick(self._states(), _now()):
                 self._outbox.send(camera, alerts)
+            self._outbox.send("", [], states=self._engine.take_changes())
 
-    async def keep_fresh(self) -> None:
+    async def reload_lists(self) -> None:
         while True:
-            await asyncio.sleep(REFRESH_S)
-            self.dispatch.save()
-            for rule in self._engine.rules:
-                if rule.watchlist is not None and await asyncio.to_thread(rule.watchlist.refresh):
+            await asyncio.sleep(RELOAD_LISTS_S)
+            for rule in list(self._engine.rules):
+                if rule.watchlist is not None and await asyncio.to_thread(rule.watchlist.reload):
                     _log_list(rule)
-                if rule.slow_matches and rule not in self._told_slow:
-                    self._told_slow.add(rule)
+                    await self._recheck([rule])
+                if rule.slow_matches and rule not in self._logged_slow:
+                    self._logged_slow.add(rule)
                     log.warning("a pattern ran out of time, which counts as no match; simplify it", rule=rule.name)
 
+    async def maintain_queues(self) -> None:
+        while True:
+            await asyncio.sleep(MAINTAIN_QUEUES_S)
+            await self._restore()
+            await self.dispatcher.maintain()
+
     def problems(self) -> list[str]:
-        """For the page."""
+        """Returns what the page should warn of."""
         lists = [rule.watchlist for rule in self._engine.rules if rule.watchlist and rule.watchlist.fault]
-        failing = [courier for courier in self.dispatch.couriers.values() if courier.fault]
-        return [f"The old list is still in use. {one.fault}" for one in lists] + [
-            f"Alerts of {one.route.rule} are not reaching {one.route.name}: {one.fault}" for one in failing
-        ]
+        failing = [worker for worker in self.dispatcher.workers.values() if worker.fault]
+        found = [f"The old list is still in use. {one.fault}" for one in lists]
+        found += [f"Alerts of {one.route.rule} are not reaching {one.route.name}: {one.fault}" for one in failing]
+        if stranded := self.dispatcher.stranded.total():
+            found.append(f"Alerts kept for targets that are not in this config: {stranded}.")
+        if self.dispatcher.dropped:
+            found.append(f"Alerts dropped without being delivered: {self.dispatcher.dropped}. The log names them.")
+        return found
 
     def collect(self) -> Iterator[Metric]:
         by_target = ["rule", "target"]
         tries = CounterMetricFamily("streamsr_notifications", "Tries to deliver.", labels=[*by_target, "outcome"])
         waiting = GaugeMetricFamily("streamsr_notifications_waiting", "Alerts not yet delivered.", labels=by_target)
         up = GaugeMetricFamily("streamsr_target_up", "0 if the last try failed.", labels=by_target)
-        for courier in self.dispatch.couriers.values():
-            labels = [courier.route.rule, courier.route.name]
-            waiting.add_metric(labels, courier.waiting())
-            up.add_metric(labels, not (courier.fault or courier.route.target.fault))
-            for outcome, count in courier.outcomes.items():
+        for worker in self.dispatcher.workers.values():
+            labels = [worker.route.rule, worker.route.name]
+            waiting.add_metric(labels, worker.waiting)
+            up.add_metric(labels, not (worker.fault or worker.route.target.fault))
+            for outcome, count in worker.outcomes.items():
                 tries.add_metric([*labels, outcome], count)
         loaded = GaugeMetricFamily("streamsr_watchlist_loaded", "0 if its last edit was refused.", labels=["rule"])
         slow = CounterMetricFamily("streamsr_slow_matches", "Texts on which a pattern timed out.", labels=["rule"])
@@ -98,6 +111,25 @@ class Alerting(Collector):
             if rule.watchlist:
                 loaded.add_metric([rule.name], not rule.watchlist.fault)
         yield from (tries, waiting, up, loaded, slow)
+        stranded, dropped = self.dispatcher.stranded.total(), self.dispatcher.dropped
+        yield GaugeMetricFamily("streamsr_notifications_stranded", "Alerts whose target is not configured.", stranded)
+        yield CounterMetricFamily("streamsr_notifications_dropped", "Alerts dropped from a queue.", dropped)
+
+    async def _restore(self) -> None:
+        """Loads the rules' states once. A journal on a full disk may open only later."""
+        if not self._restored:
+            with suppress(JournalError):
+                self._engine.restore(await self._journal.call(Journal.rule_states))
+                self._restored = True
+
+    async def _recheck(self, rules: Iterable[Rule]) -> None:
+        """A changed list or rule applies to the text that is already in view."""
+        for rule in rules:
+            for camera in self._states():
+                if rule in self._engine.rules:
+                    alerts = self._engine.recheck(camera, rule, _now())
+                    self._outbox.send(camera, alerts, states=self._engine.take_changes())
+                await asyncio.sleep(0)
 
 
 def _targets(plan: Plan) -> dict[str, object]:
@@ -108,5 +140,6 @@ def _log_list(rule: Rule) -> None:
     if rule.watchlist and rule.watchlist.fault:
         log.error("the list was not reloaded; the old one stays", rule=rule.name, cause=rule.watchlist.fault)
     elif rule.watchlist:
-        sheet = rule.watchlist.sheet
-        log.info("list loaded", rule=rule.name, entries=len(sheet.entries), heading_rows=len(sheet.skipped))
+        file = rule.watchlist.file
+        skipped = [row.line for row in file.skipped[:20]]
+        log.info("list loaded", rule=rule.name, entries=len(file.entries), lines_that_are_not_entries=skipped)

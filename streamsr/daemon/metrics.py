@@ -10,14 +10,13 @@ from prometheus_client.registry import Collector
 
 from streamsr.core.stats import BUCKETS_S, Histogram, Stage, Stats
 from streamsr.events import Message
-from streamsr.journal.journal import Journal
 
 _TOTALS = {
     "frames": "Frames that the pipeline has read. An interlaced picture is two.",
     "dropped_frames": "Frames dropped because the pipeline was behind.",
     "processing_seconds": "Time spent in the pipeline.",
     "shed_sweeps": "Steps of the slow sweep that were left out because the pipeline was behind.",
-    "shed_solves": "Further looks at a line that were left out because the pipeline was behind.",
+    "shed_solves": "Further reads of a track that were left out because the pipeline was behind.",
     "searched_pixels": "Pixels that the detector has searched.",
     "detections": "Lines of text detected.",
     "solves": "Reconstructions.",
@@ -26,6 +25,8 @@ _TOTALS = {
 
 
 class Metrics(Collector):
+    """These are the daemon's and the cameras' Prometheus metrics."""
+
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
@@ -34,8 +35,8 @@ class Metrics(Collector):
         self._events: defaultdict[tuple[str, str], int] = defaultdict(int)
         self.unstored = self._counter("unstored_events", "Events published with no seq, as the journal failed.")
         self.online = self._gauge("camera_online", "1 while the camera gives pictures.")
-        self.tracks = self._gauge("tracks", "Lines of text being followed.")
-        self.blind = self._gauge("camera_blind", "1 once its picture has been black or blank for a minute.")
+        self.tracks = self._gauge("tracks", "Lines of text being tracked.")
+        self.blind = self._gauge("camera_blind", "1 while its picture stays black, blank or frozen.")
         self.config_loaded = Gauge("streamsr_config_loaded", "0 if the last reload failed.", registry=self.registry)
         self.config_loaded.set(1)
         self._by_camera = (*self.totals.values(), self.restarts, self.unstored, self.online, self.blind, self.tracks)
@@ -55,10 +56,14 @@ class Metrics(Collector):
             del self._events[key]
         del self.stages[name]
 
-    def watch(self, journal: Journal, healthy: Callable[[], bool]) -> None:
-        Gauge("streamsr_healthy", "1 while /healthz says so.", registry=self.registry).set_function(healthy)
-        damaged = Gauge("streamsr_damaged_journals", "Those set aside in the data folder.", registry=self.registry)
-        damaged.set_function(journal.count_damaged)
+    def add_daemon(self, healthy: Callable[[], bool], damaged: Callable[[], int], replaced: Callable[[], int]) -> None:
+        """Each function gives a gauge's value, and must not block."""
+        for name, meaning, value in (
+            ("healthy", "1 while /healthz says so.", healthy),
+            ("damaged_journals", "Journals set aside in the data folder.", damaged),
+            ("lost_journals", "Times that the journal was deleted or replaced under this daemon.", replaced),
+        ):
+            Gauge(f"streamsr_{name}", meaning, registry=self.registry).set_function(value)
 
     def count(self, message: Message) -> None:
         self._events[message["camera"], message["type"]] += 1
@@ -66,7 +71,7 @@ class Metrics(Collector):
             self.unstored.labels(message["camera"]).inc()
 
     def add(self, camera: str, before: Stats, now: Stats) -> None:
-        """What a camera's process has counted between two of its reports."""
+        """Adds what a camera's worker has counted between two of its reports."""
         for key, total in self.totals.items():
             total.labels(camera).inc(getattr(now, key) - getattr(before, key))
         self.tracks.labels(camera).set(now.tracks)

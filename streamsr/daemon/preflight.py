@@ -17,21 +17,21 @@ from streamsr.inference import download
 from streamsr.transport.keys import ServerKeys, load_server
 from streamsr.video.source import locate
 from streamsr.worker import probe
-from streamsr.worker.protocol import Job
+from streamsr.worker.job import Job
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """A config that has passed."""
+    """A plan is a config that has passed its checks, with all that was loaded for it."""
 
     config: Config
     keys: ServerKeys | None
     readers: list[str]
     jobs: dict[str, Job]
     live: set[str]
-    """The cameras that are worth trying for ever."""
+    """These cameras are worth trying for ever."""
     hardware_faults: dict[str, str]
-    """By camera: why its `hwaccel` cannot be used."""
+    """Each camera whose `hwaccel` cannot be used has the reason."""
     rules: list[Rule]
     routes: Routes
 
@@ -66,10 +66,10 @@ def server_keys(config: Config) -> ServerKeys | None:
 
 
 def can_move(url: str) -> bool:
-    """Whether another machine would find the same camera at it."""
+    """Returns whether another machine would find the same camera at it."""
     with suppress(ValueError):
         parts = urlsplit(url)
-        return parts.scheme != "file" and bool(parts.hostname) and not is_loopback(parts.hostname or "")
+        return parts.scheme not in ("file", "udp") and bool(parts.hostname) and not is_loopback(parts.hostname or "")
     return False
 
 
@@ -87,7 +87,7 @@ def find_second_reader(configured: str | None) -> Path | None:
 
 
 def readers(methods: Methods, second_reader: Path | None) -> list[str]:
-    """Their names. Tesseract is tried here, so that a missing language fails the start."""
+    """Returns their names. Tesseract is tried here, so that a missing language fails the start."""
     if not methods.tesseract_language:
         return ["builtin", "ppocr"] if second_reader else ["builtin"]
     from streamsr.baselines.tesseract import Tesseract
@@ -118,7 +118,7 @@ def _require_one_video(cameras: Mapping[str, CameraConfig]) -> None:
     for name, camera in cameras.items():
         try:
             locate(camera)
-            probe.ask("camera", dict(camera), False)
+            probe.ask("camera", camera, False)
             return
         except InputError as error:
             problems.append(f"camera {name}: {error}")
@@ -126,15 +126,5 @@ def _require_one_video(cameras: Mapping[str, CameraConfig]) -> None:
 
 
 def _job(config: Config, camera: CameraConfig, second_reader: Path | None, hardware: bool) -> Job:
-    return Job(
-        camera.url,
-        str(camera.ca_file) if camera.ca_file else None,
-        camera.camera_clock,
-        camera.patterns,
-        config.min_confidence,
-        str(second_reader) if second_reader else None,
-        config.methods,
-        camera.zones,
-        camera.masks,
-        camera.hwaccel if hardware else None,
-    )
+    job = Job(camera, config.min_confidence, second_reader, config.methods)
+    return job if hardware else job.with_camera(hwaccel=None)

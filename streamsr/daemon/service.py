@@ -2,11 +2,21 @@
 
 import asyncio
 import gc
+import os
 import signal
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack, asynccontextmanager, closing
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    closing,
+    nullcontext,
+)
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
 import structlog
 
@@ -22,9 +32,12 @@ from streamsr.errors import InputError
 from streamsr.events import Message
 from streamsr.inference import download
 from streamsr.journal.journal import Journal
+from streamsr.journal.retention import Owner
+from streamsr.journal.thread import in_thread
 from streamsr.transport.keys import SERVER_FILE
 from streamsr.transport.sockets import Sockets
 from streamsr.worker.process import CameraProcess, Launch
+from streamsr.worker.protocol import RECONFIGURED
 
 HEARTBEAT_S = 5.0
 HELLO_INTERVAL_S = 0.1
@@ -38,8 +51,10 @@ log = structlog.get_logger()
 
 @dataclass(frozen=True, slots=True)
 class Health:
+    """Health is what `/healthz` reports."""
+
     faults: list[str]
-    """What is wrong with the daemon itself. A camera that is down is not among them."""
+    """These are the faults of the daemon itself. A camera that is down is not among them."""
     cameras: dict[str, str]
 
 
@@ -49,9 +64,20 @@ async def on_this_machine(_: "Daemon") -> AsyncIterator[Launch]:
 
 
 class Daemon:
-    def __init__(self, settings: Callable[[], Config], listener: Callable[[Message], None] | None = None) -> None:
-        """`settings` is called now, and at each SIGHUP. `listener` gets each event published, but for heartbeats."""
+    """The daemon runs the cameras, the rules, the journal and the sockets on one event loop."""
+
+    def __init__(
+        self,
+        settings: Callable[[], Config],
+        listener: Callable[[Message], None] | None = None,
+        config_file: Path | None = None,
+    ) -> None:
+        """`settings` is called now, and at each SIGHUP. `listener` gets each event published, but for heartbeats.
+
+        `config_file` tells this run's events from those of other runs in the same data folder.
+        """
         self._settings, self._listener = settings, listener
+        self._config_file = os.fsencode(os.path.abspath(config_file)).decode(errors="replace") if config_file else ""
         self._plan = preflight.plan(settings())
         self.metrics = Metrics()
         self._wake = asyncio.Event()
@@ -62,8 +88,8 @@ class Daemon:
         return self._plan.config
 
     def together(self) -> AbstractContextManager[None]:
-        """The events that come inside it share one commit."""
-        return self._outbox.together()
+        """Events that are sent without yielding to the loop share one commit by themselves."""
+        return nullcontext()
 
     def stop(self) -> None:
         """Ends every open sighting, then makes `run` return."""
@@ -80,14 +106,20 @@ class Daemon:
         config, loop = self._plan.config, asyncio.get_running_loop()
         loop.set_default_executor(ThreadPoolExecutor(MAX_THREADS))
         async with AsyncExitStack() as stack:
-            self._journal = stack.enter_context(closing(Journal(config.data_dir, config.journal)))
-            self.metrics.watch(self._journal, lambda: not self.health().faults)
+            owner = Owner(self._config_file, frozenset(config.cameras))
+            journal = await stack.enter_async_context(
+                in_thread(partial(Journal, config.data_dir, config.journal, owner))
+            )
+            self._journal = journal.journal
             self._sockets = stack.enter_context(closing(Sockets(config.publish, config.replay, self._plan.keys)))
-            self._outbox = Outbox(self._journal, self._sockets, self._published)
-            self._alerting = Alerting(self._journal, self._outbox, self._states)
+            self._outbox = Outbox(journal, self._sockets, self._published)
+            self._alerting = Alerting(journal, self._outbox, self._states)
+            self.metrics.add_daemon(
+                lambda: not self.health().faults, lambda: self._outbox.damaged_journals, lambda: self._journal.replaced
+            )
             self.metrics.registry.register(self._alerting)
             self._fleet = Fleet(await stack.enter_async_context(launcher(self)), self._alerting.send, self.metrics)
-            for number in (signal.SIGINT, signal.SIGTERM):  # Only now, as Ray sets its own.
+            for number in (signal.SIGINT, signal.SIGTERM):  # Ray sets its own handlers, so ours come after.
                 loop.add_signal_handler(number, self.stop)
             loop.add_signal_handler(signal.SIGHUP, self._wake.set if reloads else self.stop)
             self._log_start(await stack.enter_async_context(serve(self)))
@@ -96,24 +128,26 @@ class Daemon:
 
     async def _serve(self) -> None:
         async with asyncio.TaskGroup() as group:
-            chores = self._beat_steadily(), self._beat_when_asked(), self._outbox.serve_replays()
-            tasks = [group.create_task(chore) for chore in chores]
+            loops = self._outbox.run(), self._beat_steadily(), self._beat_when_asked(), self._outbox.serve_replays()
+            tasks = list(map(group.create_task, loops))
             await self._outbox.end_unfinished()
-            tasks += map(group.create_task, (self._outbox.keep_journal(), self._outbox.inspect_journal()))
-            await self._alerting.follow(self._plan, group)
-            await self._fleet.follow(self._plan, group)
-            timekeeper = group.create_task(self._alerting.keep_time())
-            tasks.append(group.create_task(self._alerting.keep_fresh()))
-            gc.freeze()  # With many cameras, a collection that walks all that has been set up would delay events.
+            tasks += map(group.create_task, (self._outbox.maintain_journal(), self._outbox.inspect_journal()))
+            await self._alerting.apply(self._plan, group)
+            await self._fleet.apply(self._plan, group)
+            timers = group.create_task(self._alerting.run_timers())
+            tasks += map(group.create_task, (self._alerting.reload_lists(), self._alerting.maintain_queues()))
+            gc.freeze()  # With many cameras, a full garbage collection of all this would delay events.
             systemd.notify("READY=1")
             tasks.append(group.create_task(self._feed_watchdog()))
             while await self._wake.wait() and not self._stopping:
                 self._wake.clear()
                 await self._reload(group)
             systemd.notify("STOPPING=1")
-            timekeeper.cancel()  # A camera that we stop is no cause for an alert.
+            timers.cancel()  # A camera that we stop is no cause for an alert.
             await self._fleet.stop()
-            await self._alerting.dispatch.stop()
+            await self._outbox.flush()
+            await self._alerting.dispatcher.stop()
+            await self._outbox.flush()
             for task in tasks:
                 task.cancel()
 
@@ -143,30 +177,35 @@ class Daemon:
         if ignored:
             log.warning("these changes need a restart", keys=ignored)
         if not self._stopping:
-            await self._alerting.follow(plan, group)
-            log.info("reloaded", **await self._fleet.follow(plan, group))
+            await self._alerting.apply(plan, group)
+            log.info("reloaded", **await self._fleet.apply(plan, group))
             self._log_hardware()
 
     def _published(self, message: Message) -> None:
         self.metrics.count(message)
         if message["type"] == "alert":
-            self._alerting.dispatch.tell(message)
+            self._alerting.dispatcher.announce(message)
         if self._listener:
             self._listener(message)
 
     def health(self) -> Health:
-        faults = [f"cannot write the journal: {self._journal.fault}"] if self._journal.fault else []
+        faults = [f"cannot write the journal: {self._outbox.fault}"] if self._outbox.fault else []
         faults += ["no camera's process can start"] if self._fleet.broken else []
         return Health(faults, self._states())
 
     def _states(self) -> dict[str, str]:
-        return {name: camera.state for name, camera in self._fleet.cameras.items()}
+        """A camera that we have stopped to change its settings is starting again, and is not offline."""
+        return {
+            name: "starting" if camera.state == "offline" and camera.reason in ("", RECONFIGURED) else camera.state
+            for name, camera in self._fleet.cameras.items()
+        }
 
     def state(self) -> dict[str, object]:
-        """For the page."""
+        """Returns what the page shows of the daemon."""
         cameras = [camera.summary() for camera in self._fleet.cameras.values()]
         problems = self.health().faults + self._alerting.problems()
-        return {"seq": self._journal.latest, "rules": len(self._plan.rules), "problems": problems, "cameras": cameras}
+        problems += ["The journal was deleted or replaced, and a new one was started."] * bool(self._journal.replaced)
+        return {"seq": self._outbox.latest, "rules": len(self._plan.rules), "problems": problems, "cameras": cameras}
 
     async def view(self, name: str) -> View | None:
         return await self._fleet.cameras[name].view() if name in self._fleet.cameras else None
@@ -189,7 +228,7 @@ class Daemon:
             await asyncio.sleep(HELLO_INTERVAL_S)
 
     async def _feed_watchdog(self) -> None:
-        """A chore that fails ends the daemon, and one that blocks stops this too. A restart cures no full disk."""
+        """A task that fails ends the daemon, and one that blocks stops this too. A restart cures no full disk."""
         while True:
             if not self._fleet.broken:
                 systemd.notify("WATCHDOG=1")

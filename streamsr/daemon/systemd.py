@@ -12,5 +12,5 @@ def notify(state: str) -> None:
 
 
 def watchdog_s() -> float:
-    """How often the watchdog wants feeding, with time to spare. Infinite if there is none."""
+    """Returns how often to notify the watchdog, with time to spare. It is infinite if there is none."""
     return float(os.environ.get("WATCHDOG_USEC") or "inf") / 3e6

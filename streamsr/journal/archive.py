@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from streamsr.core.folding import fold
+from streamsr.core.redact import printable
+from streamsr.core.text import canonical, normalized_text
 from streamsr.errors import InputError
 from streamsr.journal.blocks import lines_of
-from streamsr.journal.store import FILE_NAME, FORMAT, read_only, require_known_format
+from streamsr.journal.database import FILE_NAME, FORMAT, read_only, require_known_format
+from streamsr.journal.folder import SPOOL_NAME, is_claimed
 
 MAX_TEXT = 200
 NEAR_FROM = 4
@@ -25,33 +27,35 @@ _SIGHTINGS = "SELECT sightings.seq, time_s, body FROM sightings CROSS JOIN event
 
 @dataclass(frozen=True, slots=True)
 class Query:
+    """A query says which sightings to find."""
+
     text: str = ""
-    """Empty for every sighting."""
+    """An empty text matches every sighting."""
     camera: str | None = None
     since_s: float = -math.inf
     until_s: float = math.inf
     limit: int = 50
 
 
-def sought(text: str) -> str:
-    """Folded."""
-    if len(text) > MAX_TEXT or not text.isprintable():
+def normalized_query(text: str) -> str:
+    """Raises InputError."""
+    if len(text) > MAX_TEXT or "\N{REPLACEMENT CHARACTER}" in printable(canonical(text)):
         raise InputError(f"a text to look for is up to {MAX_TEXT} printable characters")
-    return fold(text)
+    return normalized_text(text)
 
 
 def journal_in(folder: Path) -> Path:
-    """Brings an older one up to date, unless a daemon has it."""
+    """Returns the path of the folder's journal. If no daemon has it, it is first brought up to date."""
     path = folder / FILE_NAME
     try:
         path.open("rb").close()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; give the daemon's --config or --data-dir") from None
-    if require_known_format(path) < FORMAT:
+    if require_known_format(path) < FORMAT or ((folder / SPOOL_NAME).exists() and not is_claimed(folder)):
         from streamsr.config.settings import JournalConfig
         from streamsr.journal.journal import Journal
 
-        Journal(folder, JournalConfig()).close()
+        Journal(folder, JournalConfig(), owner=None).close()
     return path
 
 
@@ -63,20 +67,27 @@ def opened(path: Path) -> Iterator["Archive"]:
 
 
 class Archive:
+    """The archive is a read-only view of the journal."""
+
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
     def search(self, query: Query) -> list[Found]:
-        """The exact matches, then those with one character wrong, then those that hold the text. Newest first."""
-        text, found = sought(query.text), dict[int, Found]()
-        ways: list[tuple[str, str, list[object]]] = [("", "1", [])]
+        """Returns exact matches, then those with one character wrong, then those that hold the text, newest first."""
+        text, found = normalized_query(query.text), dict[int, Found]()
+        if query.text.strip() and not text:
+            return []
+        searches: list[tuple[str, str, list[object]]] = [("", "1", [])]
         if text:
-            ways = [
-                ("exact", "folded = ?", [text]),
+            searches = [
+                ("exact", "normalized = ?", [text]),
                 ("exact", _among("sightings.id"), [json.dumps(lines_of(self._db, text))]),
             ]
-            ways += [("near", _among("folded"), [json.dumps(self._near(text))]), ("part", "instr(folded, ?)", [text])]
-        for match, condition, values in ways:
+            searches += [
+                ("near", _among("normalized"), [json.dumps(self._near(text))]),
+                ("part", "instr(normalized, ?)", [text]),
+            ]
+        for match, condition, values in searches:
             if len(found) >= query.limit:
                 break
             # The pluses keep SQLite to the index of the text, or to one pass from the newest.
@@ -91,27 +102,29 @@ class Archive:
         return list(found.values())[: query.limit]
 
     def alerts(self, limit: int) -> list[Found]:
-        """The newest first."""
+        """Returns the newest first."""
         query = "SELECT body FROM alerts CROSS JOIN events USING (seq) ORDER BY alerts.seq DESC LIMIT ?"
         return [json.loads(body) for (body,) in self._db.execute(query, (limit,))]
 
-    def pictures(self, sighting: str) -> tuple[bytes, bytes, bytes, str] | None:
+    def pictures(self, sighting: str) -> tuple[bytes | None, bytes, bytes, str] | None:
         query = "SELECT scene, frame, sharp, corners FROM sightings JOIN pictures USING (seq) WHERE id = ?"
         return self._db.execute(query, (sighting,)).fetchone() or None
 
     def _near(self, text: str) -> list[str]:
-        """Every text one edit away that could be in the index, which is walked as a tree of characters."""
+        """Returns every text one edit away that could be in the index, which is walked as a tree of characters."""
         near = set()
         for place in range(len(text) + 1 if len(text) >= NEAR_FROM else 0):
             head, tail = text[:place], text[place:]
             near |= {head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:]}
-            for character in self._following(head):
+            for character in self._next_characters(head):
                 near |= {head + character + tail, head + character + tail[1:]}
         return sorted(near - {text})
 
-    def _following(self, head: str) -> Iterator[str]:
+    def _next_characters(self, head: str) -> Iterator[str]:
         beyond = head
-        while row := self._db.execute("SELECT min(folded) FROM sightings WHERE folded > ?", (beyond,)).fetchone():
+        while row := self._db.execute(
+            "SELECT min(normalized) FROM sightings WHERE normalized > ?", (beyond,)
+        ).fetchone():
             if not row[0] or not row[0].startswith(head):
                 return
             yield row[0][len(head)]

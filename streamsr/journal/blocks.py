@@ -9,9 +9,9 @@ from functools import cache
 from itertools import islice, pairwise, product
 from typing import NamedTuple
 
-from streamsr.core.folding import MAX_JOINED
+from streamsr.core.text import MAX_JOINED
 
-MAX_WAYS = 100
+MAX_SPLITS = 100
 
 
 class _Line(NamedTuple):
@@ -21,29 +21,29 @@ class _Line(NamedTuple):
     id: str
 
 
-def lines_of(db: sqlite3.Connection, folded: str) -> list[str]:
-    """The ids of the lines of one block that were in view together, and make the text from the top down."""
+def lines_of(db: sqlite3.Connection, normalized: str) -> list[str]:
+    """Returns the ids of the lines of one block that were in view together, and make the text from the top down."""
 
     @cache
-    def how_common(part: str) -> int:
-        query = "SELECT count(*) FROM (SELECT 1 FROM sightings WHERE folded = ? LIMIT 2000)"
+    def count(part: str) -> int:
+        query = "SELECT count(*) FROM (SELECT 1 FROM sightings WHERE normalized = ? LIMIT 2000)"
         return int(db.execute(query, (part,)).fetchone()[0])
 
-    def ways(rest: str, most: int) -> Iterator[list[str]]:
-        if most < MAX_JOINED and how_common(rest):
+    def splits(rest: str, most: int) -> Iterator[list[str]]:
+        if most < MAX_JOINED and count(rest):
             yield [rest]
         for cut in range(1, len(rest) if most > 1 else 0):
-            if how_common(rest[:cut]):
-                yield from ([rest[:cut], *others] for others in ways(rest[cut:], most - 1))
+            if count(rest[:cut]):
+                yield from ([rest[:cut], *others] for others in splits(rest[cut:], most - 1))
 
     found: set[str] = set()
-    for parts in islice(ways(folded, MAX_JOINED), MAX_WAYS):
+    for parts in islice(splits(normalized, MAX_JOINED), MAX_SPLITS):
         blocks: dict[str, dict[str, list[_Line]]] = defaultdict(lambda: defaultdict(list))
         for part in set(parts):
             rows = db.execute(
                 "SELECT block, seq, latest, ended, y, id FROM sightings INDEXED BY sightings_by_block"
-                " WHERE folded = ? AND block IN (SELECT block FROM sightings WHERE folded = ?) ORDER BY seq",
-                (part, min(parts, key=how_common)),
+                " WHERE normalized = ? AND block IN (SELECT block FROM sightings WHERE normalized = ?) ORDER BY seq",
+                (part, min(parts, key=count)),
             )
             for block, seq, latest, ended, y, sighting in rows:
                 blocks[block][part].append(_Line(seq, latest if ended else math.inf, y, sighting))
@@ -60,6 +60,6 @@ def _together(parts: list[list[_Line]]) -> Iterator[str]:
             choices = [others[max(0, end - 2) : end] for others, end in zip(parts, ends, strict=True)]
             for run in product(*choices[:place], [line], *choices[place + 1 :]):
                 at_once = max(one.seq for one in run) < min(one.until_seq for one in run)
-                # A plate that moves may be lower by the time that its top line is read, but that is then told first.
+                # A moving plate's top line may be read at a lower place, but it is then published first.
                 if at_once and all(upper.y < lower.y or upper.seq < lower.seq for upper, lower in pairwise(run)):
                     yield from (one.id for one in run)

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from streamsr.errors import InputError
 
-MARK_NAME = "last-seq"
+MARK_NAME, SPOOL_NAME = "last-seq", "spool.jsonl"
 
 
 def claim(folder: Path) -> int:
     """Makes and locks the folder. The lock lasts as long as the returned descriptor, or the process."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if folder.stat().st_uid == os.geteuid() and not any(folder.iterdir()):  # One with other uses keeps its mode.
+    if folder.stat().st_uid == os.geteuid() and not any(folder.iterdir()):  # A folder in use keeps its mode.
         folder.chmod(0o700)
     descriptor = os.open(folder, os.O_RDONLY)
     try:
@@ -24,8 +24,15 @@ def claim(folder: Path) -> int:
     return descriptor
 
 
+def is_held(folder: Path, descriptor: int) -> bool:
+    """Returns whether the folder at that path is still the one that was claimed."""
+    with suppress(FileNotFoundError):
+        return os.path.samestat(folder.stat(), os.fstat(descriptor))
+    return False
+
+
 def is_claimed(folder: Path) -> bool:
-    """Whether a daemon is using the folder."""
+    """Returns whether a daemon is using the folder."""
     with suppress(OSError), ExitStack() as stack:
         descriptor = os.open(folder, os.O_RDONLY)
         stack.callback(os.close, descriptor)
@@ -37,14 +44,14 @@ def is_claimed(folder: Path) -> bool:
 
 
 def read_mark(folder: Path) -> int:
-    """It is kept beside the journal, so that no `seq` is given out twice even if the journal is lost."""
+    """Returns the last `seq`. It is kept beside the journal, so that none is given out twice if that is lost."""
     with suppress(FileNotFoundError, ValueError), (folder / MARK_NAME).open("rb") as file:
         return max(0, int(file.read(18)))
     return 0
 
 
 def write_mark(folder: Path, seq: int) -> None:
-    """In place, so that it needs no room on the disk."""
+    """Overwrites it in place, so that it needs no room on the disk."""
     descriptor = os.open(folder / MARK_NAME, os.O_CREAT | os.O_WRONLY | os.O_DSYNC, 0o600)
     try:
         os.write(descriptor, b"%018d\n" % seq)

@@ -1,58 +1,125 @@
 """Erases a text from the journal, beside a daemon or without one."""
 
 import json
+import math
 import sqlite3
+from bisect import bisect_right
+from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from streamsr.core.folding import fold
+from streamsr.core.text import normalized_text
 from streamsr.events import Message, encode
 from streamsr.journal.blocks import lines_of
+from streamsr.journal.database import read_write
 from streamsr.journal.index import blank, ids_in
-from streamsr.journal.store import PATIENCE_S
 
+IN_VIEW_S = 60.0
+"""A text may be legible in a scene for this long before it is first read, and after its sighting ends."""
 _AMONG = "IN (SELECT value FROM json_each(:ids))"
+_ID, _CAMERA = "json_extract(body, '$.id')", "json_extract(body, '$.camera')"
+
+Spans = dict[str, list[tuple[float, float]]]
+"""Each camera has the spans of the journal's clock in which the text may have been in view."""
 
 
 class Forgotten(NamedTuple):
+    """These are the counts of what was erased."""
+
     sightings: int
     alerts: int
 
 
 def forget(path: Path, text: str) -> Forgotten:
-    """Every sighting that was ever read as the text, with its alerts and pictures. Raises `sqlite3.Error`."""
-    folded = fold(text)
-    with closing(sqlite3.connect(path, timeout=PATIENCE_S)) as db:
-        db.execute("PRAGMA secure_delete = ON")
-        db.execute("PRAGMA synchronous = FULL")
-        db.create_function("is_it", 1, lambda one: isinstance(one, str) and fold(one) == folded, deterministic=True)
-        ids = set(lines_of(db, folded))
-        named = "is_it(json_extract(body, '$.text'))"
-        for (body,) in db.execute(
-            f"SELECT body FROM events WHERE {named} UNION ALL SELECT body FROM unfinished WHERE {named}"
-        ):
-            ids.update(ids_in(json.loads(body)))
+    """Erases every sighting that was ever read as the text, with its alerts and pictures. Raises `sqlite3.Error`."""
+    normalized = normalized_text(text)
+    with closing(read_write(path)) as db:
+        ids = _sightings_of(db, normalized)
         among = {"ids": json.dumps(sorted(ids))}
         with db:  # From here on, the daemon stores nothing more of them.
-            open_ids = f"FROM unfinished WHERE json_extract(body, '$.id') {_AMONG}"
-            db.execute(f"INSERT OR IGNORE INTO forgotten SELECT json_extract(body, '$.id') {open_ids}", among)
-            db.execute(f"DELETE {open_ids}", among)
-        found = f"json_extract(body, '$.id') {_AMONG} OR seq IN (SELECT seq FROM alerts)"
-        events = (json.loads(body) for (body,) in db.execute(f"SELECT body FROM events WHERE {found}", among))
-
-        def is_of_it(event: Message) -> bool:
-            """An inexact alert is of another text, but names this one."""
-            return bool(ids.intersection(ids_in(event))) or fold(event.get("listed", "")) == folded
-
-        erased = [(event["type"], blank(event)) for event in events if is_of_it(event)]
+            still_open = f"FROM unfinished WHERE {_ID} {_AMONG}"
+            db.execute(f"INSERT OR IGNORE INTO forgotten SELECT {_ID}, {_CAMERA} {still_open}", among)
+            db.execute(f"DELETE {still_open}", among)
+        found = db.execute(
+            f"SELECT stored_s, body FROM events WHERE {_ID} {_AMONG} OR seq IN (SELECT seq FROM alerts)"
+            " UNION ALL SELECT stored_s, body FROM pending",
+            among,
+        )
+        events = ((stored_s, json.loads(body)) for stored_s, body in found)
+        # An inexact alert is about another text, but names this one.
+        erased = {
+            event["seq"]: (stored_s, event)
+            for stored_s, event in events
+            if ids.intersection(ids_in(event)) or normalized_text(event.get("listed", "")) == normalized
+        }
+        scenes = _scenes_during(db, _spans(db, ids, list(erased.values())))
         with db:
-            db.executemany("UPDATE events SET body = ? WHERE seq = ?", ((encode(one), one["seq"]) for _, one in erased))
-            db.executemany("DELETE FROM alerts WHERE seq = ?", ((one["seq"],) for _, one in erased))
-            db.execute(f"DELETE FROM pictures WHERE seq IN (SELECT seq FROM sightings WHERE id {_AMONG})", among)
-            db.execute(f"DELETE FROM sightings WHERE id {_AMONG}", among)
+            _erase(db, [event for _, event in erased.values()], normalized, among)
+            db.executemany("UPDATE pictures SET scene = NULL WHERE seq = ?", ((seq,) for seq in scenes))
         # Rows that were moved long ago may have left copies in the gaps of the file's pages, and in its log.
         db.execute("VACUUM")
         if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
             raise sqlite3.OperationalError("another program is reading the journal")
-    return Forgotten(len(ids), sum(kind == "alert" for kind, _ in erased))
+    return Forgotten(len(ids), sum(event["type"] == "alert" for _, event in erased.values()))
+
+
+def _sightings_of(db: sqlite3.Connection, normalized: str) -> set[str]:
+    db.create_function("is_it", 1, lambda one: isinstance(one, str) and normalized_text(one) == normalized)
+    ids, named = set(lines_of(db, normalized)), "is_it(json_extract(body, '$.text'))"
+    for table in ("events", "unfinished", "pending"):
+        for (body,) in db.execute(f"SELECT body FROM {table} WHERE {named}").fetchall():
+            ids.update(ids_in(json.loads(body)))
+    return ids
+
+
+def _spans(db: sqlite3.Connection, ids: set[str], events: list[tuple[float, Message]]) -> Spans:
+    """A sighting whose first event has expired, or that has no end yet, is in view without limit on that side."""
+    spans: dict[tuple[str, str], list[float]] = {
+        (camera, sighting): [-math.inf, math.inf]
+        for sighting, camera in db.execute("SELECT id, camera FROM forgotten")
+        if sighting in ids
+    }
+    for stored_s, event in events:
+        if event["type"].startswith("text."):
+            span = spans.setdefault((event["camera"], event["id"]), [-math.inf, math.inf])
+            if event["type"] == "text.new":
+                span[0] = stored_s - IN_VIEW_S
+            elif event["type"] == "text.end":
+                span[1] = stored_s + IN_VIEW_S
+    by_camera: Spans = defaultdict(list)
+    for (camera, _), (start_s, end_s) in sorted(spans.items(), key=lambda item: item[1]):
+        merged = by_camera[camera]
+        if merged and start_s <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(merged[-1][1], end_s)
+        else:
+            merged.append((start_s, end_s))
+    return by_camera
+
+
+def _scenes_during(db: sqlite3.Connection, spans: Spans) -> list[int]:
+    """Returns the pictures whose scene may show the text. An older format's was taken somewhere in its sighting."""
+    rows = db.execute(
+        "SELECT pictures.seq, camera, coalesce(pictures.stored_s, first.stored_s),"
+        " coalesce(pictures.stored_s, last.stored_s)"
+        " FROM pictures CROSS JOIN sightings USING (seq) CROSS JOIN events AS first ON first.seq = pictures.seq"
+        " CROSS JOIN events AS last ON last.seq = latest WHERE camera IN (SELECT value FROM json_each(?))",
+        (json.dumps(list(spans)),),
+    )
+    found = []
+    for seq, camera, from_s, until_s in rows:
+        begun = bisect_right(spans[camera], (until_s, math.inf))
+        if begun and spans[camera][begun - 1][1] >= from_s:
+            found.append(seq)
+    return found
+
+
+def _erase(db: sqlite3.Connection, events: list[Message], normalized: str, among: dict[str, str]) -> None:
+    db.executemany("UPDATE events SET body = ? WHERE seq = ?", ((encode(blank(one)), one["seq"]) for one in events))
+    alerts = [event for event in events if event["type"] == "alert"]
+    for table in ("alerts", "pending"):
+        db.execute(f"DELETE FROM {table} WHERE seq {_AMONG}", {"ids": json.dumps([one["seq"] for one in alerts])})
+    texts = {normalized, *(normalized_text(alert.get("text", "")) for alert in alerts)} - {""}
+    db.execute(f"DELETE FROM rule_states WHERE text {_AMONG}", {"ids": json.dumps(sorted(texts))})
+    db.execute(f"DELETE FROM pictures WHERE seq IN (SELECT seq FROM sightings WHERE id {_AMONG})", among)
+    db.execute(f"DELETE FROM sightings WHERE id {_AMONG}", among)

@@ -1,100 +1,76 @@
-"""The journal's tables beside its events: for search, pictures and notifications. The caller commits."""
+"""The tables by which events are found, and the sightings' pictures. The caller commits."""
 
 import base64
 import json
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Collection
 from datetime import datetime
 
 from streamsr.core.evidence import Evidence
-from streamsr.core.folding import fold
+from streamsr.core.text import normalized_text
 from streamsr.events import Message
+from streamsr.journal.database import parse_event
 
 TABLES = (
     # `seq` is the sighting's first event that we have, and `latest` its last. `y` is where it was first read.
-    "CREATE TABLE sightings (seq INTEGER PRIMARY KEY, folded TEXT, camera TEXT, time_s REAL, latest INTEGER,"
+    "CREATE TABLE sightings (seq INTEGER PRIMARY KEY, normalized TEXT, camera TEXT, time_s REAL, latest INTEGER,"
     " id TEXT UNIQUE, block TEXT, ended INTEGER, y REAL)",
-    "CREATE INDEX sightings_by_text ON sightings (folded, seq, camera, time_s)",
-    "CREATE INDEX sightings_by_block ON sightings (block, folded)",
-    "CREATE TABLE alerts (seq INTEGER PRIMARY KEY, rule TEXT)",
+    "CREATE INDEX sightings_by_text ON sightings (normalized, seq, camera, time_s)",
+    "CREATE INDEX sightings_by_block ON sightings (block, normalized)",
+    "CREATE TABLE alerts (seq INTEGER PRIMARY KEY, rule TEXT, camera TEXT, time_s REAL)",
     "CREATE INDEX alerts_by_rule ON alerts (rule)",
-    # `seq` is that of the sighting's row.
-    "CREATE TABLE pictures (seq INTEGER PRIMARY KEY, corners TEXT, frame BLOB, sharp BLOB, scene BLOB)",
-    "CREATE TABLE delivered (target TEXT PRIMARY KEY, seq INTEGER)",
-    # Sightings that were open when they were forgotten, and whose later events are to be stored blank.
-    "CREATE TABLE forgotten (id TEXT PRIMARY KEY)",
+    # These sightings were open when they were forgotten, so their later events are stored blank.
+    "CREATE TABLE forgotten (id TEXT PRIMARY KEY, camera TEXT)",
 )
-_PICTURE_ROWS = 100
+# `seq` is that of the sighting's row. `scene` is null if it may show a forgotten text, and `stored_s` if it is old.
+PICTURES = (
+    "CREATE TABLE pictures (seq INTEGER PRIMARY KEY, corners TEXT, frame BLOB, sharp BLOB, scene BLOB, stored_s REAL)"
+)
 
 
 def blank(message: Message) -> Message:
+    """Returns the record that stands for a forgotten event."""
     return {"v": message["v"], "type": "forgotten", "seq": message["seq"], "time": message["time"], "camera": ""}
 
 
 def ids_in(message: Message) -> list[str]:
+    """Returns the sightings that an event is about."""
     return list(message.get("lines") or ([message["id"]] if "id" in message else []))
 
 
-class Index:
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
+def add(db: sqlite3.Connection, message: Message) -> None:
+    """Events may come in any order."""
+    time_s = datetime.fromisoformat(message["time"]).timestamp()
+    if message["type"] == "alert":
+        db.execute("INSERT INTO alerts VALUES (:seq, :rule, :camera, :time_s)", message | {"time_s": time_s})
+    elif message["type"].startswith("text."):
+        ended, y = message["type"] == "text.end", message["polygon"][0][1]
+        db.execute(
+            "INSERT INTO sightings VALUES (:seq, :normalized, :camera, :time_s, :seq, :id, :block, :ended, :y)"
+            " ON CONFLICT (id) DO UPDATE SET normalized = CASE WHEN :seq > latest THEN :normalized ELSE normalized END,"
+            " block = CASE WHEN :seq > latest THEN :block ELSE block END,"
+            " time_s = CASE WHEN :seq < seq THEN :time_s ELSE time_s END,"
+            " seq = min(seq, :seq), latest = max(latest, :seq), ended = max(ended, :ended)",
+            message | {"normalized": normalized_text(message["text"]), "time_s": time_s, "ended": ended, "y": y},
+        )
 
-    def forgotten(self) -> set[str]:
-        return {sighting for (sighting,) in self._db.execute("SELECT id FROM forgotten")}
 
-    def add(self, message: Message) -> None:
-        """Events may come in any order."""
-        if message["type"] == "alert":
-            self._db.execute("INSERT INTO alerts VALUES (?, ?)", (message["seq"], message["rule"]))
-        elif message["type"].startswith("text."):
-            time_s = datetime.fromisoformat(message["time"]).timestamp()
-            ended, y = message["type"] == "text.end", message["polygon"][0][1]
-            self._db.execute(
-                "INSERT INTO sightings VALUES (:seq, :folded, :camera, :time_s, :seq, :id, :block, :ended, :y)"
-                " ON CONFLICT (id) DO UPDATE SET folded = iif(:seq > latest, :folded, folded),"
-                " time_s = iif(:seq < seq, :time_s, time_s), seq = min(seq, :seq), latest = max(latest, :seq),"
-                " ended = max(ended, :ended)",
-                message | {"folded": fold(message["text"]), "time_s": time_s, "ended": ended, "y": y},
-            )
+def add_pictures(db: sqlite3.Connection, evidence: Evidence, stored_s: float, no_scenes: Collection[str]) -> None:
+    """The cameras in `no_scenes` have a forgotten text in view."""
+    for sighting, crops in evidence.crops.items():
+        for seq, camera in db.execute("SELECT seq, camera FROM sightings WHERE id = ?", (sighting,)).fetchall():
+            scene = None if camera in no_scenes else base64.b64decode(evidence.scene)
+            row = json.dumps(crops.corners), base64.b64decode(crops.frame), base64.b64decode(crops.sharp), scene
+            db.execute("REPLACE INTO pictures VALUES (?, ?, ?, ?, ?, ?)", (seq, *row, stored_s))
 
-    def add_pictures(self, evidence: Evidence) -> None:
-        for sighting, crops in evidence.crops.items():
-            pictures = map(base64.b64decode, (crops.frame, crops.sharp, evidence.scene))
-            self._db.execute(
-                "REPLACE INTO pictures SELECT seq, ?, ?, ?, ? FROM sightings WHERE id = ?",
-                (json.dumps(crops.corners), *pictures, sighting),
-            )
 
-    def prune(self, through_seq: int) -> None:
-        """What belongs to the events that have been deleted."""
-        self._db.execute("DELETE FROM sightings WHERE seq <= :seq AND latest <= :seq", {"seq": through_seq})
-        for table in ("alerts", "pictures"):
-            self._db.execute(f"DELETE FROM {table} WHERE seq <= ?", (through_seq,))
-
-    def prune_pictures(self, max_bytes: float) -> bool:
-        """Deletes a few of the oldest, if all come to more than that. Their size is judged by the newest."""
-        (size,) = self._db.execute(
-            "SELECT (SELECT count(*) FROM pictures) * coalesce(avg(length(frame) + length(sharp) + length(scene)), 0)"
-            " FROM (SELECT * FROM pictures ORDER BY seq DESC LIMIT 100)"
-        ).fetchone()
-        if size > max_bytes:
-            oldest = "SELECT seq FROM pictures ORDER BY seq LIMIT ?"
-            share = max(1, min(_PICTURE_ROWS, int(max_bytes / 1e6)))
-            self._db.execute(f"DELETE FROM pictures WHERE seq IN ({oldest})", (share,))
-        return bool(size > max_bytes)
-
-    def delivered(self) -> dict[str, int]:
-        """For each target, the `seq` up to which it has had its alerts."""
-        return dict(self._db.execute("SELECT CAST(target AS TEXT), CAST(seq AS INTEGER) FROM delivered"))
-
-    def set_delivered(self, delivered: Mapping[str, int]) -> None:
-        self._db.execute("DELETE FROM delivered")
-        self._db.executemany("INSERT INTO delivered VALUES (?, ?)", delivered.items())
-
-    def next_alert(self, rule: str, after_seq: int) -> int | None:
-        query = "SELECT min(seq) FROM alerts WHERE rule = ? AND seq > ?"
-        return self._db.execute(query, (rule, after_seq)).fetchone()[0] or None
-
-    def count_alerts(self, rule: str, after_seq: int) -> int:
-        query = "SELECT count(*) FROM alerts WHERE rule = ? AND seq > ?"
-        return int(self._db.execute(query, (rule, after_seq)).fetchone()[0])
+def delete_events(db: sqlite3.Connection, first: int, last: int) -> None:
+    """Deletes a range of events with what belongs to them. A sighting stays while it has an event."""
+    span = {"first": first, "last": last}
+    bodies = db.execute("SELECT CAST(body AS BLOB) FROM events WHERE seq BETWEEN :first AND :last", span).fetchall()
+    ids = [span | {"id": one} for one in {parse_event(body).get("id") for (body,) in bodies}]
+    for table in ("events", "alerts", "pictures"):
+        db.execute(f"DELETE FROM {table} WHERE seq BETWEEN :first AND :last", span)
+    ended = "id = :id AND latest BETWEEN :first AND :last"
+    db.executemany(f"DELETE FROM sightings WHERE {ended} AND seq NOT IN (SELECT seq FROM events)", ids)
+    db.executemany(f"UPDATE sightings SET latest = seq WHERE {ended}", ids)

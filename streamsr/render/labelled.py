@@ -12,22 +12,24 @@ _INK, _PAPER, _MARK = (235, 238, 242), (16, 19, 24), (255, 190, 40)
 
 
 class Pictures(NamedTuple):
-    """As they are stored."""
+    """These are a sighting's pictures, as the journal stores them."""
 
-    scene: bytes
+    scene: bytes | None
+    """It is None if it may have shown a text that was forgotten."""
     frame: bytes
     sharp: bytes
     corners: str
 
 
-def draw(pictures: Pictures, kind: str) -> bytes:
-    """One of KINDS, as a JPEG."""
-    return _jpeg(_panel(pictures, kind))
+def draw(pictures: Pictures, kind: str) -> bytes | None:
+    """Returns one of KINDS as a JPEG, if it is kept."""
+    panel = _scene(pictures) if kind == "scene" else _crop(pictures, kind)
+    return _jpeg(panel) if panel else None
 
 
-def sheet(lines: list[Pictures]) -> bytes:
-    """The scene, and then each line's two, one under another, as a JPEG."""
-    panels = [_panel(lines[-1], "scene"), *(_panel(line, kind) for line in lines for kind in KINDS[1:])]
+def collage(lines: list[Pictures]) -> bytes:
+    """Returns a JPEG of the scene, and under it each line's frame and reconstruction."""
+    panels = [*filter(None, [_scene(lines[-1])]), *(_crop(line, kind) for line in lines for kind in KINDS[1:])]
     whole, top = Image.new("RGB", (WIDTH, sum(panel.height for panel in panels)), _PAPER), 0
     for panel in panels:
         whole.paste(panel, ((WIDTH - panel.width) // 2, top))
@@ -35,15 +37,26 @@ def sheet(lines: list[Pictures]) -> bytes:
     return _jpeg(whole)
 
 
-def _panel(pictures: Pictures, kind: str) -> Image.Image:
-    if kind == "scene":
-        scene = ImageOps.contain(_opened(pictures.scene), (WIDTH, WIDTH))
-        outline = [(x * scene.width, y * scene.height) for x, y in json.loads(pictures.corners)]
-        ImageDraw.Draw(scene).line([*outline, *outline[:2]], _MARK, 3, "curve")
-        return scene
+def test_card() -> bytes:
+    """Returns a JPEG to send with a test alert, since a service may take text and refuse a picture."""
+    card = Image.new("RGB", (WIDTH, HEIGHT), _PAPER)
+    ImageDraw.Draw(card).text((WIDTH / 2, HEIGHT / 2), "TEST", _INK, ImageFont.load_default(HEIGHT / 2), "mm")
+    return _jpeg(card)
+
+
+def _scene(pictures: Pictures) -> Image.Image | None:
+    if not pictures.scene:
+        return None
+    scene = ImageOps.contain(_opened(pictures.scene), (WIDTH, WIDTH))
+    outline = [(x * scene.width, y * scene.height) for x, y in json.loads(pictures.corners)]
+    ImageDraw.Draw(scene).line([*outline, *outline[:2]], _MARK, 3, "curve")
+    return scene
+
+
+def _crop(pictures: Pictures, kind: str) -> Image.Image:
     single = kind == "frame"
-    smoothly = Image.Resampling.NEAREST if single else Image.Resampling.LANCZOS
-    crop = ImageOps.contain(_opened(pictures.frame if single else pictures.sharp), (WIDTH, HEIGHT), smoothly)
+    resampling = Image.Resampling.NEAREST if single else Image.Resampling.LANCZOS
+    crop = ImageOps.contain(_opened(pictures.frame if single else pictures.sharp), (WIDTH, HEIGHT), resampling)
     panel = Image.new("RGB", (WIDTH, HEIGHT + LABEL_PX), _PAPER)
     panel.paste(crop, ((WIDTH - crop.width) // 2, (HEIGHT - crop.height) // 2))
     label = "One frame" if single else "Reconstruction: an estimate, computed from the frames"

@@ -33,7 +33,7 @@ Key = Annotated[str, AfterValidator(_check_key)]
 
 
 class ClientKey(BaseModel, strict=True):
-    """All that a subscriber needs."""
+    """A client key is all that a subscriber needs to connect."""
 
     public_key: Key
     secret_key: Key
@@ -42,10 +42,12 @@ class ClientKey(BaseModel, strict=True):
 
 @dataclass(frozen=True, slots=True)
 class ServerKeys:
+    """The server keys are the daemon's secrets, and the list of the clients that it admits."""
+
     secret_key: bytes = field(repr=False)
     token: str = field(repr=False)
     clients: frozenset[bytes]
-    """The public keys of those that may subscribe."""
+    """These public keys may subscribe."""
 
 
 def load_server(folder: Path) -> ServerKeys:
@@ -105,6 +107,6 @@ def _text(path: Path) -> str:
 
 def write_secret(path: Path, text: str) -> None:
     with open(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "w", encoding="ascii") as file:
-        if os.geteuid() == 0:  # So that the service's user can read what root adds to its folder.
+        if os.geteuid() == 0:  # The service's user must be able to read what root adds to its folder.
             os.fchown(file.fileno(), path.parent.stat().st_uid, -1)
         print(text, file=file)

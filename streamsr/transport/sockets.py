@@ -3,8 +3,10 @@
 import errno
 import json
 import os
+import socket as sockets
+import stat
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from types import SimpleNamespace
 from typing import Any
 
@@ -21,14 +23,17 @@ HELLO = b"hello/"
 HIGH_WATER_MARK = 10_000
 LINGER_MS = 1000
 MAX_REQUEST_BYTES = 4096
+_IN_USE_HINT = "; is another streamsr, or the demo, running?"
 _NOW, _MORE = int(zmq.DONTWAIT), int(zmq.DONTWAIT | zmq.SNDMORE)
 
 
 class Sockets:
+    """These are the daemon's bound sockets for publishing and for replay."""
+
     def __init__(self, publish: str, replay: str | None, keys: ServerKeys | None = None) -> None:
         """With `keys`, it must be made on the event loop."""
         self.clients = keys.clients if keys else frozenset()
-        """The public keys that are let in from now on."""
+        """New connections are admitted only with these public keys."""
         with ExitStack() as stack:
             context = zmq.asyncio.Context()
             stack.callback(context.destroy)
@@ -36,7 +41,7 @@ class Sockets:
             if keys:
                 stack.enter_context(admit(context, lambda key: key in self.clients))
             self._publisher = context.socket(zmq.XPUB)
-            self._at_once = zmq.Socket(self._publisher)
+            self._blocking_publisher = zmq.Socket(self._publisher)
             self._publisher.setsockopt(zmq.XPUB_VERBOSE, 1)
             self._publisher.setsockopt(zmq.SNDHWM, HIGH_WATER_MARK)
             self._publisher.setsockopt(zmq.LINGER, LINGER_MS)
@@ -48,16 +53,16 @@ class Sockets:
                 keep_alive(socket)
                 if keys:
                     socket.curve_server, socket.curve_secretkey = True, keys.secret_key
-            self.publish_endpoint = bind(self._publisher, publish)
             beside = f"{publish}.replay" if publish.startswith("ipc") else f"{publish.rpartition(':')[0]}:0"
+            self.publish_endpoint = bind(self._publisher, publish)
             self.replay_endpoint = bind(self._replayer, replay or beside)
             self._resources = stack.pop_all()
 
     def publish(self, messages: Iterable[Message]) -> None:
         """Never waits: a subscriber that is too far behind misses them, and can have them replayed."""
         for message in messages:
-            self._at_once.send(topic(message), _MORE)
-            self._at_once.send(encode(message).encode(), _NOW)
+            self._blocking_publisher.send(topic(message), _MORE)
+            self._blocking_publisher.send(encode(message).encode(), _NOW)
         wake(self._publisher)
 
     async def hello(self) -> None:
@@ -66,7 +71,7 @@ class Sockets:
             pass
 
     async def request(self) -> bytes:
-        """The next replay request, which must be given a `reply`."""
+        """Returns the next replay request, which must be given a `reply`."""
         return (await self._replayer.recv_multipart())[0]
 
     async def reply(self, header: dict[str, object], events: list[bytes]) -> None:
@@ -89,7 +94,7 @@ def admit(context: zmq.asyncio.Context, is_client: Callable[[bytes], bool]) -> I
 
 
 def wake(socket: zmq.asyncio.Socket) -> None:
-    """A send that goes round asyncio may take the signal that a message has come. This gives it again."""
+    """Signals waiting messages to asyncio again, as a send that bypasses asyncio may consume that signal."""
     socket.get(zmq.EVENTS)
 
 
@@ -100,13 +105,27 @@ def keep_alive(socket: zmq.Socket[Any]) -> None:
     socket.setsockopt(zmq.TCP_KEEPALIVE_INTVL, 5)
 
 
+def require_free_path(endpoint: str) -> None:
+    """ZeroMQ deletes whatever is at an `ipc://` path when it binds. Only a dead socket may be replaced."""
+    path = endpoint.removeprefix("ipc://")
+    if path == endpoint or path.startswith("@"):
+        return
+    with suppress(OSError), sockets.socket(sockets.AF_UNIX) as probe:  # Binding reports a path that is unusable.
+        if not stat.S_ISSOCK(os.stat(path).st_mode):
+            raise InputError(f"cannot bind {endpoint}: a file that is not a socket is there")
+        probe.setblocking(False)
+        if probe.connect_ex(path) != errno.ECONNREFUSED:
+            raise InputError(f"cannot bind {endpoint}: {os.strerror(errno.EADDRINUSE)}{_IN_USE_HINT}")
+
+
 def bind(socket: zmq.asyncio.Socket, endpoint: str) -> str:
     """Returns the endpoint as it was bound, with its real port."""
+    require_free_path(endpoint)
     socket.setsockopt(zmq.IPV6, "[" in endpoint)
     try:
         socket.bind(endpoint.replace("tcp://localhost:", "tcp://127.0.0.1:"))  # ZeroMQ binds no host names.
     except zmq.ZMQError as error:
         cause = "not an address of this machine" if error.errno == errno.ENODEV else os.strerror(error.errno or 0)
-        hint = "; is another streamsr, or the demo, running?" * (error.errno == errno.EADDRINUSE)
+        hint = _IN_USE_HINT * (error.errno == errno.EADDRINUSE)
         raise InputError(f"cannot bind {endpoint}: {cause}{hint}") from None
     return socket.getsockopt_string(zmq.LAST_ENDPOINT)

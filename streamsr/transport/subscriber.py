@@ -1,4 +1,4 @@
-"""A subscriber that notices gaps in `seq` and fills them from the daemon's journal.
+"""Notices gaps in `seq`, and fills them from the daemon's journal.
 
 It never waits. It says what it is waiting for, so that one piece of logic serves blocking and asyncio callers.
 """
@@ -26,28 +26,30 @@ _HANDSHAKES = _REFUSED | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL | zmq.EVENT_HANDSH
 
 
 class Wait(NamedTuple):
-    """Go on when one of the sockets has a message, or when the time is up."""
+    """A wait asks the caller to go on when one of the sockets has a message, or when the time is up."""
 
     sockets: list[zmq.Socket[bytes]]
     until_s: float | None = None
 
     @property
     def timeout_ms(self) -> int:
-        """As ZeroMQ takes it."""
+        """This is the time left, as ZeroMQ's poll takes it."""
         return -1 if self.until_s is None else max(0, round(1000 * (self.until_s - time.monotonic())))
 
 
-class Follower:
+class Subscriber:
+    """A subscriber receives one daemon's events in order, and replays those that it has missed."""
+
     def __init__(self, endpoint: str, since: int | None, key: ClientKey | None, warn: Callable[[str], None]) -> None:
         self._endpoint, self._key, self._warn = endpoint, key, warn
         self._from_now = since is None
-        self._given = since or 0
+        self._passed_on = since or 0
         """Every event up to this one has been passed on, or was not wanted."""
-        self._heard: int | None = None
-        """The last `seq` that was published to us."""
+        self._received: int | None = None
+        """This is the last `seq` that was published to us."""
         self._failures = 0
         self._unanswered: str | None = None
-        """Not to be tried again for the heartbeats in our queue, which may be from a daemon that has gone."""
+        """This replay endpoint timed out. Queued heartbeats that name it may be from a daemon that has gone."""
         self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
         self._context.setsockopt(zmq.LINGER, 0)
         self._socket = self._context.socket(zmq.SUB)
@@ -61,7 +63,7 @@ class Follower:
             raise
 
     def steps(self) -> Generator[Message | Wait, None, None]:
-        """Every event after `since` (or from now), once and in order, with the heartbeats."""
+        """Yields every event after `since` (or from now), once and in order, with the heartbeats."""
         asked = False
         while True:
             while not self._socket.poll(0):
@@ -79,10 +81,12 @@ class Follower:
                 yield message
             else:
                 self._locate(seq, before=seq - 1)
-                if seq == self._given + 1:
-                    self._given = seq
+                if seq == self._passed_on + 1:
+                    self._passed_on = seq
                     yield message
-                elif seq > self._given and not asked:  # The heartbeat says where to fill the gap, this event included.
+                elif (
+                    seq > self._passed_on and not asked
+                ):  # The heartbeat says where to fill the gap, this event included.
                     self._socket.subscribe(HELLO)
                     asked = True
 
@@ -124,18 +128,18 @@ class Follower:
 
     def _locate(self, seq: int, before: int) -> None:
         """Finds our place, given that the daemon had stored `before` events before this message."""
-        if self._heard is None:
+        if self._received is None:
             if self._from_now:
-                self._given = before
-            elif before < self._given:
-                self._warn(f"the daemon is only at seq {seq}; waiting for what comes after {self._given}")
-        elif before < self._heard:
-            self._warn("seq has gone back, so the daemon has a new journal; following that from its start")
-            self._given = 0
-        self._heard = seq
+                self._passed_on = before
+            elif before < self._passed_on:
+                self._warn(f"the daemon is only at seq {seq}; waiting for what comes after {self._passed_on}")
+        elif before < self._received:
+            self._warn("seq has gone back, so the daemon has a new journal; reading that from its start")
+            self._passed_on = 0
+        self._received = seq
 
     def _replay(self, endpoint: str, until: int) -> Iterator[Message | Wait]:
-        while self._given < until and endpoint != self._unanswered:
+        while self._passed_on < until and endpoint != self._unanswered:
             page = yield from self._request(endpoint)
             if page is None:
                 self._unanswered = endpoint
@@ -145,13 +149,13 @@ class Follower:
                 self._skip_to(until)
             for message in page:
                 self._skip_to(message["seq"] - 1)
-                self._given = message["seq"]
+                self._passed_on = message["seq"]
                 yield message
 
     def _skip_to(self, seq: int) -> None:
-        if seq > self._given:
-            self._warn(f"events {self._given + 1} to {seq} have expired from the journal")
-            self._given = seq
+        if seq > self._passed_on:
+            self._warn(f"events {self._passed_on + 1} to {seq} have expired from the journal")
+            self._passed_on = seq
 
     def _request(self, endpoint: str) -> Generator[Wait, None, list[Message] | None]:
         if endpoint.startswith("tcp") and self._endpoint.startswith("tcp"):
@@ -159,7 +163,7 @@ class Follower:
             endpoint = re.sub(r"tcp://(0\.0\.0\.0|\[::\])", lambda _: self._endpoint.rpartition(":")[0], endpoint)
         with self._context.socket(zmq.REQ) as socket:
             self._connect(socket, endpoint)
-            socket.send_json({"since": self._given})
+            socket.send_json({"since": self._passed_on})
             yield Wait([socket], time.monotonic() + REPLAY_TIMEOUT_S)
             reply = list(map(_json, socket.recv_multipart())) if socket.poll(0) else None
         match reply:

@@ -15,16 +15,16 @@ from streamsr.config.addresses import check_endpoint
 from streamsr.errors import InputError
 from streamsr.events import Message
 from streamsr.transport.keys import load_client
-from streamsr.transport.subscriber import Follower, Wait
+from streamsr.transport.subscriber import Subscriber, Wait
 
 log = logging.getLogger("streamsr")
 
 
 class Subscription:
-    """A daemon's events, once each and in order. Use `for` or `async for`, in one thread.
+    """A subscription yields a daemon's events, once each and in order. Use `for` or `async for`, in one thread.
 
-    It waits for a daemon that is not up yet, and follows it through restarts. `since` is the last `seq` that you have
-    dealt with; without it, events start from now. `key` is the file that `streamsr keys` made for this client.
+    It waits for a daemon that is not up yet, and stays subscribed through restarts. `since` is the last `seq` that
+    you have dealt with; without it, events start from now. `key` is the file that `streamsr keys` made for this client.
     `on_warning` is told of events that have expired, and of a replay that failed.
     """
 
@@ -43,10 +43,10 @@ class Subscription:
             raise InputError(f"endpoint: {error}") from None
         if since is not None and not (type(since) is int and 0 <= since < 2**63):
             raise InputError("since: expected a whole number from 0")
-        self._follower = Follower(endpoint, since, None if key is None else load_client(Path(key)), on_warning)
-        self._steps, self._heartbeats = self._follower.steps(), heartbeats
+        self._subscriber = Subscriber(endpoint, since, None if key is None else load_client(Path(key)), on_warning)
+        self._steps, self._heartbeats = self._subscriber.steps(), heartbeats
         self._wait: Wait | None = None
-        """Kept through a wait that is interrupted, so that the next call takes it up again."""
+        """A wait that is interrupted is kept here, so that the next call resumes it."""
         self._closed = False
 
     def __iter__(self) -> Self:
@@ -79,7 +79,7 @@ class Subscription:
         if not self._closed:
             self._closed, self._wait = True, None
             self._steps.close()
-            self._follower.close()
+            self._subscriber.close()
 
     def __enter__(self) -> Self:
         return self

@@ -1,4 +1,4 @@
-"""Who may be answered: those with the token, if there is one, and never another site's page."""
+"""Refuses requests that lack the token, if there is one, and all requests from other sites' pages."""
 
 import base64
 import hmac
@@ -28,13 +28,13 @@ def guard(token: Callable[[], str | None]) -> Middleware:
         headers, wanted = request.headers, token()
         host = headers.get("Host", "localhost")
         # Another site can point its own name at this machine, but cannot then know the token.
-        if not wanted and not _is_no_sites_name(host):
+        if not wanted and not _is_address_or_localhost(host):
             raise web.HTTPForbidden(text="use localhost or an IP address, or give the daemon keys")
         foreign = headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin")
-        followed_a_link = request.path == "/" and headers.get("Sec-Fetch-Dest") == "document"
-        if headers.get("Origin", f"://{host}").partition("://")[2] != host or (foreign and not followed_a_link):
+        is_navigation = request.path == "/" and headers.get("Sec-Fetch-Dest") == "document"
+        if headers.get("Origin", f"://{host}").partition("://")[2] != host or (foreign and not is_navigation):
             raise web.HTTPForbidden(text="other sites may not use this")
-        if wanted and not hmac.compare_digest(_shown(headers.get("Authorization", "")), wanted.encode()):
+        if wanted and not hmac.compare_digest(_token_in(headers.get("Authorization", "")), wanted.encode()):
             raise web.HTTPUnauthorized(
                 headers={"WWW-Authenticate": 'Basic realm="streamsr: the token is the password"'}
             )
@@ -47,15 +47,15 @@ async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
     response.headers.update(HEADERS)
 
 
-def _is_no_sites_name(host: str) -> bool:
+def _is_address_or_localhost(host: str) -> bool:
     name = re.sub(r":\d+$", "", host).strip("[]").lower()
     with suppress(ValueError):
         return bool(ipaddress.ip_address(name))
     return name == "localhost"
 
 
-def _shown(authorization: str) -> bytes:
-    """A browser gives it as a password."""
+def _token_in(authorization: str) -> bytes:
+    """Returns the token in an `Authorization` header. A browser gives it as a password."""
     scheme, _, credentials = authorization.partition(" ")
     with suppress(ValueError):
         if scheme.lower() == "basic":

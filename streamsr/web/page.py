@@ -14,7 +14,7 @@ from streamsr.daemon.service import Daemon
 from streamsr.errors import InputError
 from streamsr.journal import archive
 from streamsr.journal.archive import Archive, Query
-from streamsr.journal.store import FILE_NAME
+from streamsr.journal.database import FILE_NAME
 
 STATIC = Path(__file__).parent / "static"
 FEED_LENGTH, MAX_VIEWS = 30, 12
@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 
 
 def routes(daemon: Daemon) -> list[web.AbstractRouteDef]:
-    reader = ThreadPoolExecutor(1, "page")  # However many are looking, they get one thread between them.
+    reader = ThreadPoolExecutor(1, "page")  # All the browsers share one thread.
 
     async def read(work: Callable[[Archive], Result]) -> Result:
         def run() -> Result:

@@ -38,7 +38,7 @@ async def listening(address: str, app: web.Application | None = None) -> AsyncIt
     runner = web.AppRunner(
         web.Application() if app is None else app,
         access_log=None,
-        logger=logging.Logger("unheard", logging.CRITICAL),
+        logger=logging.Logger("silent", logging.CRITICAL),
         shutdown_timeout=1,
     )
     await runner.setup()

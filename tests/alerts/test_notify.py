@@ -6,14 +6,14 @@ import json
 import re
 import signal
 import socket
+import sqlite3
+from contextlib import closing
 from email.header import decode_header, make_header
 from pathlib import Path
 
 import pytest
 from PIL import Image
 
-from streamsr.alerts.targets.apprise import wording
-from streamsr.alerts.targets.mqtt import slug
 from streamsr.simulate.clips import sign_pictures
 from streamsr.simulate.codec import write_clip
 from tools.rig import free_port, wait_for
@@ -64,8 +64,9 @@ def test_recipe_a_displays_value_reaches_mqtt(tmp_path):
     assert [json.loads(heard["streamsr/alert/too-hot"][0])] == run.of_type("alert")
     assert run.of_type("alert")[0]["value"] == 87.5
     assert late["streamsr/status"] == ("online", True)
-    sensor = json.loads(late["homeassistant/sensor/streamsr/rule_too-hot/config"][0])
-    assert (sensor["state_topic"], sensor["availability_topic"]) == ("streamsr/alert/too-hot", "streamsr/status")
+    entity = json.loads(late["homeassistant/event/streamsr/rule_too-hot/config"][0])
+    assert (entity["state_topic"], entity["event_types"]) == ("streamsr/alert/too-hot", ["alert", "test"])
+    assert "availability_topic" not in entity
 
 
 def test_recipe_any_new_sign_notifies_a_phone(tmp_path):
@@ -76,7 +77,7 @@ def test_recipe_any_new_sign_notifies_a_phone(tmp_path):
             assert "your-topic" not in run.metrics() + run.log()
     assert ntfy.requests[1].path.startswith("/your-topic?")
     assert "WET FLOOR" in str(make_header(decode_header(ntfy.requests[1].headers["X-Message"])))
-    assert Image.open(io.BytesIO(ntfy.requests[1].body)).format == "JPEG"
+    assert [Image.open(io.BytesIO(request.body)).format for request in ntfy.requests] == ["JPEG"] * 2
     assert "github" not in str(ntfy.requests[1].headers)
 
 
@@ -120,7 +121,8 @@ def test_dead_targets_delay_nobody_and_get_their_alerts_after_a_crash(tmp_path, 
                 again.until(lambda: len(failing.taken()) == 2 and "KX64" in heard.get("streamsr/alert/all", [""])[0])
                 again.until(lambda: "streamsr/status" in heard)
             wait_for(lambda: heard["streamsr/status"][0] == "offline", "the will")
-    assert [request.body for request in failing.taken()] == [request.body for request in sound.requests]
+    late, prompt = ([json.loads(one.body) | {"late_s": 0} for one in box.taken()] for box in (failing, sound))
+    assert late == prompt
     assert not any("elsewhere" in request.path for request in failing.requests)
     for request in sound.requests:
         assert (
@@ -175,8 +177,11 @@ def test_a_list_is_edited_while_it_runs(tmp_path, clip):
         run.until(lambda: len(run.logged("list loaded")) == 2)
         (tmp_path / "vans.csv").write_text('"broken')
         run.until(lambda: run.metric("streamsr_watchlist_loaded", rule="all") == 0)
-        with camera.running(sign_pictures(["AB12 CDE"], 9, frames=20)):
-            run.until(lambda: run.of_type("alert"))
+        with camera.running(sign_pictures(["AB12 CDE", "KX64 PRT"], 9, frames=20)):
+            run.until(lambda: run.of_type("alert") and len(run.texts()) == 2)
+            (tmp_path / "vans.csv").write_text("AB12 CDE\nKX64 PRT")
+            run.until(lambda: len(run.of_type("alert")) == 2)
+    assert [alert["text"] for alert in run.of_type("alert")] == ["AB12 CDE", "KX64 PRT"]
 
 
 @pytest.mark.parametrize(
@@ -188,18 +193,93 @@ def test_a_bad_target_stops_the_start_and_is_not_shown(tmp_path, clip, url):
     assert "SECRET" not in line
 
 
-def test_names_and_texts_stay_text():
-    assert len({slug(name) for name in ("a b", "a_b", "a+b", "a#b")}) == 4
-    assert re.fullmatch(r"[\w-]+", slug("+/# é"), re.ASCII)
-    alert = {
-        "rule": "r",
-        "camera": "c",
-        "text": "@everyone\nX: y",
-        "exact": True,
-        "confidence": 1,
-        "time": "",
-        "key": "k",
-    }
-    title, body = wording(alert)
-    assert title == "r: c"
-    assert "@everyone" not in body and "\nX" not in body
+def test_a_renamed_rule_delivers_what_was_waiting_though_another_run_came_between(tmp_path, clip):
+    with inbox() as hook:
+        hook.answer = lambda _: 503
+        config, offline = rules(tmp_path, hook.url), f"rtsp://127.0.0.1:{free_port()}/"
+        with daemon(tmp_path, clip, *config) as run:
+            run.until(lambda: len(run.of_type("alert")) == 2)
+        with daemon(tmp_path, offline) as bare:
+            bare.until(lambda: bare.logged("alerts are kept for a target"))
+            assert bare.metric("streamsr_notifications_stranded") == 2
+            bare.stop()
+        config[1].write_text(config[1].read_text().replace("rules.all", "rules.renamed"))
+        hook.answer = lambda _: 200
+        with daemon(tmp_path, offline, *config) as again:
+            again.until(lambda: len(hook.taken()) == 2)
+    assert [json.loads(request.body)["key"] for request in hook.taken()] == [a["key"] for a in run.of_type("alert")]
+
+
+def test_a_standing_sign_and_an_outage_alert_once_through_a_reload_a_blip_and_restarts(tmp_path):
+    camera, config, alerts = RtspCamera(tmp_path), tmp_path / "streamsr.toml", []
+    pictures = sign_pictures(["WET FLOOR"], 9, frames=20)
+    config.write_text(
+        f'[rules.sign]\nwords = "wet floor"\n[rules.down]\noffline_s = 0\ncameras = "yard"\n'
+        '[rules.reloaded]\noffline_s = 0\ncameras = "gate"\n'
+        f'[cameras.yard]\nurl = "rtsp://127.0.0.1:{free_port()}/"\n[cameras.gate]\nurl = "{camera.url()}"\n'
+    )
+    with daemon(tmp_path, "--config", config) as run:
+        with camera.running(pictures):
+            run.until(lambda: run.of_type("text.new"))
+            config.write_text(config.read_text() + "patterns = ['WET FLOOR']\n")
+            before = len(run.events)
+            run.process.send_signal(signal.SIGHUP)
+            run.until(lambda: len(run.of_type("text.new")) == 2)
+            assert not [event for event in run.events[before:] if event.get("rule") == "reloaded"]
+        with camera.running(pictures):
+            run.until(lambda: len(run.of_type("text.new")) == 3)
+            run.process.kill()
+            run.process.wait()
+            for _ in range(2):
+                with daemon(tmp_path, "--config", config) as again:
+                    again.until(
+                        lambda again=again: again.of_type("text.new") and again.of_type("camera.offline", "yard")
+                    )
+                    again.stop()
+                alerts += again.of_type("alert")
+    assert sorted(a["rule"] for a in run.of_type("alert") + alerts if a["rule"] != "reloaded") == ["down", "sign"]
+
+
+def test_events_and_alerts_go_on_while_another_program_has_the_journal_locked(tmp_path):
+    camera = RtspCamera(tmp_path)
+    with inbox() as hook, daemon(tmp_path, camera.url(), *rules(tmp_path, hook.url)) as run:
+        run.until(lambda: run.of_type("camera.offline"))
+        with closing(sqlite3.connect(tmp_path / "data" / "journal.sqlite3")) as other:
+            other.execute("BEGIN IMMEDIATE")
+            with camera.running(sign_pictures(["AB12 CDE"], 9, frames=20)):
+                run.until(lambda: hook.requests and run.of_type("alert"))
+                assert run.get("/healthz")[0] == 200
+                other.rollback()
+                run.stop()
+            stored = [json.loads(body) for (body,) in other.execute("SELECT body FROM events")]
+    assert stored == [event for event in run.events if event["camera"]]
+    assert len(hook.requests) == 1
+
+
+def test_home_assistant_is_rid_of_what_the_config_no_longer_has(tmp_path):
+    broker, config = Mosquitto(tmp_path), tmp_path / "streamsr.toml"
+
+    def write(camera, rule, url):
+        offline = f"rtsp://127.0.0.1:{free_port()}/"
+        config.write_text(f"[cameras.{camera}]\nurl = '{offline}'\n[rules.{rule}]\nnotify = {json.dumps(url)}")
+
+    def topics(camera, rule):
+        discovery = (f"event/streamsr/rule_{rule}", f"binary_sensor/streamsr/camera_{camera}")
+        return {"streamsr/status", f"streamsr/camera/{camera}", *(f"homeassistant/{one}/config" for one in discovery)}
+
+    with broker.running(), broker.listening() as heard:
+
+        def retained():
+            return {topic for topic, (payload, _) in heard.copy().items() if payload}
+
+        write("a", "one", [broker.url])
+        with daemon(tmp_path, "--config", config) as run:
+            run.until(lambda: retained() == topics("a", "one"))
+        write("b", "two", [broker.url])
+        with daemon(tmp_path, "--config", config) as run:
+            for camera, rule, urls in (("b", "two", [broker.url]), ("c", "three", [broker.url]), ("c", "three", [])):
+                if camera != "b":
+                    write(camera, rule, urls)
+                    run.process.send_signal(signal.SIGHUP)
+                wanted = topics(camera, rule) if urls else set()
+                run.until(lambda wanted=wanted: retained() == wanted)

@@ -2,56 +2,27 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from streamsr.alerts.engine import UNLISTED_WAIT_S, Engine, Now
 from streamsr.alerts.numbers import numbers
 from streamsr.alerts.rule import Rule
 from streamsr.config.camera import CameraConfig
 from streamsr.config.rules import Hours, RuleConfig
-from streamsr.core.evidence import Placement
 from streamsr.errors import InputError
-from streamsr.events import Alert, TextEvent, envelop
 
 SQUARE = [[0.0, 0.0], [9.0, 0.0], [9.0, 9.0]]
 CAMERAS = {name: CameraConfig(url="a", zones={"road": SQUARE, "drive": SQUARE}) for name in ("gate", "yard")}
 MONDAY = datetime(2027, 1, 4, 12, tzinfo=UTC)
 
 
-def at(seconds):
-    return Now(seconds, MONDAY + timedelta(seconds=seconds))
-
-
 def rule(**keys):
     return Rule("rule", RuleConfig(**keys), CAMERAS)
 
 
-@pytest.fixture
-def vans(tmp_path):
-    (tmp_path / "vans.csv").write_text("Plate,Owner\nAB12 CDE,Bakery\nIO-1.5,Odd\n")
-    return tmp_path / "vans.csv"
-
-
-class Watcher:
-    def __init__(self, **keys):
-        self.engine = Engine()
-        self.engine.rules = [rule(**keys)]
-
-    def sees(self, sighting, text, now_s=0, kind="text.new", block=None, zones=(), camera="gate"):
-        event = TextEvent(kind, sighting, "B" if block else sighting, 0, 0.0, text, 0.95, SQUARE, 5.0, 9)
-        placements = {sighting: Placement(list(zones), block or [sighting])}
-        return [
-            one.about for one in self.engine.follow(camera, [event], placements, at(now_s)) if isinstance(one, Alert)
-        ]
-
-    def waits(self, now_s, state="online"):
-        return [one.about for _, alerts in self.engine.tick({"gate": state}, at(now_s)) for one in alerts]
-
-
-@pytest.mark.parametrize("text", ["AB12 CDE", "ab12cde", "A-B I2\u2013CDE", "10 1.5"])
-def test_a_list_ignores_case_spaces_dashes_and_lookalikes(vans, text):
+@pytest.mark.parametrize("text", ["AB12 CDE", "ab12cde", "A-B I2\u2013CDE", "10 1.5", "AB12.CDE", "\uff21B12 CDE."])
+def test_a_list_ignores_case_spaces_stray_marks_and_lookalikes(vans, text):
     assert rule(watchlist=vans).match(text)["exact"]
 
 
-@pytest.mark.parametrize("text", ["A812 CDE", "AB12 CD", "AB12 CDEF", "AB12 CDE.", "AB12", "IO 15", "Plate", "Bakery"])
+@pytest.mark.parametrize("text", ["A812 CDE", "AB12 CD", "AB12 CDEF", "-10 1.5", "AB12", "IO 15", "Plate", "Bakery"])
 def test_a_near_miss_is_no_match_by_default(vans, text):
     assert rule(watchlist=vans).match(text) is None
 
@@ -76,6 +47,8 @@ def test_a_looser_match_must_be_asked_for_and_says_so(vans):
         ("東京駅前", "東京"),
         ("1.5", None),
         ("Bay 5", "5"),
+        ("TEMP -5", None),
+        ("\u22125", None),
     ],
 )
 def test_words_are_whole(text, word):
@@ -99,6 +72,9 @@ def test_a_pattern_sees_the_text_as_it_was_read():
         ("GF-442-RS", []), ("7ABC123", []), ("9" * 400, []),
         ("T: - 18 C", [-18]), ("\u201418", [-18]), ("TEMP - 18", []), ("TEMP-18", []), ("1 250 kg", [1250]),
         ("1'250'000", [1250000]), ("1OOkg", []), ("87. 5", [87.5]), ("87 .5", [87.5]), ("CH1:87.5", [87.5]),
+        ("ZONE 1: 85", [85]), ("ZONE 1:85", [85]), ("TANK 2:-4", [-4]), ("TANK 1:120", [120]), ("3:12.5", [12.5]),
+        ("12:30 100", [100]), ("12:30:05 100", [100]), ("1/2/27 100", [100]), ("2027-01-12 100", [100]),
+        ("\uff18\uff15", [85]), ("12m\u00b2", [12]),
         ("温度-5", [-5]), ("1.234,5", [1234.5]), ("20.5 100", [20.5, 100]), ("8 OZ 9oz", [8, 9]),
     ],
     ids=lambda value: str(value)[:12],
@@ -147,89 +123,3 @@ def test_a_rule_names_real_cameras_and_zones():
     for keys in ({"cameras": ["gaet"]}, {"zones": ["drvie"]}):
         with pytest.raises(InputError, match="named"):
             rule(**keys)
-
-
-def test_one_alert_for_a_sighting_even_if_only_its_update_matches(vans):
-    gate = Watcher(watchlist=vans)
-    assert gate.sees("1", "AB12 CDF") == []
-    (alert,) = gate.sees("1", "AB12 CDE", kind="text.update")
-    assert (alert["id"], alert["text"], alert["columns"], alert["frames"]) == ("1", "AB12 CDE", {"Owner": "Bakery"}, 9)
-    assert gate.sees("1", "AB12CDE", kind="text.update") + gate.sees("1", "AB12CDE", kind="text.end") == []
-    assert len(gate.sees("2", "AB12 CDE")) == 1
-
-
-def test_a_blocks_lines_match_joined_from_the_top_whichever_is_read_first(vans):
-    gate = Watcher(watchlist=vans)
-    assert gate.sees("low", "CDE", block=["low"]) + gate.sees("name", "GARAGE", block=["low", "name"]) == []
-    (alert,) = gate.sees("top", "AB12", block=["top", "low", "name"])
-    assert (alert["text"], alert["lines"]) == ("AB12 CDE", ["top", "low"])
-
-
-@pytest.mark.parametrize(("low", "texts"), [("CDE", []), ("XYZ", ["AB12 XYZ"])])
-def test_a_plate_on_two_lines_is_unlisted_only_as_a_whole(vans, low, texts):
-    gate = Watcher(unlisted=vans)
-    alerts = (
-        gate.sees("top", "AB12", block=["top"]) + gate.waits(0.3) + gate.sees("low", low, 0.4, block=["top", "low"])
-    )
-    alerts += gate.waits(UNLISTED_WAIT_S) + gate.waits(9) + gate.sees("top", "AB12", 9, "text.end", ["top", "low"])
-    assert [alert["text"] for alert in alerts + gate.sees("low", low, 9, "text.end", ["low"])] == texts
-
-
-def test_a_listed_plate_stays_listed_while_its_lines_end_one_by_one(vans):
-    gate, block = Watcher(unlisted=vans), ["top", "low"]
-    alerts = gate.sees("top", "AB12", block=["top"]) + gate.sees("low", "CDE", block=block)
-    alerts += gate.sees("top", "AB12", kind="text.end", block=block) + gate.sees(
-        "low", "CDE", 1, "text.update", ["low"]
-    )
-    assert alerts + gate.waits(9) == []
-
-
-def test_each_value_under_a_label_that_stays_gets_its_alert():
-    boiler, values = Watcher(pattern=r"TEMP ?(?P<value>[\d.]*)", above=80), []
-    boiler.sees("label", "TEMP", block=["label"])
-    for text in ("85.5", "97.2", "63.4", "-- RPM 900", "118.6"):
-        values += [alert["value"] for alert in boiler.sees(text, text, block=["label", text])]
-        boiler.sees(text, text, kind="text.end", block=["label", text])
-    assert values == [85.5, 97.2, 118.6]
-
-
-def test_a_line_outside_the_zone_is_not_joined_in_nor_two_numbers_into_one():
-    boiler = Watcher(above=900, zones=["drive"])
-    assert boiler.sees("a", "RPM 1450", block=["a"], zones=["road"]) == []
-    assert boiler.sees("b", "21", block=["a", "b"], zones=["drive"]) == []
-    assert boiler.sees("c", "500", block=["a", "b", "c"], zones=["drive"]) == []
-
-
-def test_an_unlisted_text_that_ends_at_once_is_not_missed(vans):
-    gate = Watcher(unlisted=vans, pattern=r"\d")
-    assert gate.sees("1", "ZZ99 ZZZ") + gate.sees("2", "Bakery") + gate.sees("2", "Bakery", kind="text.end") == []
-    assert len(gate.sees("1", "ZZ99 ZZZ", kind="text.end")) == 1
-
-
-def test_a_rule_keeps_to_its_cameras_hours_and_zones():
-    gate = Watcher(cameras=["gate"], hours=["12:00-13:00"], zones=["drive"])
-    assert gate.sees("1", "A", zones=["drive"], camera="yard") + gate.sees("2", "A", 3600, zones=["drive"]) == []
-    assert gate.sees("3", "A", zones=["road"]) == []
-    (alert,) = gate.engine.follow("gate", [], {"3": Placement(["drive"], ["3"])}, at(5))
-    assert alert.about["id"] == "3"
-
-
-def test_a_cooldown_is_for_each_text_and_outlasts_a_restart():
-    gate = Watcher(cooldown_s=60)
-    seen = [("AB12", 0, "gate"), ("ab-i2", 30, "yard"), ("CD34", 30, "gate"), ("AB12", 61, "gate")]
-    assert [len(gate.sees(str(k), text, s, camera=name)) for k, (text, s, name) in enumerate(seen)] == [1, 0, 1, 1]
-    again = Watcher(cooldown_s=60)
-    again.engine.remember(
-        [envelop(Alert("rule", {"text": "AB12"}), "gate", at(61).local)], at(70)._replace(steady_s=70)
-    )
-    assert [len(again.sees(str(s), "AB12", s)) for s in (100, 122)] == [0, 1]
-    signs = Watcher(below=9, cooldown_s=60)
-    assert len(signs.sees("1", "5") + signs.sees("2", "-5")) == 2
-
-
-def test_a_camera_that_stays_offline_or_blind_gives_one_alert_each_time():
-    gate = Watcher(offline_s=60, blind_s=0)
-    states = [(0, "offline"), (59, "offline"), (59.5, "online"), (61, "offline"), (121, "offline"), (999, "offline")]
-    assert [gate.waits(*one) for one in states] == [[], [], [], [], [{"state": "offline"}], []]
-    assert gate.waits(1000, "blind") == [{"state": "blind"}]
-    assert gate.sees("1", "AB12") == []

@@ -200,6 +200,7 @@ def test_systemd_is_told_of_the_start_and_the_watchdog_starves_when_no_camera_ca
 
 def test_the_unit_is_valid_and_hardened(tmp_path):
     require(shutil.which("systemd-analyze"), "systemd")
+    require("--offline" in subprocess.check_output(["systemd-analyze", "--help"], text=True), "a newer systemd-analyze")
     unit = tmp_path / UNIT.name
     unit.write_text(UNIT.read_text().replace("/opt/streamsr/bin/streamsr", sys.executable))
     node = tmp_path / "streamsr-node.service"

@@ -18,10 +18,11 @@ from streamsr import Subscription
 from streamsr.config.settings import JournalConfig
 from streamsr.core.evidence import Crops, Evidence
 from streamsr.events import Alert, TextEvent, envelop
-from streamsr.journal import archive
+from streamsr.journal import archive, retention
 from streamsr.journal.archive import Query
 from streamsr.journal.forget import forget
 from streamsr.journal.journal import Journal
+from streamsr.journal.rule_states import RuleState
 from streamsr.simulate.clips import sign_pictures
 from tools.rig.commands import complaint, daemon, streamsr
 from tools.rig.rtsp import RtspCamera
@@ -128,6 +129,8 @@ def test_a_folder_with_no_journal_is_named_and_left_alone(tmp_path):
 
 def test_what_is_forgotten_leaves_no_byte_and_no_gap(tmp_path, journal):
     rng = random.Random(0)
+    journal.set_targets(["rule/https://hooks.example 0123abcd"])
+    journal.append([], states=[RuleState("cooldown", "rule", "QX77ZZW None", 0, 1e9, "QX77ZZW")])
     for k in range(600):
         text, content = ("QX77 ZZW", b"private") if k % 50 == 7 else (f"QX{rng.randrange(100)} ZZ{k}", b"public")
         new = message(f"id{k}", text)
@@ -144,20 +147,57 @@ def test_what_is_forgotten_leaves_no_byte_and_no_gap(tmp_path, journal):
     assert sum(event["type"] == "forgotten" for event in events) == 12 * 3 + 6
     with archive.opened(journal.path) as stored:
         assert (len(stored.search(Query(limit=999))), len(stored.alerts(999))) == (588, 588)
-        assert stored.pictures("id8")[0] == b"public" * 200
+        assert stored.pictures("id8")[1] == b"public" * 200
+
+
+def test_no_other_sightings_scene_shows_what_is_forgotten(journal, monkeypatch):
+    def store(sighting, text, minute, kind="text.new", camera="gate"):
+        monkeypatch.setattr(retention.Clock, "now_s", lambda _: 60.0 * minute)
+        journal.append([message(sighting, text, kind, camera)], pictures(sighting, sighting.encode()))
+
+    store("earlier", "A", 0)
+    store("approach", "B", 9.5)
+    store("van", "QX77 ZZW", 10)
+    store("beside", "C", 20)
+    store("elsewhere", "D", 20, camera="yard")
+    store("van", "QX77 ZZW", 30, "text.end")
+    store("later", "E", 40)
+    store("parked", "QX77 ZZW", 50)
+    assert forget(journal.path, "QX77 ZZW") == (2, 0)
+    store("meanwhile", "F", 60)
+    store("parked", "QX77 ZZW", 70, "text.end")
+    store("after", "G", 80)
+    with archive.opened(journal.path) as stored:
+        kept = [stored.pictures(one["id"]) for one in stored.search(Query())]
+    assert len(kept) == 7
+    assert {scene for scene, *_ in kept} == {None, b"earlier", b"elsewhere", b"later", b"after"}
+
+
+def test_search_and_forget_go_by_normalized_text(tmp_path, journal):
+    journal.append([message(text, text) for text in ("AB12.CDE", "-5", "5", "\uff21B 12", "Cafe\u0301", "東京 500")])
+    with archive.opened(journal.path) as stored:
+        for text, ids in (
+            ("ab12\u00a0cde", ["AB12.CDE"]),
+            ("5", ["5"]),
+            ("AB12", ["\uff21B 12"]),
+            ("CAFÉ", ["Cafe\u0301"]),
+            ("東京500", ["東京 500"]),
+        ):
+            assert [one["id"] for one in stored.search(Query(text)) if one["match"] == "exact"] == ids
+    assert forget(journal.path, "\u22125") == (1, 0)
 
 
 def test_pictures_make_room_before_events_do_and_go_with_them(tmp_path):
     with closing(Journal(tmp_path, JournalConfig(max_size_mb=1))) as journal:
         for k in range(300):
             journal.append([message(str(k), "AB12", "text.end")], pictures(str(k), bytes(4000)))
-            while journal.tend():
+            while journal.maintain():
                 pass
         with archive.opened(journal.path) as stored:
             assert len(stored.search(Query("AB12", limit=999))) == 300
             assert (stored.pictures("0"), bool(stored.pictures("299"))) == (None, True)
         journal.limits = JournalConfig(max_age_days=1e-12)
-        while journal.tend():
+        while journal.maintain():
             pass
         with closing(sqlite3.connect(journal.path)) as db:
             assert [db.execute(f"SELECT count(*) FROM {one}").fetchone() for one in ("pictures", "sightings")] == [

@@ -5,6 +5,7 @@ import signal
 import socket
 import stat
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -99,6 +100,7 @@ def test_only_listed_clients_get_in(tmp_path):
 
 
 @pytest.mark.parametrize("command", [["read"], ["run", "--publish", "tcp://127.0.0.1:0", "--http", "127.0.0.1:0"]])
+@pytest.mark.skipif(sys.platform != "linux", reason="finds processes through /proc")
 def test_a_url_on_the_command_line_is_in_no_processs_arguments(command):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"rtsp://me:SECRET@127.0.0.1:{silent.getsockname()[1]}/?token=SECRET"

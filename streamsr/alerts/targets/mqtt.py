@@ -13,24 +13,25 @@ from urllib.parse import unquote, urlsplit
 import aiomqtt
 
 from streamsr import __version__
-from streamsr.alerts.targets.target import TIMEOUT_S, DeliveryError, DrawPicture, Target
+from streamsr.alerts.targets.target import TIMEOUT_S, DeliveryError, Notification, Target
 from streamsr.core.backoff import Backoff
 from streamsr.core.redact import origin
-from streamsr.events import Message, encode
+from streamsr.events import encode
 
 POLL_S, KEEPALIVE_S = 0.5, 20
 
-_UNHEARD = logging.Logger("unheard", logging.CRITICAL)
+_AS_EVENT = "{{ dict(value_json, event_type='test' if value_json.test is defined else 'alert') | tojson }}"
+_SILENT = logging.Logger("silent", logging.CRITICAL)
 
 
 def slug(name: str) -> str:
-    """Safe in a topic and in Home Assistant's ids, and different for each name."""
+    """Returns a name that is safe in a topic and in Home Assistant's ids, and differs for each input."""
     plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)
     return plain if plain == name else f"{plain}_{zlib.crc32(name.encode()):08x}"
 
 
 class Broker(Target):
-    """One connection, which all the rules that name its URL share."""
+    """A broker is one MQTT connection, which all the rules that name its URL share."""
 
     def __init__(self, url: str) -> None:
         self.label, self._parts = origin(url), urlsplit(url)
@@ -39,21 +40,26 @@ class Broker(Target):
             self._parts.port or (8883 if self._parts.scheme == "mqtts" else 1883),
         )
         self.rules: list[str] = []
+        self.retired = False
+        """Set this before cancelling `stay_connected`, to have it clear everything that it has retained."""
         self._prefix = unquote(self._parts.path).strip("/") or "streamsr"
         if re.search(r"[+#\0]|^\$", self._prefix) or self._parts.fragment:
             raise ValueError
+        self.topic_tree = self.address, self._prefix
+        """Two URLs with the same value here publish the same topics."""
         self._connected: aiomqtt.Client | None = None
-        self._kept, self._tried = False, asyncio.Event()
+        self._persistent, self._tried = False, asyncio.Event()
 
-    async def send(self, alert: Message, picture: DrawPicture) -> None:
+    async def send(self, notification: Notification) -> None:
+        alert = notification.alert
         topic = f"{self._prefix}/alert/{slug(alert['rule'])}"
-        if self._kept:
+        if self._persistent:
             await self._tried.wait()
         try:
             if self._connected:
                 await self._connected.publish(topic, encode(alert), qos=1)
                 return
-            if self._kept:
+            if self._persistent:
                 raise DeliveryError(self.fault or "the connection was lost")
             async with self._client(None) as client:
                 await client.publish(topic, encode(alert), qos=1)
@@ -61,27 +67,30 @@ class Broker(Target):
             raise DeliveryError(_cause(error)) from None
 
     async def stay_connected(self, states: Callable[[], Mapping[str, str]]) -> None:
-        """Until it is cancelled. `states` gives each camera's."""
+        """Runs until it is cancelled. `states` returns the state of each camera."""
         status, backoff, loop = f"{self._prefix}/status", Backoff(0.5, 10.0), asyncio.get_running_loop()
-        self._kept = True
+        self._persistent = True
         while True:
             started_s = loop.time()
             try:
                 async with self._client(aiomqtt.Will(status, "offline", qos=1, retain=True)) as client:
                     self._connected, self.fault = client, None
                     self._tried.set()
+                    published: dict[str, str] = {}
                     try:
-                        await self._keep_current(client, states)
-                    except asyncio.CancelledError:  # A broker drops the will of one who leaves politely.
+                        await self._keep_current(client, states, published)
+                    except asyncio.CancelledError:  # A broker discards the will after a clean disconnect.
+                        last = dict.fromkeys(published, "") if self.retired else {status: "offline"}
                         with suppress(aiomqtt.MqttError):
-                            await client.publish(status, "offline", qos=1, retain=True, timeout=1)
+                            for topic, payload in last.items():
+                                await client.publish(topic, payload, qos=1, retain=True, timeout=1)
                         raise
                     finally:
                         self._connected = None
             except (aiomqtt.MqttError, ValueError) as error:
                 self.fault = _cause(error)
                 self._tried.set()
-            if (task := asyncio.current_task()) and task.cancelling():  # Leaving a dead broker raised in its place.
+            if (task := asyncio.current_task()) and task.cancelling():  # An MqttError has hidden the cancellation.
                 raise asyncio.CancelledError
             await asyncio.sleep(backoff.after(loop.time() - started_s))
 
@@ -95,22 +104,30 @@ class Broker(Target):
             will=will,
             keepalive=KEEPALIVE_S,
             timeout=TIMEOUT_S,
-            logger=_UNHEARD,
+            logger=_SILENT,
         )
 
-    async def _keep_current(self, client: aiomqtt.Client, states: Callable[[], Mapping[str, str]]) -> None:
-        told: dict[str, str] = {}
+    async def _keep_current(
+        self, client: aiomqtt.Client, states: Callable[[], Mapping[str, str]], published: dict[str, str]
+    ) -> None:
+        """Keeps the retained topics up to date. Subscribing to them shows what an earlier config has left there."""
+        await client.subscribe([(f"homeassistant/+/{slug(self._prefix)}/+/config", 0), (f"{self._prefix}/camera/+", 0)])
         shown: Mapping[str, str] | None = None
         while True:
             if (cameras := states()) != shown:
-                retained = dict(self._retained(cameras))
-                for topic, payload in (dict.fromkeys(told, "") | retained).items():
-                    if told.get(topic) != payload:
+                wanted, shown = dict(self._retained(cameras)), cameras
+                for topic in published.keys() - wanted.keys():
+                    await client.publish(topic, "", qos=1, retain=True)
+                    del published[topic]
+                for topic, payload in wanted.items():
+                    if published.get(topic) != payload:
+                        published[topic] = payload
                         await client.publish(topic, payload, qos=1, retain=True)
-                told, shown = retained, cameras
-            with suppress(TimeoutError):  # No message comes. This raises when the connection is lost.
+            with suppress(TimeoutError):  # Waiting for a message also raises when the connection is lost.
                 async with asyncio.timeout(POLL_S):
-                    await anext(client.messages)
+                    message = await anext(client.messages)
+                if message.retain and message.topic.value not in published:
+                    await client.publish(message.topic.value, "", qos=1, retain=True)
 
     def _retained(self, cameras: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         prefix, node = self._prefix, slug(self._prefix)
@@ -122,16 +139,17 @@ class Broker(Target):
                 "model": "streamsr",
                 "sw_version": __version__,
             }
-            shared = {"name": name, "unique_id": f"{node}_{key}", "availability_topic": f"{prefix}/status"}
-            return f"homeassistant/{kind}/{node}/{key}/config", json.dumps(shared | settings | {"device": device})
+            shared = {"name": name, "unique_id": f"{node}_{key}", "device": device}
+            return f"homeassistant/{kind}/{node}/{key}/config", json.dumps(shared | settings)
 
+        # An alert is an event entity with no availability. A state that came back would trigger automations again.
         for rule in self.rules:
-            topic, text = f"{prefix}/alert/{slug(rule)}", "{{ (value_json.text | default(value_json.state))[:255] }}"
-            settings = {"state_topic": topic, "json_attributes_topic": topic, "value_template": text}
-            yield entity("sensor", f"rule_{slug(rule)}", rule, force_update=True, **settings)
+            settings = {"state_topic": f"{prefix}/alert/{slug(rule)}", "value_template": _AS_EVENT}
+            yield entity("event", f"rule_{slug(rule)}", rule, event_types=["alert", "test"], **settings)
         for camera, state in cameras.items():
             topic, on = f"{prefix}/camera/{slug(camera)}", "{{ 'ON' if value == 'online' else 'OFF' }}"
             settings = {"state_topic": topic, "value_template": on, "device_class": "connectivity"}
+            settings["availability_topic"] = f"{prefix}/status"
             yield entity("binary_sensor", f"camera_{slug(camera)}", camera, **settings)
             yield topic, state
         yield f"{prefix}/status", "online"

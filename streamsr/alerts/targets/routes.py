@@ -17,14 +17,18 @@ if TYPE_CHECKING:
 
 
 class Route(NamedTuple):
+    """A route is one target of one rule."""
+
     rule: str
     name: str
     target: Target
     key: str
-    """For the journal: the rule, the target's label, and a little of a hash of its URL without the password."""
+    """This names the route in the journal as `RULE/LABEL HASH`. The hash is of the URL without its password."""
 
 
 class Routes(NamedTuple):
+    """These are all the routes of a config, and the connections to brokers that they share."""
+
     routes: list[Route]
     brokers: list["Broker"]
 
@@ -65,5 +69,7 @@ def _target(scheme: str, url: str, rule: str, secret: str | None, brokers: dict[
     from streamsr.alerts.targets.mqtt import Broker
 
     broker = brokers.setdefault(url, Broker(url))
+    # Two logins to one tree of topics announce the same rules, or each would clear the other's.
+    broker.rules = next(other.rules for other in brokers.values() if other.topic_tree == broker.topic_tree)
     broker.rules.append(rule)
     return broker

@@ -3,38 +3,53 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from streamsr.events import Message
 
 TIMEOUT_S = 10.0
 
-DrawPicture = Callable[[], bytes | None]
-"""Draws the alert's evidence as a JPEG. It may take a moment, so call it in a thread."""
+
+@dataclass(slots=True)
+class Notification:
+    """A notification is one alert on its way to one target."""
+
+    alert: Message
+    draw_picture: Callable[[], bytes | None]
+    """This returns the alert's evidence as a JPEG. It takes a moment, so call it in a thread."""
+    reached: set[str] = field(default_factory=set)
+    """A target with several recipients adds each one that takes the alert, and skips those that are here."""
 
 
 class DeliveryError(Exception):
-    """Its message holds no secret. It is `final` if the target will never take this alert, and may take the next."""
+    """A target has not taken an alert. The message holds no secret.
 
-    def __init__(self, cause: str, final: bool = False) -> None:
+    The error is `final` if the target will never take this alert, though it may take the next. `retry_after_s` is how
+    long the target has asked us to wait.
+    """
+
+    def __init__(self, cause: str, final: bool = False, retry_after_s: float = 0.0) -> None:
         super().__init__(cause)
-        self.final = final
+        self.final, self.retry_after_s = final, retry_after_s
 
 
 class Target(ABC):
+    """A target is a service that alerts are sent to."""
+
     label: str
-    """Names it in logs and metrics, without its secrets."""
+    """This names it in logs and metrics, without its secrets."""
     address: tuple[str, int] | None = None
-    """Its host and port, where we know them."""
+    """These are its host and port, where we know them."""
     fault: str | None = None
-    """Why a connection that it keeps open is down."""
+    """This says why a connection that it keeps open is down."""
 
     @abstractmethod
-    async def send(self, alert: Message, picture: DrawPicture) -> None:
-        """Raises DeliveryError."""
+    async def send(self, notification: Notification) -> str | None:
+        """Returns a warning if the alert went without a part of it. Raises DeliveryError."""
 
 
 def cause_of(error: BaseException) -> str:
-    """Never the error's own message, which may quote the URL."""
+    """Describes a failed connection without the error's own message, which may quote the URL."""
     if isinstance(error, TimeoutError):
         return "timed out"
     if "Certificate" in type(error).__name__ or "CertVerification" in type(error).__name__:
