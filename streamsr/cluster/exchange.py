@@ -5,7 +5,7 @@ import json
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
 import zmq
@@ -37,9 +37,7 @@ class Run:
 class Exchange:
     """The exchange is the socket on which the daemon receives and acknowledges the reports of all actors."""
 
-    def __init__(self, host: str, together: Callable[[], AbstractContextManager[None]]) -> None:
-        """The reports that come at one time are handled inside `together`."""
-        self._together = together
+    def __init__(self, host: str) -> None:
         self._runs: dict[bytes, Run] = {}
         (self._server_key, secret_key), self._client_keys = zmq.curve_keypair(), zmq.curve_keypair()
         with ExitStack() as stack:
@@ -75,13 +73,12 @@ class Exchange:
         while True:
             await self._waiter.poll()
             next_s = time.monotonic() + BATCH_EVERY_S
-            with self._together():
-                for _ in range(MAX_BATCH):
-                    try:
-                        frames = self._socket.recv_multipart(zmq.DONTWAIT)
-                    except zmq.Again:
-                        break
-                    self._take(*frames)
+            for _ in range(MAX_BATCH):
+                try:
+                    frames = self._socket.recv_multipart(zmq.DONTWAIT)
+                except zmq.Again:
+                    break
+                self._take(*frames)
             await asyncio.sleep(next_s - time.monotonic())
 
     def close(self) -> None:

@@ -106,7 +106,7 @@ async def through(daemon: Daemon, host: str, place: Place) -> AsyncIterator[Laun
             return RemoteProcess(exchange, place, name, job, on_report)
         return CameraProcess(name, job, on_report)
 
-    with closing(Exchange(host, daemon.together)) as exchange:
+    with closing(Exchange(host)) as exchange:
         serving = asyncio.create_task(exchange.serve())
         serving.add_done_callback(lambda _: daemon.stop())
         try:

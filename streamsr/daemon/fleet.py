@@ -48,8 +48,6 @@ class Fleet:
             self._tasks[name] = group.create_task(camera.supervise())
         return {"added": added, "removed": removed, "restarted": changed}
 
-    follow = apply
-
     async def stop(self) -> None:
         await self._stop(list(self.cameras), STOPPED)
 

@@ -8,11 +8,9 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import (
     AbstractAsyncContextManager,
-    AbstractContextManager,
     AsyncExitStack,
     asynccontextmanager,
     closing,
-    nullcontext,
 )
 from dataclasses import dataclass, replace
 from functools import partial
@@ -86,10 +84,6 @@ class Daemon:
     @property
     def config(self) -> Config:
         return self._plan.config
-
-    def together(self) -> AbstractContextManager[None]:
-        """Events that are sent without yielding to the loop share one commit by themselves."""
-        return nullcontext()
 
     def stop(self) -> None:
         """Ends every open sighting, then makes `run` return."""

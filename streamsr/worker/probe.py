@@ -55,12 +55,11 @@ def _decoder(hwaccel: str) -> str:
     return hwaccel
 
 
-def _camera(camera: CameraConfig | dict[str, Any], strict: bool) -> str:
+def _camera(camera: CameraConfig, strict: bool) -> str:
     """With `strict`, a picture that leaves nothing to read is a fault too."""
     from streamsr.video.decode import Video
     from streamsr.video.source import locate
 
-    camera = CameraConfig.model_construct(**camera) if isinstance(camera, dict) else camera
     with Video(locate(camera.model_copy(update={"hwaccel": None}))) as video:
         frame = next(iter(video))
         if strict:

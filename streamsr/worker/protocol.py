@@ -9,16 +9,13 @@ untrusted video.
 
 import json
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field, TypeAdapter
 
-from streamsr.config.camera import CameraConfig
 from streamsr.core.evidence import Evidence, View
 from streamsr.core.stats import Stats
 from streamsr.events import CameraOffline, CameraOnline, TextEvent
-from streamsr.worker import job
 
 VIEW_REQUEST = "view"
 
@@ -29,19 +26,6 @@ RECONFIGURED = "the config changed"
 NO_FAULT = END_OF_FILE, STOPPED, RECONFIGURED
 
 CameraEvent = Annotated[TextEvent | CameraOnline | CameraOffline, Field(discriminator="type")]
-
-
-class Job(job.Job):
-    """This accepts the arguments that `daemon.preflight` passes, until that builds a `job.Job` itself."""
-
-    def __new__(cls, *given: Any) -> Any:
-        url, ca_file, clock, patterns, confidence, reader, methods, zones, masks, hwaccel = given
-        camera = CameraConfig.model_construct(
-            url=url, ca_file=ca_file, camera_clock=clock, patterns=patterns, zones=zones, masks=masks, hwaccel=hwaccel
-        )
-        return job.Job(camera, confidence, Path(reader) if reader else None, methods)
-
-    def __init__(self, *given: Any) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)

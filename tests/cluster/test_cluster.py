@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -58,7 +58,7 @@ def test_reports_that_are_lost_on_the_way_come_again_once_and_in_order(monkeypat
     lost, got = {b"7", b"30", b"61"}, []
 
     async def main():
-        with closing(Exchange("127.0.0.1", nullcontext)) as exchange, exchange.expecting(got.append) as run:
+        with closing(Exchange("127.0.0.1")) as exchange, exchange.expecting(got.append) as run:
             take = exchange._take
             exchange._take = lambda *frames: lost.remove(frames[2]) if frames[2] in lost else take(*frames)
             serving = asyncio.create_task(exchange.serve())
