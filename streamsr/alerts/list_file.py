@@ -125,6 +125,8 @@ def _parse(text: str, column: str | int | None, header_row: int | None) -> ListF
             )
         else:
             found.skipped.append(row)
+    if not found.entries and any(len(row.filled) > 1 or not row.cell(index) for row in rows[start:]):
+        raise ValueError(f"no row has a text in column {index + 1}; name the right one in the rule's column")
     return found
 
 

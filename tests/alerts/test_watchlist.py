@@ -93,6 +93,7 @@ def test_columns_with_no_heading_go_by_number(tmp_path):
         ("1,AB12 CDE\n2,KX64 PRT", {}, "seems to number the rows"),
         ("No,Van\n1,AB12 CDE\n2,KX64 PRT", {}, "seems to number the rows"),
         ("Driver,Plate,Text\nAda,AB12 CDE,x", {}, "two headings"),
+        ("Plate,Driver\n,Bakery\n,Laundry", {}, "no row has a text in column 1"),
         ("AB12 CDE, KX64 PRT", {}, "several entries"),
         ("Plate,Driver\nAB12 CDE,Bakery\n,KX64 PRT", {}, "line 3: an entry seems to be in the wrong column"),
         ("A1," + "x" * 3000, {}, "the limit"),
