@@ -150,7 +150,7 @@ class Engine:
             # A label that stays may match again with the next value beneath it. A plate's row that stays may not.
             for match in (match for match in camera.matches.pop(line.id) if not match.text):
                 for other in match.ids & camera.matches.keys():
-                    camera.matches[other].remove(match)
+                    camera.matches[other] = [old for old in camera.matches[other] if old != match]
             return alerts
         return []
 
@@ -183,11 +183,9 @@ class Engine:
                 continue
             if not (how := rule.match(*(one.event.text for one in run))):
                 continue
+            present = camera.lines.keys() | {one.id for one in line.block}  # A match with a line that has gone is over.
             for matches in open_lines:
-                matches[:] = [
-                    *(old for old in matches if old.rule != rule.name or old.ids <= camera.lines.keys()),
-                    match,
-                ]
+                matches[:] = [*(old for old in matches if old.rule != rule.name or old.ids <= present), match]
             if not camera.standing.add(rule.name, run, now.steady_s):
                 return []
             about = asdict(run[0].event) | place | {"text": joined(run), "lines": [one.id for one in run]}

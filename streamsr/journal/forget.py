@@ -3,6 +3,7 @@
 import json
 import math
 import sqlite3
+import time
 from bisect import bisect_right
 from collections import defaultdict
 from contextlib import closing
@@ -12,7 +13,7 @@ from typing import NamedTuple
 from streamsr.core.text import normalized_text
 from streamsr.events import Message, encode
 from streamsr.journal.blocks import lines_of
-from streamsr.journal.database import read_write
+from streamsr.journal.database import PATIENCE_S, read_write
 from streamsr.journal.index import blank, ids_in
 
 IN_VIEW_S = 60.0
@@ -59,9 +60,17 @@ def forget(path: Path, text: str) -> Forgotten:
             db.executemany("UPDATE pictures SET scene = NULL WHERE seq = ?", ((seq,) for seq in scenes))
         # Rows that were moved long ago may have left copies in the gaps of the file's pages, and in its log.
         db.execute("VACUUM")
-        if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-            raise sqlite3.OperationalError("another program is reading the journal")
+        _empty_log(db)
     return Forgotten(len(ids), sum(event["type"] == "alert" for _, event in erased.values()))
+
+
+def _empty_log(db: sqlite3.Connection) -> None:
+    """SQLite waits for readers and writers, but not for a checkpoint that the daemon is making."""
+    until_s = time.monotonic() + PATIENCE_S
+    while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        if time.monotonic() > until_s:
+            raise sqlite3.OperationalError("another program is reading the journal")
+        time.sleep(0.05)
 
 
 def _sightings_of(db: sqlite3.Connection, normalized: str) -> set[str]:

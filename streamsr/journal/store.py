@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -14,11 +15,15 @@ from streamsr.journal.database import (
     SELECT_ROWS,
     SMALL_CACHE,
     Row,
+    is_busy,
     parse_event,
     read_write,
     require_known_format,
 )
 from streamsr.journal.spool import Batch
+
+CHECKPOINT_PAGES, DEFER_CHECKPOINTS_S = 1000, 30.0
+"""After another program has written, it is left to empty the log, which `forget` fills with the whole journal."""
 
 
 class Store:
@@ -29,6 +34,7 @@ class Store:
             os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))  # SQLite's side files copy this mode.
         require_known_format(path)
         self._path, self.db = path, read_write(path)
+        self._deferred_until_s: float | None = None
         try:
             self.db.execute(SMALL_CACHE)
             self.db.execute("PRAGMA journal_mode = WAL")
@@ -41,8 +47,17 @@ class Store:
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        with self.db:
+        if self._deferred_until_s and time.monotonic() > self._deferred_until_s:
+            self._deferred_until_s = None
+            self.db.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
+        try:
             self.db.execute("BEGIN IMMEDIATE")
+        except sqlite3.Error as error:
+            if is_busy(error):
+                self._deferred_until_s = time.monotonic() + DEFER_CHECKPOINTS_S
+                self.db.execute("PRAGMA wal_autocheckpoint = 0")
+            raise
+        with self.db:
             yield self.db
 
     def highest(self) -> int:

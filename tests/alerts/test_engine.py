@@ -1,3 +1,4 @@
+import random
 from dataclasses import replace
 from datetime import timedelta
 
@@ -32,10 +33,10 @@ class Watcher:
 
     def restarts(self):
         self._stored |= {(state.kind, state.key): state for state in self.engine.take_changes()}
-        kept = [state for state in self._stored.values() if state.until_s >= state.since_s]
+        self.kept = [state for state in self._stored.values() if state.until_s >= state.since_s]
         self.engine = Engine()
         self.engine.set_rules([self.rule])
-        self.engine.restore(sorted(kept, key=lambda state: state.since_s))
+        self.engine.restore(sorted(self.kept, key=lambda state: state.since_s))
 
     def gets(self, now_s, *events, placements=(), camera="gate"):
         out = self.engine.process(camera, events, dict(placements), at(now_s))
@@ -248,3 +249,25 @@ def test_one_outage_gives_one_alert_across_a_restart_and_a_reload():
     assert gate.waits(10, "starting") + gate.waits(11) + gate.waits(71, "blind") == []
     gate.restarts()
     assert len(gate.waits(72) + gate.waits(73 + BLIND_AGAIN_S) + gate.waits(999, "blind")) == 1
+
+
+@pytest.mark.parametrize("keys", [{}, {"above": 0}, {"watchlist": None}, {"unlisted": None, "zones": ["drive"]}])
+def test_however_blocks_merge_and_split_no_lines_alert_twice_and_nothing_is_left(plates, keys):
+    rng, gate = random.Random(0), Watcher(**{key: plates if value is None else value for key, value in keys.items()})
+    shown, alerts = {}, []
+    for step in range(3000):
+        now_s, text = step / 10, rng.choice(["TM", "HG 935", "AB12 CDE", "7", "!"])
+        if len(shown) > rng.randrange(8):
+            sighting = rng.choice(list(shown))
+            alerts += gate.gets(now_s, event(sighting, shown.pop(sighting), "text.end"))
+        else:
+            sighting = rng.choice([str(step), str(step), *list(shown)[:1]])
+            told, shown[sighting] = event(sighting, text, "text.update" if sighting in shown else "text.new"), text
+            block = rng.sample(list(shown), rng.randint(1, len(shown)))
+            placements = {one: Placement(rng.sample(["road", "drive"], 1), block) for one in block[: rng.randint(1, 3)]}
+            alerts += gate.gets(now_s, told, placements=placements)
+        alerts += gate.waits(now_s)
+    alerts += gate.gets(300, *(event(sighting, text, "text.end") for sighting, text in shown.items())) + gate.waits(310)
+    assert len({frozenset(alert["lines"]) for alert in alerts}) == len(alerts) > 50
+    gate.restarts()
+    assert gate.kept == []

@@ -7,6 +7,7 @@ import json
 import random
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -148,6 +149,19 @@ def test_what_is_forgotten_leaves_no_byte_and_no_gap(tmp_path, journal):
     with archive.opened(journal.path) as stored:
         assert (len(stored.search(Query(limit=999))), len(stored.alerts(999))) == (588, 588)
         assert stored.pictures("id8")[1] == b"public" * 200
+
+
+def test_forgetting_while_events_pour_in_loses_none_of_them(tmp_path, journal):
+    sent = journal.append([message(str(k), f"QX{k} ZZW") for k in range(10_000)])
+    with ThreadPoolExecutor(1) as pool:
+        erasing = pool.submit(forget, journal.path, "QX77 ZZW")
+        while not erasing.done():
+            sent += journal.append([message(f"live{len(sent)}", "AB12 CDE")])
+            wait([erasing], 0.002)
+    assert erasing.result() == (1, 0)
+    journal.maintain()
+    assert [row[0] for row in journal.after(0, 10**6)] == [one["seq"] for one in sent]
+    assert not any(b"QX77 " in path.read_bytes() for path in tmp_path.iterdir())
 
 
 def test_no_other_sightings_scene_shows_what_is_forgotten(journal, monkeypatch):
