@@ -3,6 +3,7 @@
 import json
 import os
 import sqlite3
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
@@ -17,6 +18,8 @@ PATIENCE_S = 30.0
 SMALL_CACHE = "PRAGMA cache_size = -256"
 """The size is in kB. The system caches the file too, so SQLite's usual 2 MB is no quicker."""
 FAULTS = sqlite3.Error, OSError, UnicodeDecodeError
+_ROWS_AT_ONCE = 64
+"""An old SQLite takes 999 parameters in a statement."""
 
 Row = tuple[int, float, bytes]
 """A row is an event's `seq`, the time on the journal's clock when it was stored, and its JSON."""
@@ -93,6 +96,21 @@ def read_write(path: Path) -> sqlite3.Connection:
 
 def pragma(db: sqlite3.Connection, name: str) -> int:
     return int(db.execute(f"PRAGMA {name}").fetchone()[0])
+
+
+def execute_rows(db: sqlite3.Connection, statement: str, rows: Sequence[Sequence[object]]) -> None:
+    """Runs a statement with many rows at once in place of its `{rows}`.
+
+    `executemany` gives up the GIL for each row, and beside a busy event loop would mostly wait to get it back.
+    """
+    start = 0
+    while left := len(rows) - start:
+        count = min(_ROWS_AT_ONCE, 1 << left.bit_length() - 1)  # Powers of two keep the prepared statements few.
+        marks = ", ".join([f"({', '.join('?' * len(rows[start]))})"] * count)
+        db.execute(
+            statement.format(rows=f"VALUES {marks}"), [cell for row in rows[start : start + count] for cell in row]
+        )
+        start += count
 
 
 def parse_event(body: bytes | None, seq: int | None = None) -> Message:

@@ -37,7 +37,7 @@ def _from_1(db: sqlite3.Connection) -> None:
     left: dict[str, Message] = {}
     for seq, _, body in db.execute(f"{SELECT_ROWS} ORDER BY seq"):
         unfinished.apply(left, unfinished.changes([message := parse_event(body, seq)]))
-        index.add(db, message)
+        index.add(db, [message])
     db.executemany("INSERT INTO unfinished VALUES (?, ?)", ((key, encode(one)) for key, one in left.items()))
 
 
@@ -62,7 +62,7 @@ def _from_2(db: sqlite3.Connection) -> None:
         ((seq, normalized_text(parse_event(body).get("text", "")), *rest) for seq, body, *rest in rows),
     )
     for seq, stored_s, body in db.execute(f"{SELECT_ROWS} WHERE seq IN (SELECT seq FROM old_alerts) ORDER BY seq"):
-        index.add(db, alert := parse_event(body, seq))
+        index.add(db, [alert := parse_event(body, seq)])
         rule_states.add_cooldown(db, alert, stored_s)
     deliveries.queue_after(db, deliveries.format_2_places(db))
     for table in ("old_sightings", "old_alerts", "delivered"):

@@ -3,13 +3,13 @@
 import base64
 import json
 import sqlite3
-from collections.abc import Collection
+from collections.abc import Iterable
 from datetime import datetime
 
 from streamsr.core.evidence import Evidence
 from streamsr.core.text import normalized_text
 from streamsr.events import Message
-from streamsr.journal.database import parse_event
+from streamsr.journal.database import execute_rows, parse_event
 
 TABLES = (
     # `seq` is the sighting's first event that we have, and `latest` its last. `y` is where it was first read.
@@ -38,39 +38,51 @@ def ids_in(message: Message) -> list[str]:
     return list(message.get("lines") or ([message["id"]] if "id" in message else []))
 
 
-def add(db: sqlite3.Connection, message: Message) -> None:
+def add(db: sqlite3.Connection, messages: Iterable[Message]) -> None:
     """Events may come in any order."""
-    time_s = datetime.fromisoformat(message["time"]).timestamp()
-    if message["type"] == "alert":
-        db.execute("INSERT INTO alerts VALUES (:seq, :rule, :camera, :time_s)", message | {"time_s": time_s})
-    elif message["type"].startswith("text."):
-        ended, y = message["type"] == "text.end", message["polygon"][0][1]
-        db.execute(
-            "INSERT INTO sightings VALUES (:seq, :normalized, :camera, :time_s, :seq, :id, :block, :ended, :y)"
-            " ON CONFLICT (id) DO UPDATE SET normalized = CASE WHEN :seq > latest THEN :normalized ELSE normalized END,"
-            " block = CASE WHEN :seq > latest THEN :block ELSE block END,"
-            " time_s = CASE WHEN :seq < seq THEN :time_s ELSE time_s END,"
-            " seq = min(seq, :seq), latest = max(latest, :seq), ended = max(ended, :ended)",
-            message | {"normalized": normalized_text(message["text"]), "time_s": time_s, "ended": ended, "y": y},
-        )
+    alerts, sightings = [], []
+    for message in messages:
+        seq, camera, time_s = message["seq"], message["camera"], datetime.fromisoformat(message["time"]).timestamp()
+        if message["type"] == "alert":
+            alerts.append((seq, message["rule"], camera, time_s))
+        elif message["type"].startswith("text."):
+            text, ended, y = normalized_text(message["text"]), message["type"] == "text.end", message["polygon"][0][1]
+            sightings.append((seq, text, camera, time_s, seq, message["id"], message["block"], ended, y))
+    execute_rows(db, "INSERT INTO alerts {rows}", alerts)
+    execute_rows(
+        db,
+        "INSERT INTO sightings {rows} ON CONFLICT (id) DO UPDATE SET"
+        " normalized = CASE WHEN excluded.seq > latest THEN excluded.normalized ELSE normalized END,"
+        " block = CASE WHEN excluded.seq > latest THEN excluded.block ELSE block END,"
+        " time_s = CASE WHEN excluded.seq < seq THEN excluded.time_s ELSE time_s END,"
+        " seq = min(seq, excluded.seq), latest = max(latest, excluded.seq), ended = max(ended, excluded.ended)",
+        sightings,
+    )
 
 
-def add_pictures(db: sqlite3.Connection, evidence: Evidence, stored_s: float, no_scenes: Collection[str]) -> None:
-    """The cameras in `no_scenes` have a forgotten text in view."""
-    for sighting, crops in evidence.crops.items():
-        for seq, camera in db.execute("SELECT seq, camera FROM sightings WHERE id = ?", (sighting,)).fetchall():
-            scene = None if camera in no_scenes else base64.b64decode(evidence.scene)
-            row = json.dumps(crops.corners), base64.b64decode(crops.frame), base64.b64decode(crops.sharp), scene
-            db.execute("REPLACE INTO pictures VALUES (?, ?, ?, ?, ?, ?)", (seq, *row, stored_s))
+def add_pictures(db: sqlite3.Connection, evidence: Iterable[Evidence], stored_s: float) -> None:
+    """No scene is stored while its camera has a forgotten text in view."""
+    rows = [
+        (sighting, json.dumps(crops.corners), *map(base64.b64decode, (crops.frame, crops.sharp, one.scene)), stored_s)
+        for one in evidence
+        for sighting, crops in one.crops.items()
+    ]
+    execute_rows(
+        db,
+        "REPLACE INTO pictures SELECT seq, column2, column3, column4,"
+        " CASE WHEN camera NOT IN (SELECT camera FROM forgotten) THEN column5 END, column6"
+        " FROM ({rows}) CROSS JOIN sightings ON id = column1",
+        rows,
+    )
 
 
 def delete_events(db: sqlite3.Connection, first: int, last: int) -> None:
     """Deletes a range of events with what belongs to them. A sighting stays while it has an event."""
-    span = {"first": first, "last": last}
+    span: dict[str, object] = {"first": first, "last": last}
     bodies = db.execute("SELECT CAST(body AS BLOB) FROM events WHERE seq BETWEEN :first AND :last", span).fetchall()
-    ids = [span | {"id": one} for one in {parse_event(body).get("id") for (body,) in bodies}]
+    span["ids"] = json.dumps([parse_event(body).get("id") for (body,) in bodies])
     for table in ("events", "alerts", "pictures"):
         db.execute(f"DELETE FROM {table} WHERE seq BETWEEN :first AND :last", span)
-    ended = "id = :id AND latest BETWEEN :first AND :last"
-    db.executemany(f"DELETE FROM sightings WHERE {ended} AND seq NOT IN (SELECT seq FROM events)", ids)
-    db.executemany(f"UPDATE sightings SET latest = seq WHERE {ended}", ids)
+    ended = "id IN (SELECT value FROM json_each(:ids)) AND latest BETWEEN :first AND :last"
+    db.execute(f"DELETE FROM sightings WHERE {ended} AND seq NOT IN (SELECT seq FROM events)", span)
+    db.execute(f"UPDATE sightings SET latest = seq WHERE {ended}", span)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from streamsr.core.text import normalized_text
-from streamsr.journal.database import DamageError
+from streamsr.journal.database import DamageError, execute_rows
 
 TABLES = (
     "CREATE TABLE rule_states (kind TEXT, rule TEXT, key TEXT, since_s REAL, until_s REAL, text TEXT, detail TEXT,"
@@ -54,13 +54,15 @@ def add_cooldown(db: sqlite3.Connection, alert: Mapping[str, Any], stored_s: flo
 
 
 def save(db: sqlite3.Connection, states: Iterable[RuleState], forgotten: Collection[str]) -> None:
+    kept, deleted = [], []
     for state in states:
         name = state.kind, state.rule, state.key
         if state.until_s < state.since_s or any(line in forgotten for line in state.detail.get("lines", ())):
-            db.execute("DELETE FROM rule_states WHERE kind = ? AND rule = ? AND key = ?", name)
+            deleted.append(name)
         else:
-            row = *name, state.since_s, state.until_s, state.text, json.dumps(state.detail)
-            db.execute("REPLACE INTO rule_states VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+            kept.append((*name, state.since_s, state.until_s, state.text, json.dumps(state.detail)))
+    db.executemany("DELETE FROM rule_states WHERE kind = ? AND rule = ? AND key = ?", deleted)
+    execute_rows(db, "REPLACE INTO rule_states {rows}", kept)
 
 
 def load(db: sqlite3.Connection) -> list[RuleState]:

@@ -38,8 +38,7 @@ def salvage(folder: Path, store: Store, highest: int) -> None:
     until_s, places = time.monotonic() + SALVAGE_S, {}
     for page in _events(damaged, highest, store.lowest()):
         with store.transaction():
-            for message, stored_s in page:
-                store.add_event(message, stored_s)
+            store.add_events(page)
         if time.monotonic() > until_s:
             break
     tables, left = Tables(), dict[str, Message]()

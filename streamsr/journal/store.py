@@ -15,6 +15,7 @@ from streamsr.journal.database import (
     SELECT_ROWS,
     SMALL_CACHE,
     Row,
+    execute_rows,
     is_busy,
     parse_event,
     read_write,
@@ -84,10 +85,10 @@ class Store:
                     self._write_batch(batch)
             deliveries.record(db, receipts)
 
-    def add_event(self, message: Message, stored_s: float) -> None:
-        """The caller commits."""
-        self.db.execute("INSERT INTO events VALUES (?, ?, ?)", (message["seq"], stored_s, encode(message)))
-        index.add(self.db, message)
+    def add_events(self, events: Sequence[tuple[Message, float]]) -> None:
+        """Each event comes with the time when it was stored. The caller commits."""
+        execute_rows(self.db, "INSERT INTO events {rows}", [(one["seq"], at_s, encode(one)) for one, at_s in events])
+        index.add(self.db, (message for message, _ in events))
 
     def after(self, seq: int, limit: int) -> list[Row]:
         rows = self.db.execute(f"{SELECT_ROWS} WHERE seq > ? ORDER BY seq LIMIT ?", (seq, limit)).fetchall()
@@ -122,18 +123,16 @@ class Store:
     def _write_batch(self, batch: Batch) -> None:
         db = self.db
         forgotten: dict[str, str] = dict(db.execute("SELECT id, camera FROM forgotten"))
-        for message in batch.messages:
-            if message["type"] == "camera.online":
+        messages = [index.blank(m) if forgotten.keys() & index.ids_in(m) else m for m in batch.messages]
+        self.add_events([(message, batch.stored_s) for message in messages])
+        index.add_pictures(db, batch.evidence, batch.stored_s)
+        for alert in (message for message in messages if message["type"] == "alert"):
+            deliveries.add(db, alert, batch.stored_s, batch.owner, batch.queues[alert["rule"]])
+        for message in batch.messages if forgotten else ():
+            if message["type"] == "text.end":
+                db.execute("DELETE FROM forgotten WHERE id = ?", (message["id"],))
+            elif message["type"] == "camera.online":  # A daemon that was killed never ended them.
                 db.execute("DELETE FROM forgotten WHERE camera = ?", (message["camera"],))
-            if any(sighting in forgotten for sighting in index.ids_in(message)):
-                if message["type"] == "text.end":
-                    db.execute("DELETE FROM forgotten WHERE id = ?", (message["id"],))
-                message = index.blank(message)
-            self.add_event(message, batch.stored_s)
-            if message["type"] == "alert":
-                deliveries.add(db, message, batch.stored_s, batch.owner, batch.queues.get(message["rule"], ()))
-        for evidence in batch.evidence:
-            index.add_pictures(db, evidence, batch.stored_s, forgotten.values())
         rule_states.save(db, batch.states, forgotten)
         if batch.all_unfinished:
             db.execute("DELETE FROM unfinished")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import fields, replace
 
 from streamsr.events import CameraOffline, Message, TextEvent, encode
-from streamsr.journal.database import DamageError, parse_event
+from streamsr.journal.database import DamageError, execute_rows, parse_event
 
 TABLE = "CREATE TABLE unfinished (key TEXT PRIMARY KEY, body TEXT NOT NULL)"
 
@@ -28,11 +28,10 @@ def apply(unfinished: dict[str, Message], changed: Changes) -> None:
 
 
 def save(db: sqlite3.Connection, changed: Changes) -> None:
-    for key, message in changed.items():
-        if message:
-            db.execute("REPLACE INTO unfinished VALUES (?, ?)", (key, encode(message)))
-        else:
-            db.execute("DELETE FROM unfinished WHERE key = ?", (key,))
+    execute_rows(db, "REPLACE INTO unfinished {rows}", [(key, encode(one)) for key, one in changed.items() if one])
+    execute_rows(
+        db, "DELETE FROM unfinished WHERE key IN ({rows})", [(key,) for key, one in changed.items() if not one]
+    )
 
 
 def load(db: sqlite3.Connection) -> dict[str, Message]:
