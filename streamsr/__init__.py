@@ -1,7 +1,6 @@
 """streamsr reads the text in camera streams, including text too small for any one frame."""
 
 import importlib
-import os
 from typing import TYPE_CHECKING
 
 from streamsr.config.methods import Methods
@@ -16,8 +15,6 @@ if TYPE_CHECKING:
 __all__ = ["Enhanced", "InputError", "Methods", "Subscription", "TextEvent", "enhance", "limit_process", "read"]
 __version__ = "0.1.0"
 
-# onnxruntime reads this when it is imported. streamsr contacts no host that the user did not name.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 if not TYPE_CHECKING:
 

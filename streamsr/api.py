@@ -53,7 +53,7 @@ def read(
         raise InputError("fps: expected a number above 0")
     checked(Config, min_confidence=min_confidence)
     checked(CameraConfig, url="-", patterns=patterns if isinstance(patterns, str) else list(patterns))
-    frames = _decoded(os.fspath(source)) if isinstance(source, str | os.PathLike) else _frames(source, 1 / fps)
+    frames = _decoded(os.fspath(source)) if isinstance(source, str | os.PathLike) else frames_of(source, 1 / fps)
     model = download.find()
     return Pipeline(min_confidence, load_ppocr(model) if model else None, camera_clock, patterns, methods).run(frames)
 
@@ -63,7 +63,7 @@ def enhance(crops: Iterable[Picture], *, scale: int = 4, methods: Methods = DEFA
 
     They need not be aligned, and must not have been resized. `scale` is from 2 to 5. Bad input raises InputError.
     """
-    frames = (replace(frame, jolted=True) for frame in _frames(crops, 0.0))
+    frames = (replace(frame, jolted=True) for frame in frames_of(crops, 0.0))
     if not (first := next(frames, None)):
         raise InputError("there is no crop to enhance")
     height, width = first.luma.shape
@@ -74,11 +74,11 @@ def enhance(crops: Iterable[Picture], *, scale: int = 4, methods: Methods = DEFA
 
 
 def _decoded(path: str) -> Iterator[Frame]:
-    with Video(locate(CameraConfig.model_construct(url=path))) as video:
+    with Video(locate(path)) as video:
         yield from video
 
 
-def _frames(pictures: Iterable[Picture], interval_s: float) -> Iterator[Frame]:
+def frames_of(pictures: Iterable[Picture], interval_s: float) -> Iterator[Frame]:
     """Each is copied, since the caller may fill one buffer again and again."""
     if isinstance(pictures, np.ndarray) and (pictures.ndim < 3 or (pictures.ndim == 3 and pictures.shape[2] <= 4)):
         raise InputError(f"an array of shape {pictures.shape} is one picture; expected a sequence of them")

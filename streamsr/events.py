@@ -26,6 +26,8 @@ class TextEvent:
     polygon: list[list[float]]
     height_px: float
     frames: int
+    first_seen: float = 0.0
+    last_seen: float = 0.0
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,10 +1,9 @@
 """Frames in, events out. It is synchronous, and takes its time from the frames."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Protocol
-
-import cv2
 
 from streamsr.config import defaults
 from streamsr.config.methods import DEFAULT_METHODS, Methods
@@ -14,29 +13,32 @@ from streamsr.core.stats import Shed, Stats
 from streamsr.core.zones import EVERYWHERE, Area, Zones
 from streamsr.detect.net import SCRIPTS_MODEL, Detection, DetectorNet
 from streamsr.detect.scheduler import SearchScheduler
+from streamsr.detect.second import SecondDetector
 from streamsr.errors import SourceError
 from streamsr.events import TextEvent
 from streamsr.inference.ppocr import PPOCR
+from streamsr.recognize.builtin import builtin_recognizer
 from streamsr.recognize.formats import Formats
+from streamsr.recognize.reader import Recognizer, Shared
 from streamsr.reconstruct.estimator import Estimator
-from streamsr.sightings.builtin import builtin_reader
-from streamsr.sightings.examine import Reader, Shared
+from streamsr.sightings.clock import CameraClock
 from streamsr.sightings.line import Line
 from streamsr.sightings.lines import Lines
-from streamsr.sightings.overlay import Overlay
 from streamsr.sightings.sightings import OnReading, Sightings
 
 SEEK_S = 0.5
-"""A hidden sign is looked for this often."""
+"""A hidden sign is sought this often."""
 REVIEW_S = 0.25
-"""While every line sleeps, the sightings are reviewed this often."""
+"""While every line is idle, the sightings are reviewed this often."""
+RECENT_S, RECENT_PIXELS = 0.8, 14e6
+"""The last frames are kept, up to these bounds, to tell when a text really came and went."""
 
 
 class Detector(Protocol):
-    """For frames of one size. It is shown each, and chooses which to look at."""
+    """A detector is shown each frame of one size, and chooses which parts of which to search."""
 
     def detect(self, frame: Frame, again: Iterable[Box], shed: Shed) -> list[Detection]:
-        """`again` are places that are worth another look soon."""
+        """`again` are places that are worth another search soon."""
 
 
 def estimator_for(methods: Methods) -> Estimator:
@@ -47,26 +49,22 @@ def estimator_for(methods: Methods) -> Estimator:
     return ChosenEstimator(methods)
 
 
-def _detectors(methods: Methods, shared: Shared, thorough: bool) -> Callable[[Frame, Area], Detector]:
-    """What makes a detector for frames like a first one. The default imports nothing of the other methods."""
-    if methods.detector == "net":
-        return partial(SearchScheduler, shared.locator, shared.stats, thorough=thorough)
+def _mser_detectors() -> Callable[[Area], Detector]:
     from streamsr.baselines.mser import Classifier, MserDetector
 
-    classifier = Classifier()
-    return lambda _, area: MserDetector(classifier, area)
+    return partial(MserDetector, Classifier())
 
 
-def _reader(methods: Methods, second_reader: PPOCR | None) -> Reader:
+def _recognizer(methods: Methods, second_reader: PPOCR | None) -> Recognizer:
     if not methods.tesseract_language:
-        return builtin_reader(second_reader)
-    from streamsr.baselines.tesseract_reader import tesseract_reader
+        return builtin_recognizer(second_reader)
+    from streamsr.baselines.tesseract_reader import tesseract_recognizer
 
-    return tesseract_reader(methods.tesseract_language)
+    return tesseract_recognizer(methods.tesseract_language)
 
 
 class Pipeline:
-    """Reads one source.
+    """A pipeline reads one source.
 
     `camera_clock` publishes the date and time that the camera prints on its picture, too. `patterns` are regular
     expressions for the lines that are expected. `on_reading` is for making pictures of the lines. If it is
@@ -84,59 +82,62 @@ class Pipeline:
         zones: Zones = EVERYWHERE,
         thorough: bool = False,
     ) -> None:
-        cv2.setNumThreads(1)
         self.stats, self.min_confidence = Stats(), min_confidence
         net = DetectorNet() if methods.tesseract_language in (None, "eng") else DetectorNet(SCRIPTS_MODEL)
-        shared = Shared(net, estimator_for(methods), Formats(patterns), self.stats)
-        self._new_detector = _detectors(methods, shared, thorough)
-        self._new_lines = partial(Lines, _reader(methods, second_reader), shared, thorough)
-        self._sightings = Sightings(min_confidence, on_reading)
-        self._zones, self._shape = zones, (1, 1)
+        self._shared = Shared(net, estimator_for(methods), Formats(patterns), self.stats)
+        self._recognizer = _recognizer(methods, second_reader)
+        self._mser = _mser_detectors() if methods.detector == "mser" else None
+        seconded = second_reader and not (self._mser or methods.tesseract_language)
+        self._second_net = second_reader.detector if second_reader and seconded else None
+        self._zones, self._camera_clock, self._thorough = zones, camera_clock, thorough
+        self.sightings = Sightings(min_confidence, on_reading)
+        self._shape: tuple[int, ...] = (1, 1)
         self.area = Area(zones, self._shape)
-        self.lines = self._new_lines(self.area)
+        self.lines = Lines(self._recognizer, self._shared, self.area)
         self._detector: Detector | None = None
-        self._overlay: Overlay | None = None
-        self._camera_clock = camera_clock
-        self._now_s = self._reviewed_s = self._sought_s = 0.0
+        self._clock: CameraClock | None = None
+        self._recent: deque[Frame] = deque()
+        self._reviewed_s = self._sought_s = 0.0
 
     def process(self, frame: Frame, shed: Shed = Shed.NOTHING) -> list[TextEvent]:
         """Frames may be skipped, and may change size."""
-        if self._detector is None or frame.luma.shape != self._shape:
-            (rows, columns), (old_rows, old_columns) = frame.luma.shape, self._shape
-            self._sightings.resize(resizing(columns / old_columns, rows / old_rows))
-            self.area, self._shape = Area(self._zones, frame.luma.shape), frame.luma.shape
-            self._detector = self._new_detector(frame, self.area)
-            self._overlay = None if self._camera_clock else Overlay(frame.luma.shape[0])
-            self.lines = self._new_lines(self.area)
-        stats, lines = self.stats, self.lines
-        interval_s, self._now_s = frame.pts_s - self._now_s, frame.pts_s
+        detector = self._detector if self._detector and frame.luma.shape == self._shape else self._begin(frame)
+        stats, lines, recent, now_s = self.stats, self.lines, self._recent, frame.pts_s
+        interval_s = now_s - recent[-1].pts_s if recent else 0.0
+        recent.append(frame)
+        while len(recent) > 2 and (recent[1].pts_s < now_s - RECENT_S or len(recent) * frame.luma.size > RECENT_PIXELS):
+            recent.popleft()
         stats.start()
-        busy = lines.follow(frame)
+        lines.update(recent)
         stats.lap("track")
-        lines.look(frame.pts_s, shed)
-        stats.start()
-        again = lines.take_wanted(frame.pts_s)
-        if frame.pts_s - self._sought_s >= SEEK_S:
-            again, self._sought_s = again + self._sightings.hidden(), frame.pts_s
-        detections = self._detector.detect(frame, again, shed)
-        lines.admit(detections, frame)
+        again = lines.take_wanted(now_s)
+        if now_s - self._sought_s >= SEEK_S:
+            again, self._sought_s = again + self.sightings.hidden(), now_s
+        detections = detector.detect(frame, again, shed)
+        lines.admit(detections, recent)
         stats.lap("detect")
+        lines.read(recent, shed)
         stats.detections, stats.tracks = stats.detections + len(detections), len(lines)
-        if not busy and frame.pts_s - self._reviewed_s < REVIEW_S:
+        if not lines.has_news and now_s - self._reviewed_s < REVIEW_S:
             return []
-        self._reviewed_s = frame.pts_s
-        return self._sightings.update(self._in_scene(), frame.pts_s, interval_s)
+        self._reviewed_s = now_s
+        return self.sightings.update(self._in_scene(now_s), frame, interval_s)
 
     def finish(self) -> list[TextEvent]:
-        """Read what is still unread, and end every sighting. The next frame starts afresh."""
+        """Reads what is still unread, and ends every sighting. The next frame starts afresh."""
+        if not self._recent:
+            return []
+        frame = self._recent[-1]
         self.stats.start()
-        self.lines.finish(self._now_s)
-        events = self._sightings.update(self._in_scene(), self._now_s, 0.0, last=True)
-        self._detector, self.lines, self.stats.tracks = None, self._new_lines(self.area), 0
+        self.lines.finish(self._recent)
+        events = self.sightings.update(self._in_scene(frame.pts_s, last=True), frame, 0.0, last=True)
+        self._detector, self.stats.tracks = None, 0
+        self.lines = Lines(self._recognizer, self._shared, self.area)
+        self._recent.clear()
         return events
 
     def run(self, frames: Iterable[Frame]) -> Iterator[TextEvent]:
-        """All the events of a source that ends. If it breaks off, its sightings are ended first."""
+        """Yields all the events of a source that ends. If it breaks off, its sightings are ended first."""
         try:
             for frame in frames:
                 yield from self.process(frame)
@@ -145,9 +146,22 @@ class Pipeline:
             raise
         yield from self.finish()
 
-    def sighted(self) -> dict[str, Line]:
-        """The lines that show the open sightings, by the sightings' ids."""
-        return self._sightings.shown()
+    def _begin(self, frame: Frame) -> Detector:
+        """Starts afresh for frames like this one. The open sightings stay, and new lines may carry them on."""
+        shape, shared = frame.luma.shape, self._shared
+        for line in self.lines:
+            line.end()
+        self.sightings.resize(resizing(shape[1] / self._shape[1], shape[0] / self._shape[0]))
+        self.area, self._shape = Area(self._zones, shape), shape
+        self._recent.clear()
+        self._clock = None if self._camera_clock else CameraClock(shape[0])
+        second = SecondDetector(self._second_net, self.stats, self.area, frame) if self._second_net else None
+        self.lines = Lines(self._recognizer, shared, self.area, second.along if second else None, self._thorough)
+        if self._mser:
+            self._detector = self._mser(self.area)
+        else:
+            self._detector = SearchScheduler(shared.locator, self.stats, frame, self.area, second, self._thorough)
+        return self._detector
 
-    def _in_scene(self) -> list[Line]:
-        return self._overlay.without_clock(list(self.lines)) if self._overlay else list(self.lines)
+    def _in_scene(self, now_s: float, last: bool = False) -> list[Line]:
+        return self._clock.without_clock(list(self.lines), now_s, last) if self._clock else list(self.lines)

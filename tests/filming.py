@@ -20,11 +20,11 @@ def as_frames(pictures):
 
 
 def tracked(scene, count, camera=PLAIN, make_frames=as_frames):
-    """Follows the scene's first line from its true place. Yields each later frame's number, and the track."""
+    """Tracks the scene's first line from its true place. Yields each later frame's number, and the track."""
     first, *rest = make_frames(filmed(scene, count, camera))
     track = Track(scene.lines(0)[0].box, first)
     for frame in rest:
-        track.follow(frame)
+        track.update(frame)
         yield frame.index, track
 
 

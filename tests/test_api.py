@@ -1,7 +1,10 @@
 """The Python API, and its examples in the docs."""
 
 import itertools
+import os
 import re
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -121,3 +124,18 @@ GREY = np.zeros((20, 30), np.uint8)
 def test_bad_input_raises_input_error(call, cause):
     with pytest.raises(streamsr.InputError, match=cause):
         call()
+
+
+def test_the_library_leaves_the_process_as_it_found_it():
+    program = """
+import os, cv2, numpy, streamsr, threadpoolctl
+def state():
+    return dict(os.environ), cv2.getNumThreads(), [pool["num_threads"] for pool in threadpoolctl.threadpool_info()][:1]
+before = state()
+list(streamsr.read([numpy.zeros((64, 64), numpy.uint8)]))
+assert state() == before
+"""
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "OMP_", "OPENBLAS_"))
+    }
+    subprocess.run([sys.executable, "-c", program], env=environment, check=True)

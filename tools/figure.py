@@ -21,7 +21,7 @@ def main() -> None:
     for index, picture in enumerate(pictures):
         pipeline.process(Frame(picture, index, index / 25))
     lines = sorted(
-        (line for line in pipeline.lines if line.verdict.confidence >= 0.9), key=lambda line: line.track.box.y
+        (line for line in pipeline.lines if line.reading.confidence >= 0.9), key=lambda line: line.track.box.y
     )
 
     sheet = Image.new("L", (3 * (CELL[0] + GAP) - 100, 40 + len(lines) * (CELL[1] + GAP)), 255)
@@ -32,11 +32,11 @@ def main() -> None:
         box, top = line.track.box, 40 + row * (CELL[1] + GAP)
         pixels = cv2.resize(pictures[line.track.seen_index], None, fx=ZOOM, fy=ZOOM, interpolation=cv2.INTER_NEAREST)
         raw = cv2.getRectSubPix(pixels, CELL, ((box.x + 0.5) * ZOOM, (box.y + 0.5) * ZOOM))
-        sharp = level(line.examiner.image.sharp, line.track.line, CELL[1], box.height * ZOOM, 0.6)
+        sharp = level(line.reader.image.sharp, line.track.line, CELL[1], box.height * ZOOM, 0.6)
         sheet.paste(Image.fromarray(raw), (GAP, top))
         left = CELL[0] + 2 * GAP + (CELL[0] - sharp.shape[1]) // 2
         sheet.paste(Image.fromarray(np.clip(sharp, 0, 255).astype(np.uint8)), (left, top))
-        draw.text((2 * CELL[0] + 3 * GAP, top + 16), line.verdict.text, 0, ImageFont.load_default(28))
+        draw.text((2 * CELL[0] + 3 * GAP, top + 16), line.reading.text, 0, ImageFont.load_default(28))
     sheet.save(sys.argv[1], optimize=True)
 
 

@@ -17,7 +17,7 @@ from streamsr.core.stats import Shed
 from streamsr.core.zones import Area
 from streamsr.detect.cores import MIN_SCORE
 from streamsr.detect.net import Detection
-from streamsr.inference.net import MODELS, Net
+from streamsr.inference.net import MODELS, own_net
 
 PIXELS_PER_S, SOONEST_S, SOONEST_FRAMES = 2e6, 0.3, 6
 """About half of all frames are key frames. One is passed over if it comes sooner than these allow after the last."""
@@ -30,7 +30,7 @@ class Classifier:
     """This is the net that tells which regions are text."""
 
     def __init__(self) -> None:
-        self._net = Net(MODELS / "classifier.onnx")
+        self._net = own_net(MODELS / "classifier.onnx")
 
     def probabilities(self, patches: Sequence[np.ndarray]) -> Matrix:
         """Returns the probability that each patch is text."""

@@ -86,10 +86,22 @@ class Box:
         x, y = self.x + rise * math.sin(self.angle), self.y - rise * math.cos(self.angle)
         return Box(x, y, self.length, factor * self.height, self.angle)
 
+    def shifted(self, dx: float, dy: float) -> "Box":
+        return Box(self.x + dx, self.y + dy, self.length, self.height, self.angle)
+
+    def overhang(self, other: "Box") -> tuple[float, float]:
+        """How far the other reaches beyond this box's start, and beyond its end, in heights."""
+        along, _ = self.offset_of(other)
+        longer = (other.length - self.length) / 2
+        return (longer - along) / self.height, (longer + along) / self.height
+
     def joined(self, other: "Box") -> "Box":
         """This box, lengthened to take in another on the same line."""
-        along, _ = self.offset_of(other)
-        first, last = min(-self.length / 2, along - other.length / 2), max(self.length / 2, along + other.length / 2)
+        return self.lengthened(*(max(0.0, caps) for caps in self.overhang(other)))
+
+    def lengthened(self, start_caps: float, end_caps: float) -> "Box":
+        """This box, with each end moved out by so many heights."""
+        first, last = -self.length / 2 - start_caps * self.height, self.length / 2 + end_caps * self.height
         x, y = self.x + math.cos(self.angle) * (first + last) / 2, self.y + math.sin(self.angle) * (first + last) / 2
         return Box(x, y, last - first, self.height, self.angle)
 
@@ -112,3 +124,12 @@ class Box:
         if shared <= 0 or not (self.is_parallel(other) or other.length < 2 * other.height):
             return 0.0
         return shared / other.length
+
+    def overlap(self, other: "Box") -> float:
+        """The share of the shorter box that lies on the same line of text as the longer."""
+        return max(self.cover(other), other.cover(self))
+
+    def crop_to_picture(self, cap_px: float, size: tuple[int, int]) -> Matrix:
+        """The transform from a crop of (width, height), which has this box level and `cap_px` high in its middle."""
+        centred = similarity((1 - size[0]) / 2, (1 - size[1]) / 2)
+        return similarity(self.x, self.y, self.height / cap_px, self.angle) @ centred

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from streamsr.core.geometry import Box
+from streamsr.core.geometry import Box, Matrix, apply
 
 Polygon = Sequence[Sequence[float]]
 """Its corners as (x, y): in pixels, or as shares of the picture's sides if none is above 1."""
@@ -60,6 +60,12 @@ class Area:
         """Problems with the zones that the user should be told of."""
         if not width:
             self.faults.append(f"the zones and masks leave nothing of the {size} picture to read")
+
+    def blacken_masks(self, picture: np.ndarray, from_frame: Matrix) -> None:
+        """Paints the masks on a picture that was made from a frame by this transform."""
+        for corners in self._masks:
+            outline = np.round(apply(from_frame, corners.astype(np.float64) - 0.5)).clip(-1e6, 1e6).astype(np.int32)
+            cv2.fillPoly(picture, [outline], (0, 0, 0))
 
     def holds(self, line: Box) -> bool:
         """A line belongs where its middle is."""

@@ -7,7 +7,7 @@ import cv2
 
 from streamsr.core.geometry import Box, Image, Matrix, Pixels
 from streamsr.detect.cores import lines_in
-from streamsr.inference.net import MODELS, Net
+from streamsr.inference.net import MODELS, own_net
 
 STRIDE = 16
 """The sides of the net's input are multiples of this."""
@@ -26,6 +26,8 @@ class Detection:
     """Whether the ink is darker than its background."""
     sag: float = 0.0
     """How far the line's ends curve below its middle, in heights."""
+    seconded: bool = False
+    """Whether the second detector found it. That one judges a line's ends well, and its height only roughly."""
 
     def mapped(self, transform: Matrix) -> "Detection":
         return replace(self, box=self.box.mapped(transform))
@@ -39,7 +41,7 @@ class DetectorNet:
     """This runs our detector on one image, at that image's own scale."""
 
     def __init__(self, model: Path = MODELS / "detector.onnx") -> None:
-        self._net = Net(model)
+        self._net = own_net(model)
 
     def find(self, image: Pixels | Image) -> list[Detection]:
         rows, columns = image.shape

@@ -14,6 +14,7 @@ from streamsr.core.zones import CELL, Area, Cells
 from streamsr.detect.change import NEW, STILL, SWAYED, Changes
 from streamsr.detect.net import Detection, DetectorNet
 from streamsr.detect.search import Rectangle, Search
+from streamsr.detect.second import SecondDetector
 
 POLL_S = 0.13
 FIRST_PIXELS, PIXELS_AT_ONCE = 3e6, 0.8e6
@@ -125,13 +126,15 @@ class _Level:
 
 
 class SearchScheduler:
-    """This runs our detector on a budget, over a pyramid of frames of one size.
+    """This runs our detector on a budget over a pyramid of frames of one size, and the second detector beside it.
 
     If it is `thorough`, the whole of the first frame is searched, however large.
     """
 
-    def __init__(self, net: DetectorNet, stats: Stats, first: Frame, area: Area, thorough: bool = False) -> None:
-        self._net, self._stats, shape = net, stats, first.luma.shape
+    def __init__(
+        self, net: DetectorNet, stats: Stats, first: Frame, area: Area, second: SecondDetector | None, thorough: bool
+    ) -> None:
+        self._net, self._second, self._stats, shape = net, second, stats, first.luma.shape
         self._changes = Changes(area, first.luma, first.pts_s)
         self._levels = [_Level(1, area, shape)]
         while min(shape) // (shrink := LEVEL_STEP * self._levels[-1].shrink) >= MIN_LEVEL_SIDE:
@@ -158,7 +161,7 @@ class SearchScheduler:
                 level.note(changes, new)
         at_once = max(PIXELS_AT_ONCE, elapsed_s * self._budgets[0].pixels_per_s)
         until = self._spent + (self._first_pixels if self._polls == 1 else at_once)
-        found = []
+        found = self._second.detect(frame, changes == NEW, shed) if self._second else []
         for budget in self._budgets:
             if shed >= Shed.SWEEP and budget.state < NEW:
                 self._stats.shed_sweeps += budget.state == STILL

@@ -38,7 +38,7 @@ class Rectangle(NamedTuple):
         return self.left - slack <= x < self.right + slack and self.top - slack <= y < self.bottom + slack
 
 
-def _brightened(image: Pixels) -> Pixels:
+def brightened(image: Pixels) -> Pixels:
     """Stretch the greys of a dim or hazy picture."""
     mean, deviation = (float(value[0, 0]) for value in cv2.meanStdDev(image[::3]))
     gain = min(USUAL_DEVIATION / (deviation + 1), MAX_GAIN)
@@ -107,4 +107,4 @@ class Search:
             image = cv2.resize(image[::step_y, ::step_x], image.shape[::-1], interpolation=cv2.INTER_LINEAR)
         self.pixels, self.calls = self.pixels + image.size, self.calls + 1
         to_level = similarity(left, top)
-        return [one.mapped(to_level) for one in joined(self._net.find(_brightened(image)))]
+        return [one.mapped(to_level) for one in joined(self._net.find(brightened(image)))]

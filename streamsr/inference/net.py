@@ -1,13 +1,17 @@
 """Runs ONNX nets, each on one thread."""
 
+from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 from streamsr.core.geometry import Image
+from streamsr.core.process import telemetry_off
 from streamsr.core.stats import release_free_memory
+
+with telemetry_off():
+    import onnxruntime
 
 MODELS = Path(str(files("streamsr") / "models"))
 
@@ -36,3 +40,9 @@ class Net:
 
     def run_batch(self, images: np.ndarray) -> list[Image]:
         return list(self._session.run(None, {self._input: np.ascontiguousarray(images, np.float32)}))
+
+
+@lru_cache(maxsize=8)
+def own_net(path: Path) -> Net:
+    """Loads one of our own nets once in a process, however many sources that reads."""
+    return Net(path)

@@ -1,5 +1,7 @@
 """Cuts a line out of its grid, the same way in training as in use."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -8,6 +10,32 @@ from streamsr.core.geometry import Box, Image, Matrix, inverse, similarity
 ROWS, CAP_ROWS = 20, 10
 """The height of our reader's input, and of the capitals in it."""
 END_CAPS = 0.7
+SLANTS = np.linspace(-0.8, 0.8, 17)
+
+
+class Framing(NamedTuple):
+    """A framing is one hypothesis of how a line lies in its image."""
+
+    box: Box
+    dark: bool
+    slant: float = 0.0
+    """How far the letters lean forward, over their height."""
+
+    def distortion(self, stretch: float = 1.0) -> Matrix:
+        """The transform that sets the letters upright, and widens them."""
+        return np.array([[stretch, stretch * self.slant, 0], [0, 1, 0], [0, 0, 1.0]])
+
+
+def estimate_slant(image: Image, box: Box) -> float:
+    """The slant at which the strokes' edges line up best in columns."""
+    edges = np.diff(level(image, box, CAP_ROWS + 2, CAP_ROWS + 2, 0.0), axis=1)
+    rows, columns = edges.shape
+
+    def alignment(slant: float) -> float:
+        upright = cv2.warpAffine(edges, np.array([[1, slant, -slant * (rows - 1) / 2], [0, 1, 0]]), (columns, rows))
+        return float(np.square(upright.sum(axis=0)).sum() / (np.square(upright).sum() + 1e-6))
+
+    return float(max(SLANTS, key=alignment))
 
 
 def level(

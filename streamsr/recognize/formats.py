@@ -43,6 +43,8 @@ def _edits(text: str, place: int, swaps: Mapping[str, str]) -> Iterator[tuple[st
 
 
 class Formats:
+    """This fits texts to a camera's patterns."""
+
     def __init__(self, patterns: Sequence[str] = ()) -> None:
         """Each is a regular expression for a whole line."""
         self._patterns = [regex.compile(pattern) for pattern in patterns]

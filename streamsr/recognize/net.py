@@ -4,19 +4,20 @@ from pathlib import Path
 
 import numpy as np
 
-from streamsr.core.geometry import Box
-from streamsr.inference.net import MODELS, Net
-from streamsr.recognize.crop import reader_input
-from streamsr.recognize.reading import Reading
+from streamsr.inference.net import MODELS, own_net
+from streamsr.recognize.crop import Framing, reader_input
+from streamsr.recognize.lattice import Lattice
 from streamsr.reconstruct.result import Reconstruction
 
 
 class ReaderNet:
-    def __init__(self, model: Path = MODELS / "reader.onnx") -> None:
-        self._net = Net(model)
+    """This runs our own recognizer on a line's reconstruction."""
 
-    def read(self, line: Reconstruction, box: Box, dark: bool, stretch: float = 1.0) -> Reading:
+    def __init__(self, model: Path = MODELS / "reader.onnx") -> None:
+        self._net = own_net(model)
+
+    def read(self, line: Reconstruction, framing: Framing, stretch: float = 1.0) -> Lattice:
         """It sees the plain mean beside the sharp image, so that it can overrule a prior's mistake."""
-        crop = reader_input(np.dstack([line.sharp, line.mean]), box, dark, np.diag([stretch, 1.0, 1.0]))
+        crop = reader_input(np.dstack([line.sharp, line.mean]), framing.box, framing.dark, framing.distortion(stretch))
         (probabilities,) = self._net.run(crop.transpose(2, 0, 1))
-        return Reading(np.exp(probabilities))
+        return Lattice(np.exp(probabilities))

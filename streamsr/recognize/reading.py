@@ -1,126 +1,141 @@
-"""What one reader makes of one image: a probability for each character at each step along the line (CTC)."""
+"""Decodes a line's lattices into one text, with a calibrated confidence."""
 
+import json
 import math
-import re
-from functools import cached_property
-from itertools import groupby
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamsr.core.geometry import Image, Matrix
-from streamsr.core.kernel import kernel
-from streamsr.core.text import COUNTED, Gap, parse, symbols
-from streamsr.recognize.alphabet import ALPHABET
+from streamsr.core.geometry import Matrix
+from streamsr.core.text import normalized_text, unmarked
+from streamsr.inference.net import MODELS
+from streamsr.recognize.candidates import CLARITY, LEGIBLE_PX, CandidateSearch
+from streamsr.recognize.formats import Formats
+from streamsr.recognize.lattice import Lattice
 
-DOUBT = 0.04
-"""A second choice with this probability is worth a text of its own."""
-_MARK_PLACES = (
-    ("", re.compile(r"[-.,](?=[\dOI])")),
-    (".", re.compile(r"(?<=[\dOI])[ ,:]?(?=[\dOI])")),
-    ("-", re.compile(r"(?<![\w.,-])(?=[OI]?\.?\d)")),
-    ("-", re.compile(r"(?<=\w) (?=\d)")),
-)
-
-_SYMBOLS = sorted({symbols(c) for c in ALPHABET if c.isalnum()}) + sorted(set("".join(COUNTED.values())))
-_COLUMNS = {name: len(Gap) + k for k, name in enumerate(_SYMBOLS)}
-_FOLD = np.array(
-    [
-        [not c or not (c.isalnum() or c in COUNTED[gap]) for gap in Gap] + [symbols(c) == name for name in _SYMBOLS]
-        for c in ("", *ALPHABET)
-    ],
-    np.float32,
-)
-"""[character, column]: 1 where the character may fill a kind of gap, or is written as a symbol."""
-_PATH_FOLD = np.ascontiguousarray(_FOLD[:, [Gap.ANY, *(_COLUMNS[name] for name in _SYMBOLS if name.isalnum())]])
-"""The same for letters and digits alone, with all else in the first column."""
+PLAIN_SHAPES = frozenset("10LT一二十口")
+"""Bars, rings and corners also make these symbols."""
+CERTAIN_NATS = 4.0
+"""A hypothesis with better log odds than this lowers no confidence."""
 
 
-@kernel("f8[::1](f4[:, ::1], i8[::1], i8[::1])")
-def forward_pass(probabilities: Image, labels: NDArray[np.int64], blanks: NDArray[np.int64]) -> Matrix:
-    """The log of the summed probabilities of every alignment of the labels, split by the label at which it was lost.
-
-    `blanks` has the column that stands for nothing before each label, and after the last.
-    """
-    states = 2 * len(labels) + 1
-    alpha = np.zeros(states)
-    alpha[0], likeliest, lost = 1.0, 0, np.zeros(max(1, len(labels)))
-    for step in range(probabilities.shape[0]):
-        mass = 1e-300
-        for state in range(states - 1, -1, -1):
-            label = labels[state // 2] if state % 2 else blanks[state // 2]
-            reach = alpha[state] + (alpha[state - 1] if state else 0.0)
-            if state % 2 and state > 1 and label != labels[state // 2 - 1]:
-                reach += alpha[state - 2]
-            alpha[state] = reach * (probabilities[step, label] + 1e-9)
-            mass += alpha[state]
-        for state in range(states):
-            alpha[state] /= mass
-        likeliest = max(0, int(alpha.argmax()) - 1) // 2
-        lost[likeliest] += math.log(mass)
-    ending = math.log(alpha[states - 1] + (alpha[states - 2] if states > 1 else 0.0) + 1e-300)
-    lost[likeliest:] += ending / (len(lost) - likeliest)
-    return lost
-
-
+@dataclass(frozen=True, slots=True)
 class Reading:
-    def __init__(self, probabilities: Image) -> None:
-        """`probabilities` is [step, character], with the blank before the alphabet."""
-        self._chances = np.ascontiguousarray(probabilities)
-        self._folded, self._paths = self._chances @ _FOLD, self._chances @ _PATH_FOLD
+    """A reading is a line's most probable text, and the probability that it is whole and right."""
 
-    def log_probability(self, text: str) -> float:
-        """Of any text with the same normalized text."""
-        return float(self.log_probabilities(text).sum())
+    text: str
+    confidence: float
+    support: float = 0.0
+    """The expected number of its symbols that are right, less that of those that are wrong."""
+    model: str = ""
+    features: dict[str, float] = field(default_factory=dict, compare=False)
+    """The calibrated model that gave the confidence, and its input. tools/training/calibrate.py fits it to these."""
 
-    def log_probabilities(self, text: str) -> Matrix:
-        """The same, split among the normalized text's symbols."""
-        written, gaps = parse(text)
-        labels = np.array([_COLUMNS[name] for name in written], np.int64)
-        return forward_pass(self._folded, labels, np.array(gaps, np.int64))
 
-    def log_probability_as_spelt(self, text: str) -> float:
-        labels = np.array([ALPHABET.index(character) + 1 for character in text], np.int64)
-        return float(forward_pass(self._chances, labels, np.zeros(len(labels) + 1, np.int64)).sum())
+NO_TEXT = Reading("", 0.0)
 
-    @cached_property
-    def text(self) -> str:
-        """The likeliest path, or nothing if it has no letter or digit."""
-        return self._spell(self._paths.argmax(axis=1))
 
-    def alternatives(self, most: int = 4) -> list[str]:
-        """The text again, each time with the second choice at one of its least certain steps or marks."""
-        folded = self._paths
-        ranked = np.argsort(folded, axis=1)
-        best, second = ranked[:, -1], ranked[:, -2]
-        doubt = folded[np.arange(len(folded)), second]
-        texts = []
-        for step in np.argsort(-doubt)[:most]:
-            if doubt[step] > DOUBT:
-                path = best.copy()
-                path[step] = second[step]
-                texts.append(self._spell(path))
-        return texts + self._other_marks()
+class Conditions(NamedTuple):
+    """The conditions say how well a line was seen, whatever was read of it."""
 
-    def _other_marks(self) -> list[str]:
-        """A number's point or sign left out or put in, and a code's dash in place of a space."""
-        text = self.text
-        texts = [
-            text[: place.start()] + mark + text[place.end() :]
-            for mark, places in _MARK_PLACES
-            if not mark or self._folded[:, _COLUMNS[mark]].max() > DOUBT
-            for place in places.finditer(text)
-        ]
-        least = self.log_probability_as_spelt(text) + math.log(DOUBT) if texts else 0
-        return [other for other in texts if self.log_probability_as_spelt(other) > least]
+    height_px: float
+    found: float
+    """Our detector's score for the reconstruction."""
+    offsets: int
+    """How many subpixel offsets were fused."""
+    seconded: bool | None = None
+    """Whether the second detector found the same line, or None if it was not asked."""
+    cut: bool = False
+    """Whether the line may go on out of sight."""
+    way_up: float = math.inf
+    """The log odds that it is being read the right way up."""
 
-    def _spell(self, path: NDArray[np.intp]) -> str:
-        """Write out a path of symbols, choosing each one's case, and the spaces and marks between them."""
-        allowed = self._chances * _PATH_FOLD.T[path]
-        written, start = [], 0
-        for column, run in groupby(path.tolist()):
-            steps = allowed[start : (start := start + len(list(run)))]
-            picks = [int(steps.sum(axis=0).argmax())] if column else [k for k, _ in groupby(steps.argmax(axis=1))]
-            written += [ALPHABET[k - 1] for k in picks if k]
-        text = re.sub(" +", " ", "".join(written)).strip()
-        return text if any(map(str.isalnum, text)) else ""
+
+@cache
+def _weights(model: str) -> dict[str, float]:
+    return dict(json.loads((MODELS / "calibration.json").read_text())[model])
+
+
+def calibrated(text: str, support: float, model: str, features: dict[str, float]) -> Reading:
+    """The reading whose confidence a logistic model gives."""
+    weights = _weights(model)
+    log_odds = sum(weights.get(name, 0.0) * value for name, value in features.items())
+    return Reading(text, 1 / (1 + math.exp(min(-log_odds, 50))), support, model, features)
+
+
+def circumstances(text: str, seen: Conditions) -> dict[str, float]:
+    """The features that owe nothing to a reader's own probabilities."""
+    symbols = normalized_text(text)
+    return {
+        "constant": 1.0,
+        "size": min(math.log(seen.height_px / 4.5), 1.2),
+        "shortness": 1 / len(symbols),
+        "lone": float(len(symbols) == 1),
+        "number": float(unmarked(text).isdigit()),
+        "short and small": min(1.0, 6 / seen.height_px) ** 2 / len(symbols),
+        "plain shapes": (set(symbols) <= PLAIN_SHAPES) / len(symbols),
+        "found": float(_odds(np.log(seen.found))),
+        "offsets": math.log(min(seen.offsets, 8) / 8) * min(1.0, 4.5 / seen.height_px) ** 2,
+        "not seconded": -float(seen.seconded is False),
+        "cut": -float(seen.cut),
+        "way up": min(seen.way_up - CERTAIN_NATS, 0.0),
+    }
+
+
+def _odds(log_probabilities: Matrix | float) -> Matrix:
+    """The log odds, bounded, so that no reader has a veto."""
+    probabilities = np.minimum(np.exp(log_probabilities), 1.0)
+    return np.asarray(np.log((probabilities + 1e-3) / (1 - probabilities + 1e-3)))
+
+
+def _all_right(odds: Matrix, log_posterior: float) -> float:
+    """The log odds that every run is right, from those of each, and the text's log probability among its rivals."""
+    return float(_odds(log_posterior - np.logaddexp(0, -odds).sum()))
+
+
+def _best_spelling(text: str, lattices: Sequence[Lattice]) -> str:
+    """Lattices that agree on the normalized text may still differ in case, spaces and marks."""
+    agreeing = [lattice for lattice in lattices if normalized_text(lattice.text) == normalized_text(text)]
+    spellings = dict.fromkeys([text, *(lattice.text for lattice in agreeing)])
+    judges = agreeing or lattices
+    return max(spellings, key=lambda spelling: sum(lattice.log_probability_as_spelt(spelling) for lattice in judges))
+
+
+def decode(ours: Sequence[Lattice], seconds: Sequence[Lattice], seen: Conditions, formats: Formats) -> Reading:
+    """Each reader's latest lattices come oldest first."""
+    if not ours[-1].text and not (seen.seconded and any(lattice.text for lattice in seconds)):
+        return NO_TEXT
+    search = CandidateSearch(ours, seconds, seen.height_px, formats)
+    text = _best_spelling(search.best.text, seconds if search.second_leads else [*ours, *seconds])
+    lead, symbols = search.log_posterior(), normalized_text(text)
+    own, second, log_prior = search.by_run()
+    own_odds, second_odds = _odds(own), _odds(second)
+    # In a face that it does not know, our reader's doubt says little. Its preference for another text says more.
+    least = -1.0 if search.second_leads else -math.inf
+    features = circumstances(text, seen) | {
+        "read twice": float(len(ours) > 1),
+        "lead": float(_odds(lead)),
+        "marks": min(float(_odds(search.log_posterior_of_marks())) - CERTAIN_NATS, 0.0),
+        "words": float(np.mean(log_prior > 0)),
+        "own": max(_all_right(own_odds, 0.0), least),
+        "own, with priors": max(_all_right(own_odds + log_prior, lead), least),
+    }
+    if seconds:
+        differing = [lattice for lattice in seconds if normalized_text(lattice.text) != symbols]
+        features |= {
+            "second": _all_right(second_odds, 0.0) * search.trust,
+            "second, with priors": _all_right(second_odds + log_prior, lead) * search.trust,
+            "both": _all_right(own_odds + search.trust * (second_odds - own_odds / 2) + log_prior, lead),
+            "seconded": float(seen.seconded is True),
+            "own differs": -math.exp(ours[-1].log_probability(ours[-1].text) / 2)
+            * (normalized_text(ours[-1].text) not in (symbols, "")),
+            "second agrees": math.log1p(len(seconds) - len(differing)),
+            "second differs": -math.log1p(sum(math.exp(CLARITY * min(one.fit, 0)) for one in differing)),
+            "own agrees": float(any(normalized_text(lattice.text) == symbols for lattice in ours)),
+        }
+    model = ("legible" if seen.height_px >= LEGIBLE_PX else "small") + (", with second" if seconds else ", alone")
+    support = float((2 * np.exp(search.by_symbol()) - 1).sum())
+    return calibrated(formats.spelling(text) or text, support, model, features)

@@ -23,7 +23,7 @@ _TOKEN = re.compile(r"[^\W_](?:(?!(?<=[a-z]{3})[A-Z][a-z]{2})[^\W_])*")
 
 @cache
 def _words() -> dict[int, dict[str, tuple[str, float]]]:
-    """Each word and its log_prior, by length and then by normalized text."""
+    """Each word and its log prior, by length and then by normalized text."""
     words: dict[int, dict[str, tuple[str, float]]] = defaultdict(dict)
     for grade, nats in zip((MODELS / "words.txt").read_text().split("\n\n"), GRADE_NATS, strict=True):
         for word, key in zip(grade.split(), symbols(grade).split(), strict=True):

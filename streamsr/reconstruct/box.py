@@ -38,13 +38,13 @@ def scale_for(width: int, height: int, scale: int | None) -> int:
 
 
 def fuse_box(first: Frame, later: Iterator[Frame], left: int, top: int, width: int, height: int, scale: int) -> Window:
-    """Follow what the box holds in the first frame. The core of the window's grid is that box, enlarged."""
+    """Tracks what the box holds in the first frame. The core of the window's grid is that box, enlarged."""
     rows, columns = first.luma.shape
     if min(left, top) < 0 or left + width > columns or top + height > rows:
         raise InputError(f"the box {left},{top},{width},{height} is not inside the {columns}x{rows} picture")
     track = Track(Box(left + (width - 1) / 2, top + (height - 1) / 2, width, height), first, height * scale)
     for frame in later:
-        if not track.follow(frame) and track.misses >= MAX_MISSES:
+        if not track.update(frame) and track.misses >= MAX_MISSES:
             break
     return track.window
 

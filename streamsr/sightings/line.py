@@ -1,172 +1,239 @@
-"""The life of one line: when it is followed, when it is read, and when it may sleep."""
+"""A line is a track, the belief about its text, and its state."""
 
 import math
-from dataclasses import replace
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
 
 from streamsr.core.frame import Frame
-from streamsr.core.zones import Area
-from streamsr.recognize.verdict import LONG, NO_TEXT, Verdict
-from streamsr.sightings.duds import Try
-from streamsr.sightings.examine import Examiner
-from streamsr.track.track import SETTLING_HITS
-from streamsr.track.window import CAPACITY
+from streamsr.core.geometry import Box, Matrix
+from streamsr.core.text import normalized_text
+from streamsr.recognize.candidates import LEGIBLE_PX
+from streamsr.recognize.reader import LineReader
+from streamsr.recognize.reading import NO_TEXT, Reading
+from streamsr.sightings.schedule import ReadSchedule
+from streamsr.sightings.state import Facts, State, next_state
+from streamsr.track.margins import have_ends_moved
+from streamsr.track.residuals import LEARNING_FITS
+from streamsr.track.track import Track
 
-SURE = 0.97
-"""A line read with this confidence is settled."""
-ALIASED_PX = 8
-LOST_MISSES, DROPPED_S = 3, 0.5
-FIRST_LOOK_HITS, MIN_HITS = 2, 4
-DEADLINE_S = 0.2
-"""A fixed camera on fixed text gives no new offsets. It is read anyway, after this long."""
-PATIENCE_LOOKS, PATIENCE_BLANKS = 9, 2
-"""A line sleeps after so many looks that did not settle it, or so many in a row that found no text."""
-HOPELESS, LEGIBLE_PX, QUIET = 0.05, 5.5, 0.1
-"""More frames seldom help what is large and quiet enough to read and reads this badly, so it gets fewer looks."""
-NO_HOPE, FAINT_PX = 0.01, 4.0
-"""Nor, unless it is smaller than this, do they help what is no text at first, or reads this badly later."""
-DOZE, JUNK_DOZE = (0.06, 0.15, 0.79), (0.4, 0.99, 4.99)
-"""A sleeping line is checked after this share of its age, but after at least and at most so many seconds."""
-DOZE_PX = 10
-"""Or sooner, if it would move this far."""
-RETRY_S, RETRY_BACKOFF, LOOK_GROWTH = (10.0, 300.0), 3, 1.1
-"""One that is not settled is looked at again after longer and longer, or when it has grown so much."""
-NEEDED_LOOKS = 3
-"""Under load, a line gets only these, and one more if it is lost while awake."""
-CLEAR_END_CAPS, NEAR_END_CAPS, NEAR_END_WAIT_S = 0.9, 0.3, 0.8
-WHOLE_AT_EDGE = 0.3
-"""The probability that a line which touches the picture's edge ends there."""
+CONFIRMED_FROM = 0.97
+"""A line with this confidence needs no more reads."""
+LOST_AFTER_S, COAST_S = 0.1, 0.5
+"""A line is lost after this long out of sight, which rides out a bad frame. It is then sought for so much longer."""
+SETTLE_S, UNSTEADY_SETTLE_S = 0.19, 0.6
+"""A line's ends must hold for this long, or it may be a piece: text that is being typed, or uncovered.
+Ends that have been seen to move must hold for longer, as typing has its pauses."""
+MAX_UNSTEADY_S = 1.0
+"""Ground that still changes after this long, while the text holds, is a moving background."""
+GROWN_CAPS = 0.6
+"""An end that moves by this much has gained or lost a character."""
+ROOM_CAPS = {True: 0.3, False: 0.9}
+"""A line is cut unless it has this much room before the picture's edge. If it is not still, a space may lie there."""
+CHECK_SHARE, CHECK_S, JUNK_CHECK_S = 0.06, (0.11, 0.45), (1.0, 5.0)
+"""An idle line is checked after this share of its age, within these bounds. One with a digit may be a value that
+lasts only a quarter of a second, so it keeps to the least."""
+CHECK_PX = 10
+"""It is checked sooner if it would move further than this, since the tracker seeks it little further."""
+JUNK_BELOW = 0.1
+"""An idle line with less confidence is seldom text, and a change to it matters little."""
 
 
 class Line:
-    def __init__(self, examiner: Examiner, thorough: bool, attempt: Try | None) -> None:
-        """A `thorough` line fills its window even when it has been read, for the sake of its picture."""
-        self.examiner, self.track, self._thorough = examiner, examiner.track, thorough
-        self.attempt = attempt
-        """The detection that started it, until that is known to have failed."""
-        self.verdict: Verdict = NO_TEXT
-        self.confirmed = False
-        """Whether the verdict rests on enough to be told."""
-        self.rivalled_s = self.track.born_s
-        """When another detection on this line last got a track of its own."""
-        self.rivalled_caps = 0.0
-        """By how much the longest of those was longer, and still did not replace it."""
-        self._looked_s, self._looked_hits, self._looked_offsets = self.track.born_s, 0, 0
-        self._looked_growth = 1.0
-        self._patience, self._blanks = PATIENCE_LOOKS, 0
-        self._retry_s = RETRY_S[0]
-        self.dozes_until_s = -math.inf
+    """A line joins a track to its reader, and holds the state that says what is done with both."""
+
+    def __init__(self, track: Track, reader: LineReader, fused_frames: int = LEARNING_FITS) -> None:
+        """A confirmed line goes on fusing until it has `fused_frames`, since a poor image would hide a change."""
+        self.track, self.reader, self.schedule = track, reader, ReadSchedule(track)
+        self.state = State.TENTATIVE
+        self.reading: Reading = NO_TEXT
+        self.first_seen_s = self.last_seen_s = track.born_s
+        self.appeared = False
+        """Whether a recent frame shows that it was not there before `first_seen_s`."""
+        self.settled = False
+        """Whether its ends have held for long enough to be believed."""
+        self.settle_s = SETTLE_S
+        self.is_unsteady = False
+        """Whether its ends were last seen to move."""
+        self._margins_at = 0
+        self.rivals: list[Line] = []
+        """The other hypotheses of its extent that are still being read."""
+        self.tried: deque[tuple[float, float, float]] = deque(maxlen=8)
+        """The extents that have been tried: the overhang at each end, and the log of the ratio of heights."""
+        self.contests, self.contested_s = 0, track.born_s
+        """How many rivals it and its forerunners have met, and when the last began."""
+        self.heir: Line | None = None
+        """The line that was started at its place when it was lost. While that reads as text, this one is not sought."""
+        self.successor: Line | None = None
+        """The line that took its place."""
+        self.check_s = -math.inf
+        """When it must next be sought in a frame."""
+        self._fused_frames = fused_frames
+        self._grown_s = track.born_s
+        self._missed_s = self._unseen_s = 0.0
+        self._dated = False
 
     @property
-    def lost(self) -> bool:
-        return self.track.misses >= LOST_MISSES
-
-    @property
-    def settled(self) -> bool:
-        return self.confirmed and self.verdict.confidence >= SURE
-
-    def is_gone(self, now_s: float) -> bool:
-        return self.lost and (self.track.hits < MIN_HITS or now_s - self.track.seen_s > DROPPED_S or self._blanks > 0)
-
-    @property
-    def is_extra(self) -> bool:
-        """Whether another look is among the least useful work."""
-        return self.examiner.looks >= NEEDED_LOOKS and not self.lost and (self.confirmed or not self.verdict.text)
-
-    def skip_look(self, now_s: float) -> None:
-        """It goes on fusing for the next, unless that is of little use. Then it sleeps until its retry."""
-        track = self.track
-        self._looked_s, self._looked_offsets = now_s, track.window.offsets_gained
-        track.fusing = not self.is_junk and track.hits < 2 * CAPACITY
-
-    def follow(self, frame: Frame, area: Area) -> None:
-        track = self.track
-        if not area.whole and not area.holds(track.box_at(frame.pts_s)):
-            track.miss(frame)
-            return
-        followed = track.follow(frame)
-        if self.settled:
-            track.fusing = self._is_gathering()
-        elif followed and not track.fusing:
-            grown = track.growth > LOOK_GROWTH * self._looked_growth
-            waited_s = (frame.pts_s - self._looked_s) / (RETRY_BACKOFF if self.is_junk else 1)
-            if grown or (self.verdict.text and waited_s > self._retry_s):
-                track.fusing, self._patience = True, 2 if self._blanks else 3
-                self._retry_s = self._retry_s if grown else min(RETRY_BACKOFF * self._retry_s, RETRY_S[1])
-        self._doze()
+    def visible(self) -> bool:
+        return self.state not in (State.LOST, State.ENDED)
 
     @property
     def is_junk(self) -> bool:
-        return self.verdict.confidence < 2 * HOPELESS
-
-    def rouse(self) -> None:
-        """The detector was called to its place, so its text may have changed."""
-        self.dozes_until_s = min(self.dozes_until_s, self.track.seen_s + (JUNK_DOZE if self.is_junk else DOZE)[1])
-
-    def _doze(self) -> None:
-        track, junk = self.track, self.is_junk
-        if track.fusing or track.misses or (track.uneasy and not junk):
-            self.dozes_until_s = -math.inf
-            return
-        share, least_s, most_s = JUNK_DOZE if junk else DOZE
-        doze_s = min(max(share * (track.seen_s - track.born_s), least_s), most_s)
-        self.dozes_until_s = track.seen_s + min(doze_s, DOZE_PX / (math.hypot(*track.drift) + 1e-6))
-
-    def urgency(self, now_s: float) -> float:
-        """A look is due at 1 or more: when the window has enough new offsets, or on a deadline. Both back off."""
-        track, fresh = self.track, self.track.hits - self._looked_hits
-        if not track.fusing or not fresh or self.settled:
-            return 0
-        if not self.examiner.looks:
-            return fresh / FIRST_LOOK_HITS
-        if self.lost:
-            return math.inf if track.hits >= MIN_HITS else 0
-        grown = track.growth > LOOK_GROWTH * self._looked_growth
-        wanted = 3 if grown else min(max(3, 0.45 * self._looked_hits), 16)
-        offsets = track.window.offsets_gained - self._looked_offsets
-        return max(min(fresh / wanted, offsets / 2), (now_s - self._looked_s) / (DEADLINE_S * wanted / 3))
+        return self.reading.confidence < JUNK_BELOW
 
     @property
-    def unread(self) -> bool:
-        """Whether a last look could change anything."""
-        awake = self.track.fusing and not self.settled and not self._blanks
-        return awake and (self.track.hits > self._looked_hits or not self.confirmed)
+    def is_fusing(self) -> bool:
+        gathering = self.state is not State.REJECTED and not self.is_junk and self.track.hits < self._fused_frames
+        return gathering or (self.schedule.promising and not self._is_sure)
 
-    def look(self, now_s: float, last: bool = False) -> None:
-        track, before = self.track, self.verdict
-        last = last or self.lost
-        self.verdict = self.examiner.look(last)
-        self._looked_s, self._looked_hits, self._looked_offsets = now_s, track.hits, track.window.offsets_gained
-        self._looked_growth = track.growth
-        self._blanks = 0 if self.verdict.text else self._blanks + 1
-        self._patience -= self._disappointment()
-        self.confirmed = bool(self.verdict.text and (last or (before.text and not self.examiner.growing)))
-        if self.confirmed and not track.has_room(CLEAR_END_CAPS):
-            self._doubt_its_ends(last)
-        spent = self._blanks >= PATIENCE_BLANKS or self._patience <= 0
-        track.fusing = self._is_gathering() if self.settled else not spent
-        self._doze()
+    @property
+    def is_still(self) -> bool:
+        return math.hypot(*self.track.motion.travel) < 1.5 * self.track.box.height
 
-    def _disappointment(self) -> int:
-        """How many looks' patience the last one has used."""
-        track, verdict, first = self.track, self.verdict, self.examiner.looks == 1
-        if self.examiner.seconded and verdict.text:
-            return 1
-        hopeless = verdict.confidence < NO_HOPE and len(verdict.text) < LONG and not (first and verdict.text)
-        if hopeless and track.best_height_px >= FAINT_PX:
-            return PATIENCE_LOOKS if first or verdict.text else PATIENCE_LOOKS // 2
-        legible = track.best_height_px > LEGIBLE_PX and track.window.noise < QUIET
-        return 2 if legible and verdict.confidence < HOPELESS else 1
+    @property
+    def is_cut(self) -> bool:
+        """Whether it may go on beyond the picture's edge."""
+        return not self.track.has_room(self.reader.framing.box, ROOM_CAPS[self.is_still and self.track.hits > 0])
 
-    def _is_gathering(self) -> bool:
-        """A small line goes on fusing for a while once it is settled, since a poor image would hide a change."""
-        if self._thorough:
-            return self.track.hits < CAPACITY
-        return self.track.hits < SETTLING_HITS and self.track.box.height < ALIASED_PX
+    @property
+    def is_unread(self) -> bool:
+        """Whether a last read could add anything."""
+        return self.schedule.promising and not self._is_sure and self.schedule.has_news
 
-    def _doubt_its_ends(self, last: bool) -> None:
-        """Text at the picture's edge could go on beyond it. Wait to see, unless it stays put and no more will show."""
+    def update(self, recent: Sequence[Frame], allowed: bool = True, near: Box | None = None) -> None:
+        """Seeks the line in the last of the recent frames, if the zones allow that."""
+        track, frame, skipped = self.track, recent[-1], self.check_s > -math.inf
+        allowed = allowed and not (
+            self.heir and self.heir.visible and not (self.heir.is_junk and self.heir.reader.reads)
+        )
+        if allowed and track.update(frame, self.is_fusing, near):
+            self.last_seen_s, self._unseen_s = frame.pts_s, 0.0
+            if self.state is not State.TENTATIVE and not self._is_sure:
+                self.schedule.retry_if_due(self.reading, frame.pts_s)
+        elif not near:
+            if not allowed:
+                track.miss()
+            if track.misses == 1:
+                earlier = list(recent)[:-1]
+                self._missed_s = earlier[-1].pts_s if earlier else track.seen_s
+                if skipped and not self.is_junk:
+                    self.last_seen_s = track.last_shown_s(earlier)
+            self._unseen_s = frame.pts_s - self._missed_s
+        self._transition()
+
+    def urgency(self, now_s: float) -> float:
+        """A read is due at 1 or more."""
+        if self.state is not State.TENTATIVE:
+            return math.inf if self.state is State.LOST and self.is_unread and self._is_worth_a_last_read else 0
+        if self.reading.confidence >= CONFIRMED_FROM:  # Only its ends are in doubt.
+            return float(self.track.seen_s - self.schedule.read_s >= SETTLE_S)
+        return self.schedule.urgency(now_s)
+
+    def read(self, recent: Sequence[Frame], last: bool) -> None:
+        """Reads the line, whose reader has been prepared. `last` says that no more frames will show it."""
+        track, before, now_s = self.track, self.track.line, recent[-1].pts_s
+        self.reading = self.reader.read(cut := self.is_cut, last)
+        self.schedule.note_read(self.reading, cut, now_s)
+        track.line = self.reader.framing.box
+        if self.reader.reads > 1 and max(before.overhang(track.line)) > GROWN_CAPS:
+            self._grown_s = track.seen_s
+        if self.reading.text and not self.settled and track.box.height >= LEGIBLE_PX:
+            self._watch_margins()
+        self.settled = track.seen_s - self._grown_s >= self.settle_s
+        if self.reading.text and not self._dated and (track.hits >= 2 or last):
+            self._dated, self.first_seen_s = True, track.first_shown_s(recent)
+            self.appeared = self.first_seen_s > recent[0].pts_s
+        if self.reading.text:
+            self._centre_grid()
+        self._transition()
+
+    def read_still(self, image: Frame, to_frame: Matrix, first_seen_s: float) -> None:
+        """Reads a line that lies in a stitched image, and moves it to its place in the frame, where it is lost."""
+        self.reader.seconded = True
+        for _ in range(2):
+            self.reader.prepare()
+            self.read([image], last=True)
+        self.track.pose = to_frame @ self.track.pose
+        self.track.line, self.first_seen_s, self.settled = self.track.line, first_seen_s, True
+        self._unseen_s, self.schedule.promising = LOST_AFTER_S, False
+        self._transition()
+
+    def second(self, now_s: float) -> None:
+        """The second detector has found this line too, so it is worth the second reader's time."""
+        if not self.reader.seconded:
+            self.reader.seconded = True
+            if not self._is_sure:
+                self.schedule.retry(now_s)
+                self._transition()
+
+    def inherit(self, earlier: "Line") -> None:
+        """An earlier line showed the same text, and was lost. This one goes on with its evidence."""
+        self.reader.adopt(earlier.reader)
+        self._dated, self.first_seen_s, self.appeared = True, earlier.first_seen_s, earlier.appeared
+        if normalized_text(earlier.reading.text) == normalized_text(self.reading.text):
+            self._grown_s = earlier._grown_s
+            self.reading = max(self.reading, earlier.reading, key=lambda reading: reading.confidence)
+            self.settled = self.track.seen_s - self._grown_s >= self.settle_s
+        earlier.end()
+        self._transition()
+
+    def unsettle(self) -> None:
+        """An end may have moved, so the ends must hold afresh, and for longer."""
+        self.is_unsteady = True
+        if self.track.seen_s - self.track.born_s < MAX_UNSTEADY_S:
+            self._grown_s, self.settle_s, self.settled = self.track.seen_s, UNSTEADY_SETTLE_S, False
+            self._transition()
+
+    def wake(self) -> None:
+        """The detector was called to its place, so its text may have changed."""
+        self.check_s = min(self.check_s, self.track.seen_s + (JUNK_CHECK_S if self.is_junk else CHECK_S)[0])
+
+    def end(self, successor: "Line | None" = None) -> None:
+        self.successor, self.heir, self.rivals = successor, None, []
+        self._transition(ended=True)
+
+    @property
+    def _is_sure(self) -> bool:
+        return self.settled and self.reading.confidence >= CONFIRMED_FROM
+
+    @property
+    def _is_worth_a_last_read(self) -> bool:
+        """A false detection is usually lost within a frame or two. A legible line needs no more than that."""
+        return self.track.hits > 3 or self.schedule.urgency(self.track.seen_s) >= 1 or bool(self.reading.text)
+
+    def _transition(self, ended: bool = False) -> None:
+        expired = ended or (self.state is State.LOST and self._unseen_s > COAST_S)
+        visible = self._unseen_s < LOST_AFTER_S
+        facts = Facts(expired, visible, self._is_sure, self.schedule.promising, bool(self.reading.text))
+        self.state = next_state(self.state, facts)
+        self.check_s = self._next_check_s()
+        if not self.is_unread and self.state is not State.TENTATIVE:
+            self.track.frame = None
+
+    def _next_check_s(self) -> float:
         track = self.track
-        stays = math.hypot(*track.travel) < 1.5 * track.box.height
-        self.confirmed = stays and (last or track.seen_s - track.born_s >= NEAR_END_WAIT_S)
-        if not track.has_room(NEAR_END_CAPS):
-            self.verdict = replace(self.verdict, confidence=self.verdict.confidence * WHOLE_AT_EDGE)
+        if self.is_fusing or track.misses or (track.suspects_change and not self.is_junk):
+            return -math.inf
+        least_s, most_s = JUNK_CHECK_S if self.is_junk else CHECK_S
+        is_value = not self.is_junk and any(map(str.isdigit, self.reading.text))
+        wait_s = least_s if is_value else min(max(CHECK_SHARE * (track.seen_s - track.born_s), least_s), most_s)
+        return track.seen_s + min(wait_s, CHECK_PX / (track.motion.speed + 1e-6))
+
+    def _watch_margins(self) -> None:
+        """Compares the line's ends with what the last read saw of them."""
+        window, (line, dark, _) = self.track.window, self.reader.framing
+        latest = window.observations[-1]
+        earlier = next((one for one in window.observations if one.number >= self._margins_at), latest)
+        if earlier is not latest:
+            self.is_unsteady = False
+            if have_ends_moved(earlier.enlarged(window.grid), latest.enlarged(window.grid), line, dark):
+                self.unsettle()
+        self._margins_at = latest.number
+
+    def _centre_grid(self) -> None:
+        """Lays a new grid if the line has turned out to lie elsewhere on this one."""
+        line, expected = self.track.line, self.track.window.grid.box
+        off_caps = float(np.abs(line.corners() - expected.corners()).max()) / expected.height
+        if abs(math.log(line.height / expected.height)) > 0.2 or off_caps > 0.45:
+            self.reader.move(self.track.reframe(line), self.track.line)

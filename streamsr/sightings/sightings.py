@@ -1,215 +1,200 @@
-"""Says each thing once: one `text.new` for a line, however often it is hidden, lost or found again."""
+"""Publishes each text once: one `text.new`, however often it is hidden, lost or found again."""
 
 import math
-import secrets
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
+from streamsr.core.frame import Frame
 from streamsr.core.geometry import Box, Matrix
-from streamsr.core.text import normalized_text
-from streamsr.events import TextEvent, TextEventType
-from streamsr.recognize.verdict import Verdict
-from streamsr.sightings.line import Line
-from streamsr.sightings.sameness import TRUSTED, are_alike, is_part
+from streamsr.events import TextEvent
+from streamsr.sightings import identity
+from streamsr.sightings.blocks import are_in_one_block
+from streamsr.sightings.continuity import Continuity, hidden_from
+from streamsr.sightings.identity import TRUSTED_FROM
+from streamsr.sightings.line import COAST_S, SETTLE_S, Line
+from streamsr.sightings.sighting import Sighting, could_reach, new_id
+from streamsr.sightings.state import State
 
 HIDDEN_S = 4.0
-"""A sighting ends when its text has been out of sight this long."""
-FINDING_S, READING_FRAMES = 0.3, 6
-"""And for as long, and as many frames more, as it takes to find it and read it again."""
+"""A sighting ends when its text has been out of sight this long, and could not be found again meanwhile."""
 COMPLETED_WITHIN_S = 1.5
-"""A longer reading this soon completes a sighting. Later, the text has changed."""
-SURE, GUESS_AFTER_S = 0.9, 1.0
-"""A reading that is not sure waits this long for a better one."""
-IN_ORDER_WITHIN_S = 0.5
+"""Text that gains an end this soon after its event was not yet whole. Later, it has changed."""
+GUESS_BELOW, GUESS_AFTER_S = 0.9, 1.0
+"""A reading with less confidence waits this long for a better one."""
+BLOCK_WITHIN_S = 0.5
+"""A young line waits this long for the rest of its block, so that they are published together, from the top down."""
 MAX_SIGHTINGS = 2048
 
 OnReading = Callable[[str, Line], None]
-"""Told a sighting's id, and the line that has just given it its text."""
+"""This is told a sighting's id, and the line that has just given it its text."""
 
 
-def _new_id() -> str:
-    return secrets.token_hex(8)
-
-
-@dataclass(slots=True, eq=False)
-class _Sighting:
-    id: str
-    block: str
-    verdict: Verdict
-    line: Line | None
-    """The line that shows it now, if any does."""
-    box: Box
-    told_s: float
-    velocity: tuple[float, float] = (0.0, 0.0)
-    frame: int = 0
-    seen_s: float = 0.0
-    hidden_s: float = 0.0
-    """Since when it is known to have been out of sight."""
-    frames: int = 0
-    inherited: bool = False
-    """Whether the verdict came from an earlier line than this."""
-
-    def keep_up(self, line: Line) -> None:
-        track = line.track
-        self.box, self.velocity, self.frame, self.seen_s = track.box, track.drift, track.seen_index, track.seen_s
-        self.hidden_s = max(track.seen_s, track.missed_s)
-
-    def could_read(self, verdict: Verdict, here: bool) -> bool:
-        """Whether another line's verdict, from this place or one near it, is of the same text."""
-        completes = here and self.seen_s - self.told_s < COMPLETED_WITHIN_S and is_part(self.verdict, verdict)
-        return completes or are_alike(self.verdict, verdict, here)
-
-    def places(self, now_s: float) -> tuple[Box, Box]:
-        """Where it is if it stopped, and if it went on."""
-        box, unseen_s = self.box, now_s - self.seen_s
-        return box, replace(box, x=box.x + unseen_s * self.velocity[0], y=box.y + unseen_s * self.velocity[1])
-
-    def event(self, kind: TextEventType) -> TextEvent:
-        return TextEvent(
-            type=kind,
-            id=self.id,
-            block=self.block,
-            frame=self.frame,
-            pts=round(self.seen_s, 3),
-            text=self.verdict.text,
-            confidence=math.floor(self.verdict.confidence * 1000) / 1000,
-            polygon=(self.box.corners() + 0.5).round(1).tolist(),
-            height_px=round(self.box.height, 1),
-            frames=self.frames,
-        )
-
-
-def _are_stacked(a: Box, b: Box) -> bool:
-    """Whether two lines lie as those of one sign do."""
-    along, across = a.offset_of(b)
-    tall, short = max(a.height, b.height), min(a.height, b.height)
-    overlap = abs(along) < max(a.length, b.length) / 2
-    return a.is_parallel(b) and overlap and tall < 2.5 * short and abs(across) < 1.3 * (tall + short)
-
-
-def _awaits_line_above(line: Line, untold: Iterable[Line]) -> bool:
-    """A sign's lines are told from the top down, if that takes only a moment."""
-    if line.lost or line.track.seen_s - line.track.born_s > IN_ORDER_WITHIN_S:
-        return False
-    box = line.track.box
-    above = (other.track.box for other in untold if not (other.confirmed or other.lost) and other.track.fusing)
-    return any(box.offset_of(other)[1] < -box.height and _are_stacked(box, other) for other in above)
+def _is_ready(line: Line, now_s: float, hurried: bool) -> bool:
+    """Whether waiting would neither show the line to be a piece, nor improve a poor reading."""
+    track = line.track
+    if any(rival.state is State.TENTATIVE or (rival.state is State.LOST and rival.is_unread) for rival in line.rivals):
+        return hurried and all(rival.reader.reads for rival in line.rivals)
+    if hurried or not line.visible:
+        # What follows a lost line in its place needs this long to show that the line was only a piece.
+        return (hurried or now_s - track.seen_s >= 1.5 * SETTLE_S) and (line.settled or not line.is_unsteady)
+    improving = line.reading.confidence < GUESS_BELOW and track.seen_s - track.born_s < GUESS_AFTER_S
+    settled = line.settled or line.state is not State.TENTATIVE
+    return settled and not improving and (line.is_still or not line.is_cut)
 
 
 class Sightings:
+    """This holds the open sightings of one source, and turns the lines' readings into their events."""
+
     def __init__(self, min_confidence: float, on_reading: OnReading | None = None) -> None:
         self._min_confidence, self._on_reading = min_confidence, on_reading or (lambda *_: None)
-        self._open: list[_Sighting] = []
-        self._told: set[Line] = set()
-        """Lines that have shown a sighting. Once lost, they have nothing new to say."""
-        self._parts: dict[Line, str] = {}
-        """Lines that showed only this part of a hidden sighting. They may drift off with what hides it."""
-        self._offered: dict[Line, Verdict] = {}
-        """The verdicts that have found no sighting to carry on, and need not look again."""
+        self._open: list[Sighting] = []
+        self._continuity = Continuity()
+        self._events: list[TextEvent] = []
+        self._just_ended: list[Sighting] = []
 
-    def update(self, lines: Iterable[Line], now_s: float, interval_s: float, last: bool = False) -> list[TextEvent]:
+    def __iter__(self) -> Iterator[Sighting]:
+        return iter(self._open)
+
+    def with_just_ended(self) -> list[Sighting]:
+        """The open sightings, and those that the last update both told of and ended."""
+        return self._open + self._just_ended
+
+    def update(self, lines: list[Line], frame: Frame, interval_s: float, last: bool = False) -> list[TextEvent]:
         """The events that the lines call for. `interval_s` is the time between frames. `last` ends every sighting."""
-        present = dict.fromkeys(lines)
-        self._told = {line for line in present if line in self._told} | {s.line for s in self._open if s.line}
-        self._parts = {line: part for line, part in self._parts.items() if line in present}
-        events: list[TextEvent] = []
+        now_s, self._just_ended = frame.pts_s, []
         for sighting in self._open.copy():
-            if sighting.line not in present:
-                sighting.line = None
-            if sighting.line:
-                sighting.keep_up(sighting.line)
-                events += self._revise(sighting, sighting.line)
-            elif now_s - sighting.hidden_s > HIDDEN_S + FINDING_S + READING_FRAMES * min(interval_s, 1.0):
-                events.append(self._end(sighting))
-        shown = {sighting.line for sighting in self._open}
-        offered, self._offered = self._offered, {line: line.verdict for line in present if line not in shown}
-        waiting = [
-            line
-            for line, verdict in self._offered.items()
-            if verdict.text and (verdict is not offered.get(line) or self._may_tell(line, last))
-            if not (line.lost and line in self._told)
-        ]
-        for line in sorted(waiting, key=lambda line: line.track.box.y):
-            if last or not self._may_tell(line, last) or not _awaits_line_above(line, self._offered):
-                events += self._introduce(line, now_s, last)
-        if last:
-            events += [self._end(sighting) for sighting in self._open.copy()]
+            if not self._keep_up(sighting, now_s, interval_s):
+                self._end(sighting)
+        for sighting, line in self._continuity.update(self._free(lines), self._open, frame):
+            self._carry_on(sighting, line)
+        hurried = last or interval_s >= COAST_S  # Frames this far apart leave no time to wait for the next.
+        free = [line for line in self._free(lines) if self._continuity.believes(line, hurried)]
+        sure = (line for line in free if line.reading.confidence >= self._min_confidence)
+        ready = [line for line in sure if _is_ready(line, now_s, hurried)]
+        unready = [line for line in free if line.state is State.TENTATIVE and line not in ready] if ready else []
+        for line in sorted(ready, key=lambda line: (math.inf if line.visible else line.track.seen_s, line.track.box.y)):
+            young = not hurried and line.visible and now_s - line.track.born_s < BLOCK_WITHIN_S
+            if not (young and any(are_in_one_block(line, other, now_s) for other in unready)):
+                self._publish(line, now_s)
+        for sighting in self._open.copy() if last else ():
+            self._end(sighting)
+        events, self._events = self._events, []
         return events
-
-    def shown(self) -> dict[str, Line]:
-        return {sighting.id: sighting.line for sighting in self._open if sighting.line}
 
     def hidden(self) -> list[Box]:
         """The places of the signs that are out of sight, and may come back."""
-        return [s.box for s in self._open if not s.line and math.hypot(*s.velocity) < s.box.height]
+        return [one.box for one in self._open if not one.line.visible and one.line.track.motion.speed < one.box.height]
 
     def resize(self, transform: Matrix) -> None:
         """The picture has changed size, and the sightings' places with it."""
         for sighting in self._open:
-            sighting.box, sighting.velocity = sighting.box.mapped(transform), (0.0, 0.0)
+            sighting.box, sighting.anchors = sighting.box.mapped(transform), {}
 
-    def _end(self, sighting: _Sighting) -> TextEvent:
-        self._open.remove(sighting)
-        return sighting.event("text.end")
+    def _free(self, lines: list[Line]) -> list[Line]:
+        """The lines that have a text and no sighting."""
+        taken = {sighting.line for sighting in self._open}
+        return [line for line in lines if line.reading.text and line.state is not State.ENDED and line not in taken]
 
-    def _revise(self, sighting: _Sighting, line: Line) -> list[TextEvent]:
-        old, new = sighting.verdict, line.verdict
-        if new is old or not line.confirmed:
-            return []
-        if sighting.inherited and not sighting.could_read(new, here=True):
-            sighting.line = None  # the line will be introduced again, as another text or as a part of this one
-            return []
-        same = normalized_text(old.text) == normalized_text(new.text)
-        # A line's own later guess rests on more frames, so it need only be about as confident.
-        guessing = not sighting.inherited and old.confidence < TRUSTED and not same
-        better = new.confidence > old.confidence * (0.7 if guessing else 1)
-        if new.confidence < self._min_confidence or not (better or (new.confidence >= TRUSTED and is_part(old, new))):
-            return []
-        sighting.verdict = replace(new, text=old.text) if same else new
-        sighting.frames, sighting.inherited = len(line.track.window), False
-        self._on_reading(sighting.id, line)
-        return [] if same else [sighting.event("text.update")]
+    def _mates(self, sighting: Sighting) -> list[Sighting]:
+        return [other for other in self._open if other.block == sighting.block and other is not sighting]
 
-    def _introduce(self, line: Line, now_s: float, last: bool) -> list[TextEvent]:
-        """Hand a line the sighting that it carries on, or start one for it."""
-        box, verdict = line.track.box_at(now_s), line.verdict
-        replaced = []
-        for sighting in sorted(self._open, key=lambda s: math.hypot(s.box.x - box.x, s.box.y - box.y)):
-            stopped, moved = sighting.places(now_s)
-            reach = 2 * box.length + 4 * box.height + math.hypot(*sighting.velocity) * (now_s - sighting.seen_s)
-            here = any(max(place.cover(box), box.cover(place)) > 0.5 for place in (stopped, moved))
-            if not here and math.hypot(moved.x - box.x, moved.y - box.y) > reach:
-                continue
-            if (sighting.line and not sighting.line.lost) or line.track.seen_s < sighting.seen_s:
-                if here and not line.lost:
-                    return []
-            elif box.length < 0.9 * sighting.box.length and is_part(verdict, sighting.verdict):
-                if here or normalized_text(verdict.text) in normalized_text(sighting.verdict.text):
-                    self._parts[line] = normalized_text(verdict.text)
-                    return []  # the rest is still hidden
-            elif sighting.could_read(verdict, here):
-                sighting.line, sighting.inherited = line, True
-                sighting.keep_up(line)
-                return self._revise(sighting, line)
-            elif here:
-                replaced.append(sighting)
-        if self._parts.get(line) == normalized_text(verdict.text) and math.hypot(*line.track.travel) > 2 * box.height:
-            return []
-        if not self._may_tell(line, last) or any(verdict.confidence < s.verdict.confidence / 2 for s in replaced):
-            return []
-        return [self._end(sighting) for sighting in replaced] + self._start(line, box, now_s)
+    def _keep_up(self, sighting: Sighting, now_s: float, interval_s: float) -> bool:
+        """Goes with the sighting's line, or with the rival that has beaten it. Returns whether the sighting goes on."""
+        while successor := sighting.line.successor:
+            if any(other.line is successor for other in self._open):
+                return False
+            sighting.line = successor
+        line = sighting.line
+        if line.visible or line.last_seen_s > sighting.known_s:
+            sighting.note_seen(line.last_seen_s)
+        came_later = line.appeared and line.first_seen_s > sighting.published_s + COMPLETED_WITHIN_S
+        is_new = came_later and line is not sighting.read_from and line.settled
+        if is_new and not identity.may_be_one_text(sighting.reading, line.reading, same_place=True):
+            return False
+        self._revise(sighting)
+        if not line.visible:
+            sighting.note_hidden(self._mates(sighting))
+            sighting.known_s = now_s if self._continuity.shows_piece_of(sighting) else sighting.known_s
+        finding_s = COAST_S + SETTLE_S + min(2 * interval_s, HIDDEN_S)
+        return line.visible or now_s - sighting.known_s <= HIDDEN_S + finding_s
 
-    def _may_tell(self, line: Line, last: bool) -> bool:
-        track, confidence = line.track, line.verdict.confidence
-        ripe = confidence >= SURE or last or line.lost or track.seen_s - track.born_s >= GUESS_AFTER_S
-        return line.confirmed and ripe and confidence >= self._min_confidence
+    def _revise(self, sighting: Sighting) -> None:
+        line, old, new = sighting.line, sighting.reading, sighting.line.reading
+        if new is old or new.confidence < self._min_confidence or not new.text:
+            return
+        same = identity.are_equal(old, new)
+        if not same and line.visible and not line.settled:
+            return
+        # A later guess rests on more frames, so it need only be about as confident.
+        better = new.confidence > old.confidence * (0.7 if old.confidence < TRUSTED_FROM and not same else 1)
+        if better or (new.confidence >= TRUSTED_FROM and new.support > old.support + 0.5 and not same):
+            sighting.reading = replace(new, text=old.text) if same else new
+            sighting.read_from, sighting.frames = line, len(line.track.window)
+            self._on_reading(sighting.id, line)
+            if not same:
+                self._events.append(sighting.event("text.update"))
 
-    def _start(self, line: Line, box: Box, now_s: float) -> list[TextEvent]:
-        events = [self._end(self._open[0])] if len(self._open) >= MAX_SIGHTINGS else []
-        beside = (s.block for s in self._open if s.line and _are_stacked(s.line.track.box_at(now_s), box))
-        sighting = _Sighting(_new_id(), next(beside, _new_id()), line.verdict, line, box, now_s)
-        sighting.frames = len(line.track.window)
-        sighting.keep_up(line)
+    def _publish(self, line: Line, now_s: float) -> None:
+        """Starts a sighting, unless the line carries one on. Those that it replaces end first."""
+        box, seen_s, reading, replaced = line.track.box, line.track.seen_s, line.reading, []
+        for sighting in hidden_from(line, self._open):
+            here = bool(sighting.place_on(box, seen_s))
+            brief = sighting.line.last_seen_s - sighting.published_s < COMPLETED_WITHIN_S
+            completes = here and brief and identity.is_part(sighting.reading, reading)
+            alike = identity.may_be_one_text(sighting.reading, reading, here) and sighting.could_reach(box, seen_s)
+            if completes or alike:
+                return self._carry_on(sighting, line)
+            replaced += [sighting] * here
+        if not line.visible and self._was_published_since(line, now_s):
+            return line.end()
+        if any(reading.confidence < sighting.reading.confidence / 2 for sighting in replaced):
+            return None
+        first_seen_s = max([line.first_seen_s, *(min(one.line.last_seen_s, line.track.born_s) for one in replaced)])
+        ended = dict.fromkeys([*replaced, *(mate for one in replaced for mate in self._left_with(one))])
+        for sighting in ended:
+            self._end(sighting)
+        for one in sorted([line, *(one.line for one in ended if one.line.visible)], key=lambda one: one.track.box.y):
+            self._start(one, first_seen_s, now_s)
+        return None
+
+    def _was_published_since(self, lost: Line, now_s: float) -> bool:
+        """Whether a later line of the same text has been published while this one waited."""
+        places = [lost.track.box, lost.track.box_at(now_s)]
+        later = (one for one in self._open if one.line.visible or one.line.track.seen_s > lost.track.seen_s)
+        alike = (one for one in later if identity.may_be_one_text(one.reading, lost.reading, same_place=False))
+        return any(could_reach(lost, places, one.box, now_s) for one in alike)
+
+    def _left_with(self, sighting: Sighting) -> list[Sighting]:
+        """The rest of its block, if all of that went out of sight with it. Another thing has then taken their place."""
+        mates, left_s = self._mates(sighting), sighting.left_s
+        together = all(abs(mate.left_s - left_s) < COAST_S and mate.back_s - left_s > SETTLE_S for mate in mates)
+        return mates if together else []
+
+    def _carry_on(self, sighting: Sighting, line: Line) -> None:
+        sighting.line.end()
+        sighting.line = line
+        sighting.note_seen(line.first_seen_s)
+        self._revise(sighting)
+
+    def _start(self, line: Line, first_seen_s: float, now_s: float) -> None:
+        if len(self._open) >= MAX_SIGHTINGS:
+            self._end(self._open[0])
+        together = (one for one in self._open if one.line.visible or one.line.track.seen_s == line.track.seen_s)
+        blocks = [one.block for one in together if are_in_one_block(one.line, line, line.track.seen_s)] or [new_id()]
+        for other in self._open:
+            if other.block != blocks[0] and other.block in blocks:  # The new line joins two blocks.
+                other.block = blocks[0]
+                self._on_reading(other.id, other.read_from)
+                self._events.append(other.event("text.update"))
+        sighting = Sighting(line, blocks[0], first_seen_s, now_s)
         self._open.append(sighting)
         self._on_reading(sighting.id, line)
-        return [*events, sighting.event("text.new")]
+        self._events.append(sighting.event("text.new"))
+
+    def _end(self, sighting: Sighting) -> None:
+        self._open.remove(sighting)
+        self._just_ended += [sighting] * any(event.id == sighting.id for event in self._events)
+        self._events.append(sighting.event("text.end"))
+        sighting.anchors = {}
+        if not sighting.line.visible:
+            sighting.line.end()

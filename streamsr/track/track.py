@@ -1,67 +1,67 @@
-"""One line of text, followed through the frames."""
+"""One line of text, tracked through the frames."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from streamsr.core.frame import Frame
 from streamsr.core.geometry import Box, Matrix, Pixels, apply, inverse, magnification, resizing, similarity
-from streamsr.core.kernel import kernel
 from streamsr.track.cut import cut
 from streamsr.track.grid import CAP_CELLS, END_CELLS, STRAIGHT, Grid, moved_bend
+from streamsr.track.motion import Motion
 from streamsr.track.register import Fit, register
+from streamsr.track.residuals import ResidualMonitor
 from streamsr.track.window import Window
 
-MAX_RESIDUAL = 1.2
-MAX_WORST_RISE, WORST_ALLOWED = 4.0, 0.1
-"""An observation is rejected when a stretch of it fits this many times worse than usual, unless it still fits well."""
-MAX_LASTING_RISE, LASTING_ALLOWED = 2.1, 0.3
-UNEASY = 0.7
-"""The share of that limit at which a sleeping line is checked in every frame."""
 STILL_PX_PER_S, SAME_GREYS = 0.5, 6
-SEARCH_PX, FIRST_SEARCH_PX = 12, 28
-SEARCH_SHRINK = 2
-SETTLING_HITS = 25
-VELOCITY_HOLDS_S = 0.25
+SEARCH_PX, FIRST_SEARCH_PX, FIRST_SEARCH_CAPS = 12, 28, 5.5
+"""How far a line is sought from its predicted place. While its velocity is unknown, it is sought further."""
+SEARCH_SHRINK, SEARCH_STEPS = 2, (8, 40)
+"""The search runs on the grid shrunk by this factor, over at least and at most so many steps each way."""
 NEARNESS = 5
 """An observation weighs this power of its size. One from further away is blurrier on the grid, and dulls the rest."""
 CLARITY, USUAL_CONTRAST = 4, 0.92
-"""And this power of its contrast, where that is below this share of the usual: it is blurred, dim or veiled."""
+"""It also weighs this power of its contrast, where that is below this share of the usual."""
 
 
-@kernel("f8(f8[:, ::1], f8[:, ::1])")
-def _blend(lasting: Matrix, latest: Matrix) -> float:
-    """Move the lasting residuals towards the latest, and return the largest."""
-    lasting += 0.4 * (latest - lasting)
-    return float(np.abs(lasting).max())
+def clearest_plane(frame: Frame, box: Box) -> int:
+    """Luma, unless the line stands out twice as well in a plane of chroma, which is coarser."""
+    size = round(CAP_CELLS / 2 * box.length / box.height) + 1, CAP_CELLS // 2
+    planes = cv2.cvtColor(frame.warped(box.crop_to_picture(size[1], size), size), cv2.COLOR_BGR2YCrCb)
+    luma, red, blue = planes.std(axis=(0, 1)).tolist()
+    return int(np.argmax([2 * luma, blue, red]))
+
+
+class _Match(NamedTuple):
+    pixels: Pixels
+    fit: Fit
+    pose: Matrix
 
 
 class Track:
-    def __init__(self, box: Box, frame: Frame, height_cells: int = CAP_CELLS) -> None:
-        """Start at a box whose centre is in the frame."""
+    """A track holds a line's motion, its place in the last frame that showed it, and its window of observations."""
+
+    def __init__(self, box: Box, frame: Frame, height_cells: int = CAP_CELLS, plane: int = 0) -> None:
+        """Starts at a box whose centre is in the frame. It is tracked and fused in this plane of each frame."""
+        self.plane = plane
         grid, self.pose = Grid.around(box, height_cells)
-        """From the grid to the last frame that the line was seen in."""
-        self.window = Window(grid)
+        """The transform from the grid to the last frame that showed the line."""
+        self.window, self.motion = Window(grid), Motion()
         self.line = grid.box
-        self.travel = self._velocity = (0.0, 0.0)
-        self.drift = (0.0, 0.0)
-        """The velocity over the track's whole life, in which a camera's sway cancels out."""
         self.born_s = self.seen_s = frame.pts_s
         self.seen_index = frame.index
+        self.frame: Frame | None = frame
+        """The last frame that showed the line. Only a track that is fusing keeps it."""
         self.hits = self.misses = 0
-        """Observations that fitted, and the run of those since the last that did not."""
-        self.missed_s = frame.pts_s
-        """When the last run of misses began. A line that dozes may have been there until then."""
-        self.fusing = True
-        self.uneasy = False
-        """Whether the last frame hints at a change that only the next few can confirm."""
+        """How many later frames showed the line, and how many in a row have not."""
+        self._first_pose, self._first_size = self.pose, magnification(self.pose)
+        self._residuals = ResidualMonitor()
         self._last_pixels: Pixels | None = None
         self._bend, self._gain, self._offset = STRAIGHT, 1.0, 0.0
         self._usual_gain = 1.0
-        self._usual_residual = self._usual_worst = 0.0
-        self._lasting: Matrix | None = None
-        self._usual_lasting = 0.0
-        self._first_size = magnification(self.pose)
-        if first := cut(frame, self.pose, grid.box):
+        if first := cut(frame.plane(self.plane), self.pose, grid.box):
             pixels, place = first
             self.window.add(pixels, Fit(inverse(self.pose) @ place, STRAIGHT, 1.0, 0.0, 0.05, 0.0, np.zeros(0)), 1.0)
 
@@ -76,23 +76,30 @@ class Track:
         """`box` is where in the picture the line was last seen."""
 
     def box_at(self, pts_s: float) -> Box:
-        """Where the line should be by now."""
-        box, (dx, dy) = self.box, self._shift(pts_s - self.seen_s)
-        return Box(box.x + dx, box.y + dy, box.length, box.height, box.angle)
+        """The line's predicted place."""
+        return self.box.shifted(*self.motion.shift(pts_s - self.seen_s))
 
     @property
     def growth(self) -> float:
-        """Its size now, over its size at first."""
+        """The line's size now, over its size at first."""
         return magnification(self.pose) / self._first_size
 
     @property
+    def evidence(self) -> float:
+        """How much has been seen of the line, in observations like its first."""
+        return float(self.window.added * max(self.growth, 1) ** NEARNESS)
+
+    @property
     def best_height_px(self) -> float:
-        """The line's height in the pixels that weigh most in its window."""
+        """The line's height in the observations that weigh most. They are averaged down to about 12 pixels."""
         return self.line.height / self.window.pixel_cells
 
-    def has_room(self, caps: float) -> bool:
-        """Whether any observation shows the whole line, and so many capitals' height beyond each end."""
-        line = self.line
+    @property
+    def suspects_change(self) -> bool:
+        return self._residuals.suspects_change
+
+    def has_room(self, line: Box, caps: float) -> bool:
+        """Whether any observation shows the whole of a box on the grid, and so many heights beyond each end."""
         corners = Box(line.x, line.y, line.length + 2 * caps * line.height, 0.8 * line.height, line.angle).corners()
         for seen in reversed(self.window.observations):
             rows, columns = seen.pixels.shape
@@ -101,121 +108,110 @@ class Track:
                 return True
         return False
 
-    def follow(self, frame: Frame) -> bool:
-        """Find the line in the next frame, and add it to the window unless `fusing` is off."""
-        if not (self.fusing or self.uneasy or self.misses) and self._is_as_it_was(frame):
-            self._move(self.pose, frame, frame.pts_s - self.seen_s)
-            self.hits += 1
-            return True
-        elapsed_s = 0 if frame.jolted else frame.pts_s - self.seen_s
-        guess = similarity(*self._shift(elapsed_s)) @ self.pose
-        found = self._align(frame, guess)
-        if not (found and self._fits(found[1]) and found[1].residual < 3 * self._usual_residual + 0.05):
-            other = self._align(frame, self._search(frame, guess))
-            if other and (not found or other[1].residual < 0.8 * found[1].residual):
-                found = other
-        if not (found and self._fits(found[1])) or self._has_changed(found[1]):
-            self.miss(frame)
-            return False
+    def update(self, frame: Frame, fusing: bool = True, near: Box | None = None) -> bool:
+        """Finds the line in the next frame, at its predicted place or else `near` a detection that matches it.
 
+        If it is `fusing`, the observation joins the window. Otherwise the line is only checked for change.
+        """
+        elapsed_s = 0 if frame.jolted else frame.pts_s - self.seen_s
+        if not (fusing or self.suspects_change or self.misses) and self._is_as_it_was(frame):
+            self._move(self.pose, frame, elapsed_s, fusing)
+            return True
+        guess = similarity(*self.motion.shift(elapsed_s)) @ self.pose
+        if near:
+            zoom = similarity(near.x, near.y, near.length / self.box.length)
+            guess = zoom @ similarity(-self.box.x, -self.box.y) @ self.pose
+        found = self._find(frame, guess, fusing)
+        if not found or not self._residuals.accept(found.fit, fusing):
+            self.misses += not near
+            return False
         pixels, fit, pose = found
-        self._move(pose, frame, elapsed_s)
+        self._move(pose, frame, elapsed_s, fusing)
         self._last_pixels, self._bend, self._gain, self._offset = pixels, fit.bend, fit.gain, fit.offset
-        self.hits, self.misses = self.hits + 1, 0
-        memory = self._memory
-        self._usual_residual += memory * (fit.residual - self._usual_residual)
         self._usual_gain += 0.15 * (fit.gain - self._usual_gain)
-        self._usual_worst += memory * (fit.worst_residual - self._usual_worst)
-        if self.fusing:
+        if fusing:
             nearness = min(magnification(pose), 1.0) / min(self._first_size, 1.0)
-            soundness = min(1.0, (self._usual_residual + 0.02) / (fit.residual + 0.02))
+            soundness = min(1.0, (self._residuals.usual + 0.02) / (fit.residual + 0.02))
             clarity = min(1.0, fit.gain / self._usual_gain / USUAL_CONTRAST)
             self.window.add(pixels, fit, nearness**NEARNESS * soundness * clarity**CLARITY)
         return True
 
-    def miss(self, frame: Frame) -> None:
-        self.missed_s, self.misses = self.missed_s if self.misses else frame.pts_s, self.misses + 1
+    def miss(self) -> None:
+        """Counts a frame in which the line may not be sought."""
+        self.misses += 1
+
+    def first_shown_s(self, recent: Iterable[Frame]) -> float:
+        """When the line appeared, as far as the recent frames tell. It may have been there before it was detected."""
+        earlier = [frame for frame in recent if frame.pts_s < self.born_s]
+        return self._shown_until_s(reversed(earlier), self._first_pose, self.born_s)
+
+    def last_shown_s(self, recent: Iterable[Frame]) -> float:
+        """When the line was last there, as far as the recent frames tell. An idle track is not shown them all."""
+        return self._shown_until_s((frame for frame in recent if frame.pts_s > self.seen_s), self.pose, self.seen_s)
 
     def reframe(self, line: Box) -> Matrix:
-        """Lay a new grid around a better estimate of the line. Returns the transform from the old grid to it."""
+        """Lays a new grid around a better estimate of the line. Returns the transform from the old grid to it."""
         grid, to_old = Grid.around(line)
         to_new = inverse(to_old)
         self.window.move(grid, to_new)
-        self.pose, self.line = self.pose @ to_old, grid.box
-        self._bend = moved_bend(self._bend, to_new)
+        self.pose, self._first_pose = self.pose @ to_old, self._first_pose @ to_old
+        self.line, self._bend = grid.box, moved_bend(self._bend, to_new)
         self._first_size *= magnification(to_old)
-        self._lasting = None
+        self._residuals.forget_places()
         return to_new
+
+    def _shown_until_s(self, frames: Iterable[Frame], pose: Matrix, shown_s: float) -> float:
+        for frame in frames:
+            found = self._find(frame, similarity(*self.motion.shift(frame.pts_s - shown_s)) @ pose, fine=False)
+            if not found or not self._residuals.is_good(found.fit):
+                break
+            pose, shown_s = found.pose, frame.pts_s
+        return shown_s
 
     def _is_as_it_was(self, frame: Frame) -> bool:
         """Before a fixed camera, a codec all but repeats the pixels, and they need not be aligned again."""
-        if self._last_pixels is None or max(map(abs, self._velocity)) > STILL_PX_PER_S:
+        if self._last_pixels is None or max(map(abs, self.motion.velocity)) > STILL_PX_PER_S:
             return False
-        now = cut(frame, self.pose, self.window.grid.box)
+        now = cut(frame.plane(self.plane), self.pose, self.window.grid.box)
         if not now or now[0].shape != self._last_pixels.shape:
             return False
         return cv2.norm(now[0], self._last_pixels, cv2.NORM_INF) <= SAME_GREYS
 
-    def _move(self, pose: Matrix, frame: Frame, elapsed_s: float) -> None:
-        before, (x, y), (speed_x, speed_y) = self.box, self.travel, self._velocity
-        self.pose, self.box = pose, self.line.mapped(pose)
-        self.seen_s, self.seen_index = frame.pts_s, frame.index
-        dx, dy, age_s = self.box.x - before.x, self.box.y - before.y, max(self.seen_s - self.born_s, 0.2)
-        self.travel, self.drift = (x + dx, y + dy), ((x + dx) / age_s, (y + dy) / age_s)
-        if elapsed_s > 0:
-            share = 0.6 if self.hits else 1
-            self._velocity = speed_x + share * (dx / elapsed_s - speed_x), speed_y + share * (dy / elapsed_s - speed_y)
+    def _move(self, pose: Matrix, frame: Frame, elapsed_s: float, fusing: bool) -> None:
+        before, self.pose, self.box = self.box, pose, self.line.mapped(pose)
+        self.seen_s, self.seen_index, self.frame = frame.pts_s, frame.index, frame if fusing else None
+        self.hits, self.misses = self.hits + 1, 0
+        self.motion.update((self.box.x - before.x, self.box.y - before.y), elapsed_s, self.seen_s - self.born_s)
 
-    @property
-    def _memory(self) -> float:
-        """How fast the usual residuals follow the latest. With the window at rest they stop, so a slow change shows."""
-        return max(0.1, 1 / max(1, self.hits)) if self.fusing or self.hits < SETTLING_HITS else 0.0
+    def _find(self, frame: Frame, guess: Matrix, fine: bool) -> _Match | None:
+        found = self._align(frame, guess, fine)
+        if found and self._residuals.is_good(found.fit):
+            return found
+        other = self._align(frame, self._search(frame, guess), fine)
+        return other if other and (not found or other.fit.residual < 0.8 * found.fit.residual) else found
 
-    def _shift(self, elapsed_s: float) -> tuple[float, float]:
-        """The latest velocity holds for a moment. Past that, a sway may have turned round, and only the drift holds."""
-        soon_s = min(elapsed_s, VELOCITY_HOLDS_S)
-        (x, y), (drift_x, drift_y) = self._velocity, self.drift
-        return x * soon_s + drift_x * (elapsed_s - soon_s), y * soon_s + drift_y * (elapsed_s - soon_s)
-
-    def _fits(self, fit: Fit) -> bool:
-        if fit.residual > MAX_RESIDUAL or not 0.6 < fit.gain / self._gain < 1.6:
-            return False
-        return self.hits < 2 or fit.worst_residual < max(WORST_ALLOWED, MAX_WORST_RISE * self._usual_worst)
-
-    def _has_changed(self, fit: Fit) -> bool:
-        """Whether a residual stays in one place, as when one stroke of a digit goes. Noise and aliasing do not."""
-        if self._lasting is None:
-            self._lasting = np.zeros_like(fit.patches)
-        peak = _blend(self._lasting, fit.patches)
-        limit = max(LASTING_ALLOWED, MAX_LASTING_RISE * self._usual_lasting)
-        self.uneasy = peak > UNEASY * limit
-        if self.hits >= 6 and peak > limit:
-            return True
-        self._usual_lasting += self._memory * (peak - self._usual_lasting)
-        return False
-
-    def _align(self, frame: Frame, guess: Matrix) -> tuple[Pixels, Fit, Matrix] | None:
-        if not (found := cut(frame, guess, self.window.grid.box)):
+    def _align(self, frame: Frame, guess: Matrix, fine: bool) -> _Match | None:
+        if not (found := cut(frame.plane(self.plane), guess, self.window.grid.box)):
             return None
         pixels, place = found
         template = self.window.mean(stale=0.4)
-        fit = register(template, pixels, inverse(guess) @ place, self._bend, self._gain, self._offset, self.fusing)
-        if not fit:
+        if not (fit := register(template, pixels, inverse(guess) @ place, self._bend, self._gain, self._offset, fine)):
             return None
         pose = place @ inverse(fit.to_grid)
-        return (pixels, fit, pose) if 0.8 < magnification(pose) / magnification(guess) < 1.25 else None
+        return _Match(pixels, fit, pose) if 0.8 < magnification(pose) / magnification(guess) < 1.25 else None
 
     def _search(self, frame: Frame, guess: Matrix) -> Matrix:
-        """Correct a guess to within a pixel or so, by correlation. Of equal matches the nearest wins."""
+        """Corrects a guess to within a pixel or so, by correlation. Of equal matches the nearest wins."""
         top, left = CAP_CELLS * 2 // 3, END_CELLS * 2 // 3
         inner = self.window.mean(stale=0.4)[top:-top, left:-left]
         size = inner.shape[1] // SEARCH_SHRINK, inner.shape[0] // SEARCH_SHRINK
         template = cv2.resize(inner, size, interpolation=cv2.INTER_AREA)
         to_frame = guess @ similarity(left, top) @ resizing(inner.shape[1] / size[0], inner.shape[0] / size[1])
-        reach_px = SEARCH_PX if self.hits and not frame.jolted else FIRST_SEARCH_PX
-        reach = max(8, min(40, round(reach_px / magnification(to_frame))))
+        predictable = self.motion.known and not frame.jolted
+        reach_px = SEARCH_PX if predictable else max(FIRST_SEARCH_PX, FIRST_SEARCH_CAPS * self.box.height)
+        reach = max(SEARCH_STEPS[0], min(SEARCH_STEPS[1], round(reach_px / magnification(to_frame))))
         area = cv2.warpAffine(
-            frame.luma,
+            frame.plane(self.plane).luma,
             (to_frame @ similarity(-reach, -reach))[:2],
             (size[0] + 2 * reach, size[1] + 2 * reach),
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,

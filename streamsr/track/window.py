@@ -27,6 +27,8 @@ class Observation:
     weight: float
     phase: tuple[int, int]
     """Its subpixel offset, on the lattice."""
+    number: int = 0
+    """How many were added to the window before it."""
 
     def moved(self, to_new: Matrix) -> "Observation":
         """The same observation on another grid."""
@@ -107,7 +109,7 @@ class Window:
         if self.observations and np.array_equal(pixels, self.observations[-1].pixels):
             return
         x, y, _ = (inverse(fit.to_grid) @ (self.grid.box.x, self.grid.box.y, 1)).tolist()
-        seen = Observation(pixels, fit, weight, (round(x * PHASES) % PHASES, round(y * PHASES) % PHASES))
+        seen = Observation(pixels, fit, weight, (round(x * PHASES) % PHASES, round(y * PHASES) % PHASES), self.added)
         self.added += 1
         self.offsets_gained += seen.phase not in self._phases
         self._phases[seen.phase] += 1

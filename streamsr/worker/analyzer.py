@@ -9,8 +9,8 @@ from streamsr.core.stats import Shed
 from streamsr.core.zones import Zones
 from streamsr.events import TextEvent
 from streamsr.pipeline import Pipeline
-from streamsr.render.live_view import Viewfinder
-from streamsr.render.witness import Witness
+from streamsr.render.evidence import EvidenceCollector
+from streamsr.render.live_view import LiveView
 from streamsr.worker.job import Job, load_second_reader
 
 
@@ -28,15 +28,15 @@ class Analyzer:
 
     def __init__(self, job: Job, view_requested: threading.Event | None = None) -> None:
         camera = job.camera
-        self._witness = Witness(list(camera.zones)) if job.evidence else None
-        self._viewfinder = Viewfinder(view_requested) if view_requested else None
+        self._collector = EvidenceCollector(list(camera.zones)) if job.evidence else None
+        self._live_view = LiveView(view_requested) if view_requested else None
         self._pipeline = Pipeline(
             min_confidence=job.min_confidence,
             second_reader=load_second_reader(job.second_reader),
             camera_clock=camera.camera_clock,
             patterns=camera.patterns,
             methods=job.methods,
-            on_reading=self._witness.on_reading if self._witness else None,
+            on_reading=self._collector.on_reading if self._collector else None,
             zones=Zones(list(camera.zones.values()), camera.masks),
         )
         self.stats = self._pipeline.stats
@@ -48,7 +48,7 @@ class Analyzer:
         warnings = list(self._pipeline.area.faults) if frame.luma.shape != self._shape else []
         self._frame, self._shape = frame, frame.luma.shape
         evidence = self._evidence(frame, events)
-        view = self._viewfinder.view(self._pipeline, frame) if self._viewfinder else None
+        view = self._live_view.view(self._pipeline, frame) if self._live_view else None
         return Analysis(events, warnings, evidence, view)
 
     def finish(self) -> Analysis:
@@ -62,7 +62,7 @@ class Analyzer:
     def text_heights(self) -> list[float]:
         """Returns how far down the picture each line that has been read lies, from 0 to 1."""
         lines = self._pipeline.lines
-        return [line.track.box.y / self._shape[0] for line in lines if line.confirmed and not line.is_junk]
+        return [line.track.box.y / self._shape[0] for line in lines if line.settled and not line.is_junk]
 
     def _evidence(self, frame: Frame, events: list[TextEvent]) -> Evidence | None:
-        return self._witness.evidence(self._pipeline, frame, events) if self._witness else None
+        return self._collector.evidence(self._pipeline, frame, events) if self._collector else None

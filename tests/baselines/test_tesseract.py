@@ -6,6 +6,7 @@ import shutil
 from dataclasses import replace
 
 import numpy as np
+import pytesseract
 import pytest
 from PIL import features
 
@@ -30,6 +31,7 @@ ENGLISH = Methods(reader="tesseract")
 @pytest.fixture
 def program():
     require(shutil.which("tesseract"), "tesseract")
+    require("eng" in pytesseract.get_languages(), "tesseract-ocr-eng")
 
 
 def clip_in(language, texts):

@@ -236,4 +236,4 @@ def test_a_bad_reader_is_named_with_its_cause(tmp_path):
 
 def test_a_model_loads_from_a_name_that_is_not_utf_8(ppocr_model, tmp_path):
     (link := tmp_path / "mod\udce8le.onnx").symlink_to(ppocr_model)
-    assert load_ppocr(link).probabilities(np.zeros((48, 64), np.float32)).shape[0] == 8
+    assert load_ppocr(link).probabilities(np.zeros((48, 64, 3), np.float32)).shape[0] == 8

@@ -1,4 +1,4 @@
-"""CTC readings, and how they are combined."""
+"""CTC lattices, and how they are decoded together."""
 
 import itertools
 import math
@@ -14,22 +14,22 @@ from streamsr.errors import InputError
 from streamsr.inference.ppocr import PPOCR
 from streamsr.recognize.alphabet import ALPHABET
 from streamsr.recognize.formats import Formats
-from streamsr.recognize.reading import Reading, forward_pass
-from streamsr.recognize.verdict import Seen, judge
+from streamsr.recognize.lattice import Lattice, forward_pass
+from streamsr.recognize.reading import Conditions, decode
 
 
-def reading(*steps):
+def lattice(*steps):
     """A step is a character, or the probabilities of several. A blank follows each."""
     probabilities = np.zeros((2 * len(steps), len(ALPHABET) + 1), np.float32)
     probabilities[1::2, 0] = 1
     for row, step in zip(probabilities[::2], steps, strict=True):
         for character, probability in (step if isinstance(step, dict) else {step: 1}).items():
             row[ALPHABET.index(character) + 1] = probability
-    return Reading(probabilities)
+    return Lattice(probabilities)
 
 
-def verdict_on(ours, second, height_px, patterns=()):
-    return judge(ours, second, Seen(height_px, 0.95, 12), Formats(patterns))
+def decoded(ours, second, height_px, patterns=()):
+    return decode(ours, [second] if second else [], Conditions(height_px, 0.95, 12), Formats(patterns))
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)
@@ -49,12 +49,12 @@ def test_the_forward_pass_sums_every_alignment(seed, labels):
 
 @pytest.mark.parametrize("text", ["Hello, world!", "-12.5 °C", "AB-100-OI", "Straße 11", "=1+1", "-1-2"])
 def test_text_is_spelt_as_it_was_read(text):
-    assert reading(*text).text == text
-    assert reading(*text).log_probability(text) == pytest.approx(0, abs=1e-4)
+    assert lattice(*text).text == text
+    assert lattice(*text).log_probability(text) == pytest.approx(0, abs=1e-4)
 
 
 @pytest.mark.parametrize("a, b", [("AB-10 CD", "abIO cd"), ("Stop.", "STOP"), ("572-3948", "572 3948")])
-def test_what_tiny_text_cannot_show_is_not_part_of_the_gist(a, b):
+def test_what_tiny_text_cannot_show_is_not_part_of_the_normalized_text(a, b):
     assert normalized_text(a) == normalized_text(b)
 
 
@@ -80,20 +80,20 @@ def test_a_point_a_sign_or_a_character_is(a, b):
 
 
 def test_doubt_about_case_costs_nothing_and_doubt_about_a_digit_does():
-    assert reading("N", {"O": 0.5, "o": 0.3, "0": 0.2}).log_probability("NO") == pytest.approx(0, abs=1e-4)
-    assert reading("N", {"8": 0.6, "3": 0.4}).log_probability("N8") == pytest.approx(math.log(0.6), abs=1e-4)
+    assert lattice("N", {"O": 0.5, "o": 0.3, "0": 0.2}).log_probability("NO") == pytest.approx(0, abs=1e-4)
+    assert lattice("N", {"8": 0.6, "3": 0.4}).log_probability("N8") == pytest.approx(math.log(0.6), abs=1e-4)
 
 
 def test_each_reader_settles_what_the_other_doubts():
-    ours = reading({"8": 0.55, "B": 0.45}, *"AY 1", {"2": 0.99, "7": 0.01})
-    theirs = reading({"B": 0.99, "8": 0.01}, *"AY 1", {"7": 0.55, "2": 0.45})
-    assert verdict_on([ours, ours], theirs, 5).text == "BAY 12"
+    ours = lattice({"8": 0.55, "B": 0.45}, *"AY 1", {"2": 0.99, "7": 0.01})
+    theirs = lattice({"B": 0.99, "8": 0.01}, *"AY 1", {"7": 0.55, "2": 0.45})
+    assert decoded([ours, ours], theirs, 5).text == "BAY 12"
 
 
 def test_readers_that_agree_are_sure_and_readers_that_differ_are_not():
-    ours = reading(*"GATE 14")
-    assert verdict_on([ours, ours], reading(*"GATE 14"), 8).confidence > 0.95
-    assert verdict_on([ours, ours], reading(*"GATE 74"), 8).confidence < 0.9
+    ours = lattice(*"GATE 14")
+    assert decoded([ours, ours], lattice(*"GATE 14"), 8).confidence > 0.95
+    assert decoded([ours, ours], lattice(*"GATE 74"), 8).confidence < 0.9
 
 
 def test_a_second_reader_with_the_wrong_files_is_refused(tmp_path, ppocr_model):
@@ -105,27 +105,27 @@ def test_a_second_reader_with_the_wrong_files_is_refused(tmp_path, ppocr_model):
 
 
 def test_a_word_settles_a_doubtful_letter_and_never_overrules_a_clear_one():
-    def verdict(*steps):
-        return verdict_on([reading(*steps)] * 2, None, 4).text
+    def result(*steps):
+        return decoded([lattice(*steps)] * 2, None, 4).text
 
-    assert verdict(*"Harb", {"e": 0.7, "o": 0.3}, *"ur") == "Harbour"
-    assert verdict(*"Harb", {"e": 0.995, "o": 0.005}, *"ur") == "Harbeur"
-    assert verdict({"8": 0.7, "B": 0.3}, *"AY 12") == "8AY 12"
+    assert result(*"Harb", {"e": 0.7, "o": 0.3}, *"ur") == "Harbour"
+    assert result(*"Harb", {"e": 0.995, "o": 0.005}, *"ur") == "Harbeur"
+    assert result({"8": 0.7, "B": 0.3}, *"AY 12") == "8AY 12"
 
 
 def test_the_readers_settle_case_and_spaces_together():
-    ours = reading({"j": 0.6, "J": 0.4}, *"une 4")
-    theirs = reading(*"June", {" ": 0.6, "-": 0.4}, "4")
-    assert verdict_on([ours], theirs, 6).text == "June 4"
+    ours = lattice({"j": 0.6, "J": 0.4}, *"une 4")
+    theirs = lattice(*"June", {" ": 0.6, "-": 0.4}, "4")
+    assert decoded([ours], theirs, 6).text == "June 4"
 
 
 @pytest.mark.parametrize("before, after", [("14", "26"), ("Diesel 1", "79 a litre")])
 def test_doubt_about_a_point_is_doubt_about_the_line(before, after):
-    doubted = reading(*before, {".": 0.4, " ": 0.6}, *after)
+    doubted = lattice(*before, {".": 0.4, " ": 0.6}, *after)
     assert doubted.log_probability(f"{before}.{after}") == pytest.approx(math.log(0.4), abs=1e-3)
     assert doubted.log_probability(before + after) == pytest.approx(math.log(0.6), abs=1e-3)
     assert f"{before}.{after}" in doubted.alternatives()
-    assert verdict_on([doubted] * 2, None, 12).confidence < 0.9
+    assert decoded([doubted] * 2, None, 12).confidence < 0.9
 
 
 PLATES = [r"[A-Z]{2}\d{2} [A-Z]{3}", r"^[A-Z]{2}-\d{3}-[A-Z]{2}$"]
@@ -142,19 +142,19 @@ PLATES = [r"[A-Z]{2}\d{2} [A-Z]{3}", r"^[A-Z]{2}-\d{3}-[A-Z]{2}$"]
     ],
 )
 def test_a_format_settles_what_is_in_doubt(steps, text):
-    assert verdict_on([reading(*steps)] * 2, None, 5, PLATES).text == text
+    assert decoded([lattice(*steps)] * 2, None, 5, PLATES).text == text
 
 
 @pytest.mark.parametrize("steps", ["A812 CDE", "AB12 CD", "AB12 CDEF", "NO PARKING", "Scooter", "BROILED", "8" * 60])
 def test_a_format_never_makes_up_a_reading(steps):
-    ours = [reading(*steps)] * 2
-    verdict = verdict_on(ours, None, 5, PLATES)
-    assert verdict.text == steps
-    assert verdict.confidence == pytest.approx(verdict_on(ours, None, 5).confidence, abs=1e-3)
+    ours = [lattice(*steps)] * 2
+    result = decoded(ours, None, 5, PLATES)
+    assert result.text == steps
+    assert result.confidence == pytest.approx(decoded(ours, None, 5).confidence, abs=1e-3)
 
 
 def test_a_format_does_not_overrule_a_clear_character():
-    assert verdict_on([reading("A", {"8": 0.98, "B": 0.02}, *"12 CDE")] * 2, None, 5, PLATES).text == "A812 CDE"
+    assert decoded([lattice("A", {"8": 0.98, "B": 0.02}, *"12 CDE")] * 2, None, 5, PLATES).text == "A812 CDE"
 
 
 @pytest.mark.parametrize("text", ["14.26", "1/2", "12 -5", "I.5", "-I8", "£5", "12:30", "Air -4", "TEMP 4"])
@@ -172,18 +172,18 @@ def test_a_format_never_changes_a_value(text):
     ],
 )
 def test_patterns_as_people_write_them(pattern, text, spelt):
-    assert verdict_on([reading(*text)] * 2, None, 5, [pattern]).text == spelt
+    assert decoded([lattice(*text)] * 2, None, 5, [pattern]).text == spelt
 
 
 def test_doubt_about_a_sign_counts_and_doubt_about_a_codes_dash_does_not():
-    assert verdict_on([reading(*"Air ", {"-": 0.45, " ": 0.55}, *"48")] * 2, None, 8).confidence < 0.9
-    assert verdict_on([reading(*"KXR", {"-": 0.45, " ": 0.55}, *"4825")] * 2, None, 8).confidence > 0.9
+    assert decoded([lattice(*"Air ", {"-": 0.45, " ": 0.55}, *"48")] * 2, None, 8).confidence < 0.9
+    assert decoded([lattice(*"KXR", {"-": 0.45, " ": 0.55}, *"4825")] * 2, None, 8).confidence > 0.9
 
 
 def test_the_second_reader_may_overlook_a_tiny_point_but_can_refute_one():
-    assert verdict_on([reading(*"14.26")] * 2, reading(*"1426"), 14).text == "14.26"
-    assert verdict_on([reading(*"12.30")] * 2, reading(*"12:30"), 14).confidence < 0.9
-    assert verdict_on([reading(*"47.3")] * 2, reading(*"473"), 6).confidence < 0.9
+    assert decoded([lattice(*"14.26")] * 2, lattice(*"1426"), 14).text == "14.26"
+    assert decoded([lattice(*"12.30")] * 2, lattice(*"12:30"), 14).confidence < 0.9
+    assert decoded([lattice(*"47.3")] * 2, lattice(*"473"), 6).confidence < 0.9
 
 
 def test_a_pattern_that_backtracks_for_ever_fits_nothing():

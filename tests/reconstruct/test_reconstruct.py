@@ -57,12 +57,12 @@ def test_splat_is_the_adjoint_of_the_sampling_that_registration_uses(seed, scale
     assert weights.sum() == pytest.approx(((places >= 0) & (places < (52, 36))).all(axis=1).sum())
 
 
-@pytest.mark.parametrize("weights, steps, neighbours, bimodality", [*np.eye(4).tolist(), (1, 0.3, 0.4, 0.2)])
-def test_gradient_agrees_with_finite_differences(weights, steps, neighbours, bimodality):
+@pytest.mark.parametrize("data, steps, neighbours, bimodality", [*np.eye(4).tolist(), (1, 0.3, 0.4, 0.2)])
+def test_gradient_agrees_with_finite_differences(data, steps, neighbours, bimodality):
     rng, shape = np.random.default_rng(1), (13, 17)
     weights = rng.random((2, *shape), np.float32)
     priors = [smooth_steps(steps), smooth_neighbours(neighbours), bimodal(bimodality * weights[1], lambda _: (-0.6, 1))]
-    problem = Problem(noise(rng, shape), weights * weights[0], gaussian(1.25), priors)
+    problem = Problem(noise(rng, shape), data * weights[0], gaussian(1.25), priors)
     x, gradient, unused, step = noise(rng, shape), *np.empty((2, *shape), np.float32), 0.01
     objective(problem, x, gradient)
     numeric = np.empty(shape)

@@ -20,8 +20,9 @@ from streamsr.detect.change import NEW, Changes
 from streamsr.detect.net import Detection
 from streamsr.inference.ppocr import PPOCR
 from streamsr.pipeline import Pipeline
-from streamsr.sightings import builtin, lines
-from streamsr.sightings.duds import Duds
+from streamsr.recognize import builtin
+from streamsr.sightings import lines
+from streamsr.sightings.rejected import RejectedRegions
 from streamsr.simulate.clips import sign_pictures, sign_scene
 from streamsr.simulate.scene import Placed, Scene, landscape, sway
 from streamsr.simulate.sign import Style, draw_sign
@@ -102,7 +103,7 @@ def test_a_sign_that_appears_in_a_quiet_picture_is_read_at_once_and_whole(text):
     assert [normalized_text(event.text) for event in work(pipeline, later)[0]] == [normalized_text(text)]
 
 
-def test_a_change_to_a_sign_that_has_long_slept_is_read_within_a_second():
+def test_a_change_to_a_sign_that_has_long_been_idle_is_read_within_a_second():
     before, after = (filmed(sign_scene([text], 8), 25) for text in ("SPACES 274", "SPACES 271"))
     pipeline = Pipeline()
     work(pipeline, to_and_fro(before, 720))
@@ -111,7 +112,7 @@ def test_a_change_to_a_sign_that_has_long_slept_is_read_within_a_second():
 
 
 @pytest.mark.parametrize("hidden_at", range(375, 395, 5))
-def test_a_sign_that_has_long_slept_may_be_hidden_for_four_seconds(hidden_at):
+def test_a_sign_that_has_long_been_idle_may_be_hidden_for_four_seconds(hidden_at):
     shown, (bare,) = filmed(sign_scene(TEXTS[:1], 10), 25), filmed(sign_scene([]), 1)
     frames = (replace(f, luma=bare) if 0 <= f.index - hidden_at < 100 else f for f in to_and_fro(shown, 530))
     assert [event.type for event in read_frames(frames)] == ["text.new", "text.end"]
@@ -140,7 +141,7 @@ def page(count):
 
 
 def test_lines_that_wait_their_turn_are_read_when_the_source_ends():
-    scene, texts = page(lines.MAX_AWAKE + 60)
+    scene, texts = page(lines.MAX_FUSING + 60)
     assert (
         len(set(final_texts(read_frames(as_frames(filmed(scene, 1)), min_confidence=0))) & set(texts))
         >= len(texts) - 15
@@ -148,17 +149,17 @@ def test_lines_that_wait_their_turn_are_read_when_the_source_ends():
 
 
 def test_a_page_of_500_lines_is_read_within_the_budget_of_each_frame():
-    (scene, texts), pipeline, awake = page(500), Pipeline(), []
+    (scene, texts), pipeline, fusing = page(500), Pipeline(), []
 
     def frames():
         for frame in to_and_fro(filmed(scene, 3), 150):
             yield frame
-            awake.append(sum(line.track.fusing for line in pipeline.lines))
+            fusing.append(sum(line.is_fusing for line in pipeline.lines))
 
     events, searched, solves = work(pipeline, frames())
     assert len({normalized_text(event.text) for event in events} & set(map(normalized_text, texts))) >= 485
-    assert solves.max() <= builtin.MAX_LOOKS
-    assert max(awake) <= lines.MAX_AWAKE + builtin.MAX_LOOKS
+    assert solves.max() <= builtin.MAX_READS
+    assert max(fusing) <= lines.MAX_FUSING + builtin.MAX_READS
     assert searched[1:].max() <= 1.5 * scheduler.PIXELS_AT_ONCE
 
 
@@ -169,27 +170,32 @@ def test_a_picture_that_is_new_in_every_frame_keeps_to_the_budget():
     assert searched[50:].sum() <= 2 * 2e6
 
 
-def test_a_dud_waits_longer_after_each_failure_unless_its_picture_changes():
+def test_a_rejected_region_waits_longer_after_each_failure_unless_its_picture_changes():
     fence, sign = (as_frames(sign_pictures([text], frames=1))[0] for text in ("IIIIIIIIIIII", "WM 4820"))
-    found, duds, tried_s = Detection(replace(sign_scene(["I"]).lines(0)[0].box, length=40), 0.7, True), Duds(), []
+    found, rejected, tried_s = (
+        Detection(replace(sign_scene(["I"]).lines(0)[0].box, length=40), 0.7, True),
+        RejectedRegions(),
+        [],
+    )
     for second in range(100):
-        if attempt := duds.attempt(found, replace(fence, pts_s=second)):
-            duds.add(attempt, second)
+        if attempt := rejected.attempt(found, replace(fence, pts_s=second)):
+            rejected.add(attempt, second)
             tried_s.append(second)
     assert tried_s == [0, 1, 6, 31]
-    assert duds.attempt(found, replace(sign, pts_s=99))
-    assert duds.attempt(replace(found, score=0.9), replace(fence, pts_s=99))
+    assert rejected.attempt(found, replace(sign, pts_s=99))
+    assert rejected.attempt(replace(found, score=0.9), replace(fence, pts_s=99))
 
 
 def test_the_second_reader_is_asked_only_where_ours_is_unsure(ppocr_model):
     class Counted(PPOCR):
         asked = 0
 
-        def read(self, line, box):
+        def probabilities(self, image):
             self.asked += 1
-            return super().read(line, box)
+            return super().probabilities(image)
 
     clear, small = Counted(ppocr_model), Counted(ppocr_model)
+    clear.asked = small.asked = 0  # Loading tries the net once.
     assert final_texts(read_frames(as_frames(sign_pictures(TEXTS[:2], 9)), second_reader=clear)) == TEXTS[:2]
     read_frames(as_frames(sign_pictures(["KX64 PRT", "7EKP254", "R36 YNU"], 3.2)), second_reader=small)
     assert clear.asked == 0 < small.asked

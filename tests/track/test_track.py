@@ -54,7 +54,7 @@ def test_a_long_line_that_turns_in_perspective_stays_aligned_to_its_ends():
 
     first, *rest = as_frames(turned(*item) for item in enumerate(filmed(scene, 30, Camera(blur_px=1, noise=0))))
     track = Track(scene.lines(0)[0].box.mapped(shrink), first)
-    assert all(track.follow(frame) for frame in rest)
+    assert all(track.update(frame) for frame in rest)
     assert track.window.observations[-1].fit.residual < 0.05
 
 
@@ -79,8 +79,8 @@ def test_fields_are_registered_where_their_rows_lie():
 def test_a_frame_in_which_one_digit_has_changed_is_not_fused():
     before, after = (as_frames(filmed(sign_scene([text], 5), 24)) for text in ("40716", "40216"))
     track = Track(sign_scene(["40716"], 5).lines(0)[0].box, before[0])
-    assert all(track.follow(frame) for frame in before[1:20])
-    assert not any(track.follow(frame) for frame in after[20:])
+    assert all(track.update(frame) for frame in before[1:20])
+    assert not any(track.update(frame) for frame in after[20:])
 
 
 def test_repeated_pixels_count_once():

@@ -15,7 +15,7 @@ from streamsr.core.geometry import similarity
 from streamsr.events import TextEvent, envelop
 from streamsr.journal.journal import Journal
 from streamsr.pipeline import Pipeline
-from streamsr.render.live_view import Viewfinder
+from streamsr.render.live_view import LiveView
 from streamsr.simulate.camera import Camera, film
 from streamsr.simulate.clips import sign_pictures, sign_scene
 from streamsr.transport import keys
@@ -163,7 +163,7 @@ def test_with_keys_a_browser_gives_the_token_as_its_password(browser, tmp_path):
 
 def last_states(scene, camera, frames):
     asked = threading.Event()
-    pipeline, viewfinder = Pipeline(), Viewfinder(asked)
+    pipeline, viewfinder = Pipeline(), LiveView(asked)
     for frame in as_frames(film(scene, camera, frames, np.random.default_rng(0))):
         pipeline.process(frame)
         if frame.index == 0:

@@ -21,7 +21,7 @@ from streamsr.inference import download
 from streamsr.inference.ppocr import PPOCR, load_ppocr
 from streamsr.pipeline import Pipeline
 from streamsr.recognize.crop import level
-from streamsr.recognize.verdict import NO_TEXT, Verdict
+from streamsr.recognize.reading import NO_TEXT, Reading
 from streamsr.reconstruct.result import Reconstruction
 from streamsr.sightings.line import Line
 from tools.accuracy.scenes import SCENES
@@ -37,7 +37,7 @@ class Attempt:
 
     true: TrueLine
     crop: Pixels | None = None
-    verdict: Verdict = NO_TEXT
+    reading: Reading = NO_TEXT
     sharp: Pixels | None = None
     stage: str = "not found"
     published: list[str] = field(default_factory=list)
@@ -56,22 +56,22 @@ class Attempt:
                 self._consider(line)
 
     def _consider(self, line: Line) -> None:
-        image: Reconstruction | None = line.examiner.image
+        image: Reconstruction | None = line.reader.image
         if image is None:
             self.stage = "lost by the tracker" if self.sharp is None else self.stage
             return
-        right = normalized_text(line.verdict.text) == normalized_text(self.true.text)
-        merit = right, bool(line.verdict.text), line.verdict.confidence if right else len(line.track.window)
-        if (line.verdict is not self.verdict and merit >= self._merit) or self.sharp is None:
+        right = normalized_text(line.reading.text) == normalized_text(self.true.text)
+        merit = right, bool(line.reading.text), line.reading.confidence if right else len(line.track.window)
+        if (line.reading is not self.reading and merit >= self._merit) or self.sharp is None:
             self._merit = merit
-            self.verdict, self.sharp, self.stage = line.verdict, _shown(image.sharp, line.track.line), self._stage(line)
+            self.reading, self.sharp, self.stage = line.reading, _shown(image.sharp, line.track.line), self._stage(line)
 
     def _stage(self, line: Line) -> str:
         track = line.track
         true = self.true.box(track.seen_index)
         if self._merit[0]:
             return "held back"
-        if abs(track.box.length - true.length) > 1.2 * true.height or not line.verdict.text:
+        if abs(track.box.length - true.length) > 1.2 * true.height or not line.reading.text:
             return "not found whole"
         if track.hits < FEW_FRAMES:
             return "lost by the tracker"
@@ -105,8 +105,8 @@ def draw(misses: list[Attempt]) -> Image.Image:
         for column, picture in enumerate((miss.crop, miss.sharp)):
             if picture is not None:
                 sheet.paste(Image.fromarray(picture), (column * COLUMN, top))
-        said = " | ".join(miss.published) or miss.verdict.text
-        pen.text((2 * COLUMN, top + 2), f"{miss.stage}, {miss.verdict.confidence:.2f}: {said}", 0, font)
+        said = " | ".join(miss.published) or miss.reading.text
+        pen.text((2 * COLUMN, top + 2), f"{miss.stage}, {miss.reading.confidence:.2f}: {said}", 0, font)
         pen.text((2 * COLUMN, top + 20), f"truth: {miss.true.text}", 90, font)
     return sheet
 

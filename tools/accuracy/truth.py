@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 
-from streamsr.config.camera import CameraConfig
 from streamsr.core.frame import Frame
 from streamsr.core.geometry import Box, Pixels
 from streamsr.events import TextEvent
@@ -62,13 +61,13 @@ def simulated(scene: Scene, pictures: list[Pixels]) -> Clip:
     return Clip([Frame(picture, index, index / 25) for index, picture in enumerate(pictures)], lines)
 
 
-def _box(corners: np.ndarray) -> Box:
+def box_of(corners: np.ndarray) -> Box:
     (x, y), (dx, dy) = corners.mean(axis=0) - 0.5, corners[1] - corners[0]
     return Box(x, y, math.hypot(dx, dy), math.dist(corners[0], corners[3]), math.atan2(dy, dx))
 
 
 def _along_path(path: np.ndarray, frame: int) -> Box:
-    return _box(np.array([np.interp(frame, path[:, 0], column) for column in path[:, 1:].T]).reshape(4, 2))
+    return box_of(np.array([np.interp(frame, path[:, 0], column) for column in path[:, 1:].T]).reshape(4, 2))
 
 
 def labelled(labels: Path) -> Clip:
@@ -79,7 +78,7 @@ def labelled(labels: Path) -> Clip:
     table = json.loads(labels.read_text(encoding="utf-8-sig"))
 
     def frames() -> Iterator[Frame]:
-        with Video(locate(CameraConfig(url=str(labels.parent / table["clip"])))) as video:
+        with Video(locate(str(labels.parent / table["clip"]))) as video:
             yield from video
 
     def true(line: dict) -> TrueLine:
@@ -95,7 +94,7 @@ def assign(events: list[TextEvent], lines: list[TrueLine]) -> dict[TrueLine | No
     assigned, owners = defaultdict(list), {}
     for event in events:
         if event.type == "text.new":
-            box = _box(np.array(event.polygon))
+            box = box_of(np.array(event.polygon))
             owners[event.id] = next((line for line in lines if line.holds(box, event.frame)), None)
         if event.type != "text.end":
             assigned[owners[event.id]].append(event.text)

@@ -48,7 +48,7 @@ def errors_px(text: str, height_px: float, roll: float, tilt: float, seed: int) 
         frame = Frame(picture, index, index / 25)
         if not track:
             track = Track(line.mapped(view), frame)
-        elif not track.follow(frame):
+        elif not track.update(frame):
             continue
         seen = track.window.observations[-1]
         corner = apply(track.pose @ seen.fit.to_grid, np.zeros(2)).round()

@@ -11,6 +11,7 @@ from streamsr.baselines.page import printed
 from streamsr.baselines.tesseract import Tesseract
 from streamsr.config.methods import Methods
 from streamsr.pipeline import Pipeline
+from streamsr.recognize.crop import Framing
 from streamsr.recognize.net import ReaderNet
 from streamsr.reconstruct.estimator import Estimator
 from streamsr.reconstruct.tuning import Tuning, estimate_tuning
@@ -43,13 +44,13 @@ def _accuracies(labels: Path) -> np.ndarray:
     for tune in (estimate_tuning, *(lambda _, fixed=fixed: fixed for fixed in FIXED)):
         pages, ours = [], []
         for line in lines:
-            window, box, dark = line.track.window, line.track.line, line.examiner.dark
+            window, box, dark = line.track.window, line.track.line, line.reader.framing.dark
             pages.append(
                 printed(
                     ChosenEstimator(Methods(estimator="map-b")).reconstruct(window, None, tune).sharp, box, dark, 24
                 )
             )
-            ours.append(net.read(Estimator().reconstruct(window, tune=tune), box, dark).text)
+            ours.append(net.read(Estimator().reconstruct(window, tune=tune), Framing(box, dark)).text)
         ways = [transcript.text for transcript in tesseract.read(pages)], ours
         shares.append([np.mean(list(map(scorer(labels).accuracy, texts, truths))) for texts in ways])
     return np.transpose(shares)

@@ -60,7 +60,7 @@ def one_solve(clips: Clips) -> str:
     true = scene.lines(0)[0].box
     track, start = Track(Box(true.x, true.y, 40, 4, true.angle), first), None
     for frame in rest:
-        track.follow(frame)
+        track.update(frame)
         if frame.index == 24:
             start = Estimator().reconstruct(track.window).sharp
     window = track.window

@@ -95,7 +95,7 @@ def _example(rng: random.Random, frames: Sequence[Frame], line: Line, last: Line
     track = Track(jittered(rng, line.box), frames[0])
     on_grid = replace(line, box=line.box.mapped(inverse(track.pose)))
     for frame in frames[1:]:
-        if not track.follow(frame) and track.misses > 2:
+        if not track.update(frame) and track.misses > 2:
             return None
     if not track.window or (line.text and (track.window.noise > 0.5 or track.box.cover(last.box) < 0.7)):
         return None
