@@ -31,6 +31,47 @@ class TextEvent:
 
 
 @dataclass(frozen=True, slots=True)
+class Passage:
+    """A thing that carries text has moved through the picture.
+
+    A worker also sends a `passage.update` when the plate or the zones change. Only the rules see those.
+    """
+
+    type: Literal["passage", "passage.update"]
+    id: str
+    plate: str | None
+    text: str
+    """The plate, or else all its lines."""
+    confidence: float
+    lines: list[dict[str, str]]
+    """Each of its sightings has its `id` and `text`."""
+    zones: list[str]
+    """In the order entered."""
+    first_seen: float
+    last_seen: float
+    frame: int
+    pts: float
+    """With `frame`, this says when the event was made."""
+    country: str | None = None
+    """The country whose format the plate fits."""
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    """A named value has been read for the first time, or has changed."""
+
+    name: str
+    value: float | None
+    """None if the display is blank or unreadable."""
+    text: str
+    unit: str | None
+    confidence: float
+    frame: int
+    pts: float
+    type: Literal["value"] = "value"
+
+
+@dataclass(frozen=True, slots=True)
 class CameraOnline:
     """A camera has given its first picture since the start, or since an outage."""
 
@@ -64,13 +105,13 @@ class Alert:
 
     rule: str
     about: dict[str, Any]
-    """A sighting's fields and how it matched, or a camera's state."""
+    """The fields of a sighting, passage or value and how it matched, or a camera's state."""
     key: str = field(default_factory=lambda: secrets.token_hex(16))
     """Lets a receiver drop a repeat."""
     type: Literal["alert"] = "alert"
 
 
-Event = TextEvent | CameraOnline | CameraOffline | Heartbeat | Alert
+Event = TextEvent | Passage | Value | CameraOnline | CameraOffline | Heartbeat | Alert
 
 Message = dict[str, Any]
 """An event inside its envelope, as a subscriber sees it."""

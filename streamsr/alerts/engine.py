@@ -90,7 +90,7 @@ class Engine:
                 out += self._place(camera, changed, placements, now) if changed else ()
                 changed = []
                 out += self._interrupt(camera, event, now)
-            out.append(event)
+            out += [event] * (event.type != "passage.update")
         moved = [camera.lines[sighting] for sighting in placements if sighting in camera.lines]
         return out + self._place(camera, [*changed, *moved], placements, now)
 
@@ -165,7 +165,7 @@ class Engine:
         return alerts
 
     def _text_rules(self, camera: _Camera, now: Now) -> list[Rule]:
-        return [rule for rule in self.rules if not rule.config.watches_cameras and rule.applies(camera.name, now.local)]
+        return [rule for rule in self.rules if rule.config.watches_text and rule.applies(camera.name, now.local)]
 
     def _try_all(self, camera: _Camera, lines: list[Line], rules: list[Rule], now: Now) -> list[Alert]:
         return [alert for line in lines for rule in rules for alert in self._try(rule, camera, line, now)]

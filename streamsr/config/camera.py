@@ -4,12 +4,12 @@ import os
 import re
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from streamsr.config import defaults
-from streamsr.config.fields import ConfigPath, Pattern, Table, beside_config, expand
+from streamsr.config.fields import ONE_OR_MORE, ConfigPath, Name, Pattern, Table, beside_config, expand
 
 MAX_URL = 4000
 
@@ -41,6 +41,31 @@ Corner = Annotated[list[Annotated[float, Field(ge=0, le=100_000)]], Field(min_le
 Polygon = Annotated[list[Corner], Field(min_length=3, max_length=200), AfterValidator(_check_polygon)]
 
 
+def _check_box(box: list[float]) -> list[float]:
+    if min(box[2:]) <= 0:
+        raise ValueError("a box needs a width and a height")
+    return box
+
+
+class ValueConfig(Table):
+    """This says where a named number is shown, and what is known of it."""
+
+    box: Annotated[
+        list[Annotated[float, Field(ge=0, le=100_000)]], Field(min_length=4, max_length=4), AfterValidator(_check_box)
+    ]
+    unit: str | None = Field(default=None, min_length=1, max_length=40)
+    decimals: int | None = Field(default=None, ge=0, le=9)
+    min: float | None = None
+    max: float | None = None
+    counter: bool = False
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if self.min is not None and self.max is not None and self.min >= self.max:
+            raise ValueError("min must be below max")
+        return self
+
+
 class CameraConfig(Table):
     """These are the settings of one camera."""
 
@@ -51,7 +76,15 @@ class CameraConfig(Table):
     patterns: list[Pattern] = Field(default=[], max_length=100)
     zones: dict[str, Polygon] = Field(default={}, max_length=50)
     masks: list[Polygon] = Field(default=[], max_length=50)
+    plates: Annotated[list[str], ONE_OR_MORE] = Field(default=[], max_length=100)
+    values: dict[Name, ValueConfig] = Field(default={}, max_length=50)
+    text: bool | None = None
     hwaccel: Annotated[str, AfterValidator(_check_hwaccel)] | None = None
+
+    @property
+    def reads_text(self) -> bool:
+        """A camera that has only values is not searched for other text, unless it is asked to be."""
+        return bool(not self.values or self.zones or self.plates or self.patterns) if self.text is None else self.text
 
     @field_validator("url")
     @classmethod

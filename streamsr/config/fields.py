@@ -8,7 +8,9 @@ from typing import Annotated
 from urllib.parse import quote
 
 import regex
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+
+MAX_NAME = 255
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _CREDENTIALS = re.compile(r"\w+://[^/]*@")
@@ -40,12 +42,22 @@ def _check_pattern(pattern: str) -> str:
     return pattern
 
 
+def _check_name(name: str) -> str:
+    if not name or "/" in name or not name.isprintable():
+        raise ValueError("a name is part of a topic: it cannot be empty, or hold a slash or a control code")
+    if len(name) > MAX_NAME:
+        raise ValueError(f"a name has at most {MAX_NAME} characters")
+    return name
+
+
 def beside_config(path: Path, info: ValidationInfo) -> Path:
     if "\0" in str(path):
         raise ValueError("not a valid name for a file")
     return Path(info.context["folder"] if info.context else "", os.path.expanduser(path))
 
 
+ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value, str | list[str])
+Name = Annotated[str, AfterValidator(_check_name)]
 Pattern = Annotated[str, Field(min_length=1, max_length=500), AfterValidator(_check_pattern)]
 ConfigPath = Annotated[Path, Field(strict=False), AfterValidator(beside_config)]
 

@@ -6,13 +6,13 @@ from typing import Annotated, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from streamsr.config.fields import ConfigPath, Pattern, Table, expand
+from streamsr.config.fields import ONE_OR_MORE, ConfigPath, Pattern, Table, expand
 from streamsr.core.text import normalized_text
 
 _DAYS = "mon", "tue", "wed", "thu", "fri", "sat", "sun"
 _DAY, _TIME = f"({'|'.join(_DAYS)})[a-z]*", r"([01]?\d|2[0-3]|24(?=:00)):([0-5]\d)"
 _HOURS = re.compile(rf"(?:{_DAY}(?: ?- ?{_DAY})? )?{_TIME} ?- ?{_TIME}")
-_TEXT_KEYS = "watchlist", "unlisted", "pattern", "words", "above", "below", "zones"
+_TEXT_KEYS = "watchlist", "unlisted", "pattern", "words", "zones", "through"
 
 
 class Hours(NamedTuple):
@@ -56,9 +56,8 @@ def _check_target(url: str) -> str:
     return url
 
 
-_ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value, str | list[str])
 Secret = Annotated[str, Field(min_length=1, max_length=4000), AfterValidator(_expanded)]
-Names = Annotated[list[str], _ONE_OR_MORE, Field(min_length=1, max_length=1000)]
+Names = Annotated[list[str], ONE_OR_MORE, Field(min_length=1, max_length=1000)]
 Word = Annotated[str, Field(max_length=200), AfterValidator(_check_word)]
 Seconds = Annotated[float, Field(ge=0, le=400 * 86400)]
 
@@ -72,19 +71,23 @@ class RuleConfig(Table):
     header_row: int | None = Field(default=None, ge=0)
     near: int = Field(default=0, ge=0, le=2)
     pattern: Pattern | None = None
-    words: Annotated[list[Word], _ONE_OR_MORE, Field(min_length=1, max_length=1000)] | None = None
+    words: Annotated[list[Word], ONE_OR_MORE, Field(min_length=1, max_length=1000)] | None = None
     above: float | None = None
     below: float | None = None
     decimal_comma: bool = False
+    through: Names | None = None
+    value: str | None = None
+    for_s: Seconds = 0
+    unreadable_s: Seconds | None = None
     offline_s: Seconds | None = None
     blind_s: Seconds | None = None
     cameras: Names | None = None
     zones: Names | None = None
-    hours: Annotated[list[Annotated[str, AfterValidator(_check_hours)]], _ONE_OR_MORE] = Field(
+    hours: Annotated[list[Annotated[str, AfterValidator(_check_hours)]], ONE_OR_MORE] = Field(
         default=[], max_length=50
     )
     cooldown_s: Seconds = 0
-    notify: Annotated[list[Annotated[Secret, AfterValidator(_check_target)]], _ONE_OR_MORE] = Field(
+    notify: Annotated[list[Annotated[Secret, AfterValidator(_check_target)]], ONE_OR_MORE] = Field(
         default=[], max_length=20, repr=False
     )
     secret: Secret | None = Field(default=None, repr=False)
@@ -93,10 +96,22 @@ class RuleConfig(Table):
     def watches_cameras(self) -> bool:
         return self.offline_s is not None or self.blind_s is not None
 
+    @property
+    def watches_text(self) -> bool:
+        return not self.watches_cameras and self.value is None
+
     @model_validator(mode="after")
     def _agree(self) -> Self:
-        if self.watches_cameras and any(getattr(self, key) is not None for key in _TEXT_KEYS):
+        on_text = any(getattr(self, key) is not None for key in _TEXT_KEYS)
+        has_limit = (self.above, self.below) != (None, None)
+        if self.watches_cameras and (on_text or has_limit or self.value is not None):
             raise ValueError("a rule is about text, or about cameras that are offline or blind; make two")
+        if self.value is None and (self.for_s or self.unreadable_s is not None):
+            raise ValueError("for_s and unreadable_s are for a rule with a value")
+        if self.value is not None and on_text:
+            raise ValueError("a rule is about text, or about a value; make two")
+        if self.value is not None and not has_limit and self.unreadable_s is None:
+            raise ValueError("a rule with a value needs above, below or unreadable_s")
         if self.watchlist and self.unlisted:
             raise ValueError("give a watchlist or unlisted, and not both")
         if not (self.watchlist or self.unlisted) and (self.near or (self.column, self.header_row) != (None, None)):

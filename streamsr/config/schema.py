@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, TypeAdapter
 
 from streamsr.config.settings import Config
-from streamsr.events import VERSION, CameraOffline, CameraOnline, Heartbeat, TextEvent
+from streamsr.events import VERSION, CameraOffline, CameraOnline, Heartbeat, Passage, TextEvent, Value
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
 
@@ -20,6 +20,8 @@ class _Envelope(BaseModel):
     seq: int | None
     time: str
     camera: str
+    file: str = ""
+    recorded: str | None = None
 
 
 class _Alert(BaseModel):
@@ -33,25 +35,33 @@ class _Alert(BaseModel):
     listed: str = ""
     columns: dict[str, str] = {}
     word: str = ""
-    value: float = 0
-    state: Literal["offline", "blind"] = "offline"
+    passage: str = ""
+    plate: str | None = None
+    zones: list[str] = []
+    name: str = ""
+    value: float | None = 0
+    unit: str | None = None
+    state: Literal["offline", "blind", "raised", "cleared"] = "offline"
     test: bool = False
     late_s: int = 0
 
 
 def events() -> Schema:
     """Fields and types that are not named here are allowed, as later versions may add them."""
-    sighting, *others = (
-        TypeAdapter(kind).json_schema() for kind in (TextEvent, CameraOnline, CameraOffline, Heartbeat)
-    )
+    kinds = TextEvent, Passage, Value, CameraOnline, CameraOffline, Heartbeat
+    sighting, passage, *others = (TypeAdapter(kind).json_schema() for kind in kinds)
+    passage["description"] = passage["description"].partition("\n")[0]
+    passage["properties"]["type"] = {"const": "passage"}
     alert = _Alert.model_json_schema()
     alert["properties"] = sighting["properties"] | alert["properties"]
     cases = []
-    for kind in (sighting, *others, alert):
+    for kind in (sighting, passage, *others, alert):
         for field in kind["properties"].values():
             field.pop("default", None)
         cases.append({"if": {"properties": {"type": kind["properties"]["type"]}}, "then": kind})
     envelope = _Envelope.model_json_schema()
+    for field in envelope["properties"].values():
+        field.pop("default", None)
     envelope["properties"]["v"]["const"], envelope["properties"]["time"]["format"] = VERSION, "date-time"
     return {"$schema": DIALECT, **envelope, "title": "A streamsr event", "allOf": cases}
 

@@ -5,30 +5,21 @@ import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, ValidationError, ValidationInfo, field_validator
+from pydantic import AfterValidator, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from streamsr.config import defaults
 from streamsr.config.addresses import check_address, check_cluster, check_endpoint
-from streamsr.config.camera import CameraConfig, is_url
-from streamsr.config.fields import ConfigPath, Table, beside_config, expand
+from streamsr.config.camera import CameraConfig, ValueConfig, is_url
+from streamsr.config.fields import MAX_NAME, ConfigPath, Name, Table, beside_config, expand
 from streamsr.config.methods import DEFAULT_METHODS, DetectorName, EstimatorName, Methods, ReaderName, RegistrationName
 from streamsr.config.rules import RuleConfig
 from streamsr.core.redact import printable
 from streamsr.errors import InputError
 
 MAX_CONFIG_CHARACTERS = 16_000_000
-MAX_CAMERAS, MAX_RULES, MAX_NAME = 2000, 500, 255
-
-
-def _check_name(name: str) -> str:
-    if not name or "/" in name or not name.isprintable():
-        raise ValueError("a name is part of a topic: it cannot be empty, or hold a slash or a control code")
-    if len(name) > MAX_NAME:
-        raise ValueError(f"a name has at most {MAX_NAME} characters")
-    return name
-
+MAX_CAMERAS, MAX_RULES = 2000, 500
 
 Endpoint = Annotated[str, AfterValidator(check_endpoint)]
 
@@ -58,13 +49,23 @@ class Config(Table):
     reader: ReaderName | None = None
     language: str | None = None
     journal: JournalConfig = JournalConfig()
-    cameras: dict[Annotated[str, AfterValidator(_check_name)], CameraConfig] = Field(default={}, max_length=MAX_CAMERAS)
-    rules: dict[Annotated[str, AfterValidator(_check_name)], RuleConfig] = Field(default={}, max_length=MAX_RULES)
+    cameras: dict[Name, CameraConfig] = Field(default={}, max_length=MAX_CAMERAS)
+    rules: dict[Name, RuleConfig] = Field(default={}, max_length=MAX_RULES)
 
     @field_validator("ppocr")
     @classmethod
     def _resolve(cls, ppocr: str | None, info: ValidationInfo) -> str | None:
         return ppocr if not ppocr or ppocr == "off" else str(beside_config(Path(ppocr), info))
+
+    @model_validator(mode="after")
+    def _read_text_for_rules(self) -> Self:
+        """A rule on text asks for the text of the cameras that it names, or of all if it would otherwise get none."""
+        for rule in (rule for rule in self.rules.values() if rule.watches_text):
+            served = any(camera.reads_text for camera in self.cameras.values())
+            for name in rule.cameras or ([] if served else list(self.cameras)):
+                if (camera := self.cameras.get(name)) and camera.text is None and not camera.reads_text:
+                    self.cameras[name] = camera.model_copy(update={"text": True})
+        return self
 
     @property
     def methods(self) -> Methods:
@@ -166,9 +167,11 @@ def _explain(problem: Mapping[str, Any]) -> str:
     if parts[2:3] in (["zones"], ["masks"]) and problem["type"] in ("list_type", "dict_type", "too_short", "too_long"):
         form = "{ NAME = [[X, Y], [X, Y], [X, Y]] }" if parts[2] == "zones" else "[[[X, Y], [X, Y], [X, Y]]]"
         return f"{key}: expected up to 50 polygons of 3 to 200 corners, as in {parts[2]} = {form}"
+    if parts[2:3] == ["values"] and parts[4:5] == ["box"]:
+        return f"{'.'.join(parts[:5])}: expected [X, Y, WIDTH, HEIGHT] in pixels, or as shares of the picture's sides"
     if problem["type"] != "extra_forbidden":
         return f"{key}: {_cause(problem)}"
     inner: dict[str, type[Table]] = {"cameras": CameraConfig, "rules": RuleConfig, "journal": JournalConfig}
-    table = Config if len(parts) == 1 else inner[parts[0]]
+    table = Config if len(parts) == 1 else ValueConfig if len(parts) == 5 else inner[parts[0]]
     near = difflib.get_close_matches(parts[-1].lower(), table.model_fields, n=1)
     return f"unknown key {key}; " + (f"did you mean {near[0]}?" if near else f"known: {', '.join(table.model_fields)}")

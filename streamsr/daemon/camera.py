@@ -11,7 +11,7 @@ from streamsr.core.evidence import Evidence, View
 from streamsr.core.stats import Stats
 from streamsr.daemon.camera_log import CameraLog
 from streamsr.daemon.metrics import Metrics
-from streamsr.events import CameraOffline, CameraOnline, TextEvent
+from streamsr.events import CameraOffline, CameraOnline, Passage, TextEvent, Value
 from streamsr.video.source import LOGIN_REFUSED
 from streamsr.worker.job import Job
 from streamsr.worker.process import CameraProcess, Launch, Process
@@ -34,6 +34,8 @@ class Camera:
         self.blind = False
         self.reason = ""
         """Why it is offline."""
+        self.values: dict[str, Value] = {}
+        """The last event of each named value, since the camera came online."""
         self._name = name
         self._launch, self._send = launch, send
         self._metrics = metrics
@@ -41,12 +43,15 @@ class Camera:
         self._stop, self._stop_reason = asyncio.Event(), STOPPED
         self._open: dict[str, TextEvent] = {}
         """The last event of each open sighting. The pipeline's cap on tracks bounds it."""
+        self._passing: dict[str, Passage] = {}
+        """The last update of each passage that has not ended."""
         self._stats = Stats()
         self._failed_starts = 0
         self._process: Process | None = None
         self._view: View | None = None
         self._viewed, self._viewed_s = asyncio.Event(), 0.0
         metrics.add_camera(name)
+        metrics.values[name] = self.values
 
     @property
     def state(self) -> str:
@@ -96,7 +101,8 @@ class Camera:
             if fault and not stop.is_set():
                 self._log.write("error", f"the camera's process {fault}", output=process.output)
             if fault:  # The worker could not send these itself.
-                ends = [replace(event, type="text.end") for event in self._open.values()]
+                ends: list[CameraEvent] = [replace(event, type="text.end") for event in self._open.values()]
+                ends += [replace(passage, type="passage") for passage in self._passing.values()]
                 self._announce([*ends, CameraOffline(STOPPED if stop.is_set() else f"the camera's process {fault}")])
             self._metrics.tracks.labels(self._name).set(0)
             if not self.live:
@@ -140,12 +146,19 @@ class Camera:
                 self._open.pop(event.id, None)
             case TextEvent():
                 self._open[event.id] = event
+            case Passage(type="passage"):
+                self._passing.pop(event.id, None)
+            case Passage():
+                self._passing[event.id] = event
+            case Value():
+                self.values[event.name] = event
             case CameraOnline():
                 self._set(True, blind=False)
                 self._log.write("info", "camera online", size=f"{event.width}x{event.height}")
             case CameraOffline():
                 new, self.reason = self.online is not False, event.reason
                 self._set(False, blind=False)
+                self.values.clear()
                 self._log.offline(event.reason, new)
                 return new
         return True

@@ -1,15 +1,15 @@
 """The Prometheus metrics."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import accumulate
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
-from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from streamsr.core.stats import BUCKETS_S, Histogram, Stage, Stats
-from streamsr.events import Message
+from streamsr.events import Message, Value
 
 _TOTALS = {
     "frames": "Frames that the pipeline has read. An interlaced picture is two.",
@@ -41,6 +41,8 @@ class Metrics(Collector):
         self.config_loaded.set(1)
         self._by_camera = (*self.totals.values(), self.restarts, self.unstored, self.online, self.blind, self.tracks)
         self.stages: dict[str, dict[Stage, Histogram]] = {}
+        self.values: dict[str, Mapping[str, Value]] = {}
+        """Each camera has the last event of each of its values."""
         self.registry.register(self)
 
     def add_camera(self, name: str) -> None:
@@ -55,6 +57,7 @@ class Metrics(Collector):
         for key in [key for key in self._events if key[0] == name]:
             del self._events[key]
         del self.stages[name]
+        self.values.pop(name, None)
 
     def add_daemon(self, healthy: Callable[[], bool], damaged: Callable[[], int], replaced: Callable[[], int]) -> None:
         """Each function gives a gauge's value, and must not block."""
@@ -91,6 +94,15 @@ class Metrics(Collector):
                 buckets = list(zip([*map(str, BUCKETS_S), "+Inf"], accumulate(times.counts), strict=True))
                 family.add_metric([camera, stage], buckets, times.total_s)
         yield family
+        labels = "camera", "name"
+        numbers = GaugeMetricFamily("streamsr_value", "A named value, while it is readable.", labels=[*labels, "unit"])
+        readable = GaugeMetricFamily("streamsr_value_readable", "0 while it is blank or unreadable.", labels=labels)
+        for camera, values in self.values.items():
+            for one in values.values():
+                readable.add_metric([camera, one.name], one.value is not None)
+                if one.value is not None:
+                    numbers.add_metric([camera, one.name, one.unit or ""], one.value)
+        yield from (numbers, readable)
 
     def _counter(self, name: str, meaning: str) -> Counter:
         return Counter(f"streamsr_{name}", meaning, ["camera"], registry=self.registry)

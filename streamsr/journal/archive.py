@@ -15,6 +15,7 @@ from streamsr.errors import InputError
 from streamsr.journal.blocks import lines_of
 from streamsr.journal.database import FILE_NAME, FORMAT, read_only, require_known_format
 from streamsr.journal.folder import SPOOL_NAME, is_claimed
+from streamsr.journal.index import SEQ_OF_PICTURES
 
 MAX_TEXT = 200
 NEAR_FROM = 4
@@ -106,9 +107,10 @@ class Archive:
         query = "SELECT body FROM alerts CROSS JOIN events USING (seq) ORDER BY alerts.seq DESC LIMIT ?"
         return [json.loads(body) for (body,) in self._db.execute(query, (limit,))]
 
-    def pictures(self, sighting: str) -> tuple[bytes | None, bytes, bytes, str] | None:
-        query = "SELECT scene, frame, sharp, corners FROM sightings JOIN pictures USING (seq) WHERE id = ?"
-        return self._db.execute(query, (sighting,)).fetchone() or None
+    def pictures(self, subject: str) -> tuple[bytes | None, bytes, bytes, str] | None:
+        """`subject` is the id of a sighting or a passage."""
+        query = f"SELECT scene, frame, sharp, corners FROM pictures WHERE seq = {SEQ_OF_PICTURES.format(id=':id')}"
+        return self._db.execute(query, {"id": subject}).fetchone() or None
 
     def _near(self, text: str) -> list[str]:
         """Returns every text one edit away that could be in the index, which is walked as a tree of characters."""

@@ -20,6 +20,7 @@ SMALL_CACHE = "PRAGMA cache_size = -256"
 FAULTS = sqlite3.Error, OSError, UnicodeDecodeError
 _ROWS_AT_ONCE = 64
 """An old SQLite takes 999 parameters in a statement."""
+_TEXT_FIELDS = {"text": ("id", "block", "text"), "alert": ("rule",), "passage": ("id", "text"), "value": ("name",)}
 
 Row = tuple[int, float, bytes]
 """A row is an event's `seq`, the time on the journal's clock when it was stored, and its JSON."""
@@ -118,7 +119,11 @@ def parse_event(body: bytes | None, seq: int | None = None) -> Message:
     with suppress(ValueError, TypeError, LookupError):
         message: Message = json.loads(body or b"")
         kind, _ = message["type"], datetime.fromisoformat(message["time"])
-        needed = ("id", "block", "text") if str(kind).startswith("text.") else ("rule",) if kind == "alert" else ()
+        needed = _TEXT_FIELDS.get(str(kind).partition(".")[0], ())
+        if kind == "passage":
+            "".join([*message["zones"], *(line["id"] for line in message["lines"])])
+        elif kind == "value":
+            float(message["value"] or 0)
         if "block" in needed:
             float(message["polygon"][0][1])
         named = all(isinstance(message[name], str) for name in ("type", "camera", *needed))

@@ -3,20 +3,20 @@
 1. `events` holds each event's JSON, exactly as it was published. It is the same in every format.
 2. This adds `unfinished`, `sightings`, `alerts`, `pictures` and `forgotten`, and `delivered`, which has each target's
    place among the alerts.
-3. Search is by normalized text. `targets` and `pending` replace `delivered`. `periods`, `clock` and `rule_states`
-   are new.
+3. Search is by normalized text. `targets` and `pending` replace `delivered`. `periods`, `clock`, `rule_states`,
+   `passages`, `value_log`, `alerted` and `corrections` are new.
 """
 
 import sqlite3
 
 from streamsr.core.text import normalized_text
 from streamsr.events import Message, encode
-from streamsr.journal import deliveries, index, retention, rule_states, unfinished
+from streamsr.journal import corrections, deliveries, index, retention, rule_states, unfinished
 from streamsr.journal.database import FORMAT, SELECT_ROWS, parse_event, pragma
 
 # AUTOINCREMENT remembers the highest seq, even when every row has expired.
 _EVENTS = "CREATE TABLE events (seq INTEGER PRIMARY KEY AUTOINCREMENT, stored_s REAL NOT NULL, body TEXT NOT NULL)"
-_NEW_IN_3 = (*index.TABLES, *deliveries.TABLES, *retention.TABLES, *rule_states.TABLES)
+_NEW_IN_3 = (*index.TABLES, corrections.TABLE, *deliveries.TABLES, *retention.TABLES, *rule_states.TABLES)
 
 
 def migrate(db: sqlite3.Connection) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 import structlog
 
 from streamsr.events import Message
-from streamsr.journal import deliveries, unfinished
+from streamsr.journal import corrections, deliveries, unfinished
 from streamsr.journal.database import SELECT_ROWS, DamageError, parse_event, read_only
 from streamsr.journal.store import Store
 
@@ -43,12 +43,13 @@ def salvage(folder: Path, store: Store, highest: int) -> None:
             break
     tables, left = Tables(), dict[str, Message]()
     with suppress(*_UNREADABLE), closing(read_only(damaged)) as old:
-        tables = read_tables(old, "periods")
+        tables = read_tables(old, "periods", "corrections")
         with suppress(*_UNREADABLE):
             left = unfinished.load(old)
         places = deliveries.format_2_places(old)
     with store.transaction() as db:
         write_tables(db, tables)
+        corrections.reapply(db)
         unfinished.save(db, dict(left))
         deliveries.queue_after(db, places)
     _move(damaged, damaged.with_name(damaged.name.replace(_UNSAVED, ".sqlite3")))

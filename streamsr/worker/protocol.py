@@ -15,7 +15,7 @@ from pydantic import Field, TypeAdapter
 
 from streamsr.core.evidence import Evidence, View
 from streamsr.core.stats import Stats
-from streamsr.events import CameraOffline, CameraOnline, TextEvent
+from streamsr.events import CameraOffline, CameraOnline, Passage, TextEvent, Value
 
 VIEW_REQUEST = "view"
 
@@ -25,7 +25,7 @@ STOPPED = "streamsr stopped"
 RECONFIGURED = "the config changed"
 NO_FAULT = END_OF_FILE, STOPPED, RECONFIGURED
 
-CameraEvent = Annotated[TextEvent | CameraOnline | CameraOffline, Field(discriminator="type")]
+CameraEvent = Annotated[TextEvent | Passage | Value | CameraOnline | CameraOffline, Field(discriminator="type")]
 
 
 @dataclass(frozen=True, slots=True)
