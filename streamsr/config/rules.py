@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from typing import Annotated, NamedTuple, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from streamsr.config.fields import ONE_OR_MORE, ConfigPath, Pattern, Table, expand
 from streamsr.core.text import normalized_text
@@ -83,9 +83,7 @@ class RuleConfig(Table):
     blind_s: Seconds | None = None
     cameras: Names | None = None
     zones: Names | None = None
-    hours: Annotated[list[Annotated[str, AfterValidator(_check_hours)]], ONE_OR_MORE] = Field(
-        default=[], max_length=50
-    )
+    hours: Annotated[list[Annotated[str, AfterValidator(_check_hours)]], ONE_OR_MORE] = Field(default=[], max_length=50)
     cooldown_s: Seconds = 0
     notify: Annotated[list[Annotated[Secret, AfterValidator(_check_target)]], ONE_OR_MORE] = Field(
         default=[], max_length=20, repr=False

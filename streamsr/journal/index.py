@@ -88,7 +88,9 @@ def add(db: sqlite3.Connection, messages: Iterable[Message]) -> None:
     execute_rows(db, "REPLACE INTO passages {rows}", passages)
     # An alert about one of a passage's lines is about the passage too.
     execute_rows(
-        db, "INSERT OR IGNORE INTO alerted SELECT seq, column1 FROM ({rows}) CROSS JOIN alerted ON id = column2", carried
+        db,
+        "INSERT OR IGNORE INTO alerted SELECT seq, column1 FROM ({rows}) CROSS JOIN alerted ON id = column2",
+        carried,
     )
     execute_rows(db, "INSERT INTO value_log {rows}", values)
     execute_rows(

@@ -268,13 +268,15 @@ def test_saving_a_damaged_journal_goes_on_when_there_is_room(tmp_path):
 
 
 def test_the_journal_is_bounded_by_size(tmp_path):
-    with journal_in(tmp_path, max_size_mb=0.3) as journal:
+    journal_in(tmp_path).thing.close()
+    empty_mb = (tmp_path / FILE_NAME).stat().st_size / 1e6
+    with journal_in(tmp_path, max_size_mb=empty_mb + 0.22) as journal:
         for _ in range(20):
             journal.append([NEW] * 250)
             left = seqs(kept(journal))
     assert left == list(range(left[0], 5001))
     assert len(left) > 500
-    assert (tmp_path / FILE_NAME).stat().st_size < 0.45e6
+    assert (tmp_path / FILE_NAME).stat().st_size / 1e6 < empty_mb + 0.37
 
 
 def test_the_folder_is_private_and_has_one_owner(tmp_path):
