@@ -7,3 +7,7 @@ class InputError(Exception):
 
 class SourceError(InputError):
     """A source cannot be opened, or has stopped giving pictures."""
+
+
+class NotVideoError(SourceError):
+    """A file is empty, or of some other kind than video."""

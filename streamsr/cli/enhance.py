@@ -11,7 +11,7 @@ import PIL.Image
 
 from streamsr.baselines.estimators import ESTIMATORS
 from streamsr.cli.output import complain
-from streamsr.cli.progress import progress
+from streamsr.cli.progress import ProgressBar
 from streamsr.config.camera import CameraConfig
 from streamsr.config.settings import Config, with_flags
 from streamsr.core.frame import Frame
@@ -78,10 +78,10 @@ def _video(name: str, camera: CameraConfig, start_s: float, end_s: float) -> Ite
     source, given = locate(camera), False
     with (
         Video(source, start_s=start_s) as video,
-        progress(name, hidden=sys.stdout.isatty()) as reached,
+        ProgressBar(hidden=sys.stdout.isatty()) as bar,
     ):
         for frame in video:
-            reached(frame.pts_s, video.duration_s)
+            bar.show(name, frame.pts_s, video.duration_s)
             if frame.pts_s >= end_s and given:
                 return
             if frame.pts_s >= start_s:

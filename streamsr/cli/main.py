@@ -5,7 +5,9 @@ import re
 import resource
 import signal
 import sys
+from contextlib import suppress
 from dataclasses import fields
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
@@ -66,6 +68,13 @@ def _seconds(time: str) -> float:
     if not re.fullmatch(r"([0-9]{1,9}:){0,2}[0-9]{1,9}(\.[0-9]+)?", time):
         raise typer.BadParameter("expected seconds, MM:SS or HH:MM:SS")
     return float(sum(float(part) * 60**place for place, part in enumerate(reversed(time.split(":")))))
+
+
+def _moment(time: str) -> datetime:
+    with suppress(ValueError):
+        if 1970 <= (moment := datetime.fromisoformat(time.strip())).year < 3000 and len(time.strip()) > 10:
+            return moment.astimezone()
+    raise typer.BadParameter("expected a date and a time, such as '2027-01-31 14:00' or 2027-01-31T13:00:00Z")
 
 
 def _box(box: str) -> tuple[int, int, int, int]:
@@ -160,8 +169,24 @@ def keys(
 @app.command()
 def read(
     context: typer.Context,
-    files: Annotated[list[str], Argument(metavar="FILE", help="Video files.")],
+    paths: Annotated[list[str], Argument(metavar="PATH", help="Video files, or folders to search to any depth.")],
+    config: Annotated[Path | None, Option(metavar="FILE", help="Apply this config's settings and rules.")] = None,
+    camera: Annotated[str | None, Option(metavar="NAME", help="The camera that filmed them.")] = None,
+    data_dir: Annotated[
+        Path | None, Option(metavar="DIR", help="Store what is read there, and skip what is stored already.")
+    ] = None,
+    start: Annotated[
+        datetime | None,
+        Option(parser=_moment, metavar="TIME", help="When the file's first picture was filmed: '2027-01-31 14:00'."),
+    ] = None,
     json: Json = False,
+    csv: Annotated[bool, Option("--csv", help="Print CSV, for a spreadsheet.")] = False,
+    kind: Annotated[
+        Literal["sightings", "passages", "values", "alerts"] | None,
+        Option(help="What the rows of --csv are.  [default: what the camera is set up for]"),
+    ] = None,
+    srt: Annotated[bool, Option("--srt", help="Print SubRip captions for one file.")] = False,
+    vtt: Annotated[bool, Option("--vtt", help="Print WebVTT captions for one file.")] = False,
     min_confidence: MinConfidence = None,
     detector: DetectorFlag = None,
     registration: RegistrationFlag = None,
@@ -170,10 +195,16 @@ def read(
     reader: ReaderFlag = None,
     language: Language = None,
 ) -> None:
-    """Read the text in video files, as fast as possible."""
+    """Read the text in recordings, as fast as possible."""
+    if json + csv + srt + vtt > 1:
+        raise InputError("give only one of --json, --csv, --srt and --vtt")
+    if kind and not csv:
+        raise InputError("--kind chooses the rows of --csv; give that too")
     from streamsr.cli.read import read_files
+    from streamsr.cli.read_output import Form
 
-    raise typer.Exit(read_files(files, json, **_pipeline_flags(context)))
+    form: Form = "json" if json else "csv" if csv else "srt" if srt else "vtt" if vtt else "table"
+    raise typer.Exit(read_files(paths, form, kind, config, camera, data_dir, start, **_pipeline_flags(context)))
 
 
 @app.command()

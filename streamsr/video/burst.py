@@ -1,6 +1,5 @@
 """Turns a burst of photographs into frames."""
 
-import re
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from PIL import ImageOps
 from streamsr.core.frame import Frame
 from streamsr.core.geometry import Image, Pixels, similarity
 from streamsr.errors import SourceError
+from streamsr.video.folders import natural_order
 from streamsr.video.timeline import DEFAULT_INTERVAL_S
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp", ".pgm", ".ppm")
@@ -34,7 +34,7 @@ def photographs_in(folder: Path) -> list[Path]:
         raise SourceError(f"{folder}: {error.strerror}") from None
     if not paths:
         raise SourceError(f"{folder}: no photographs in it; they end in {', '.join(SUFFIXES)}")
-    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(20), path.name))
+    return sorted(paths, key=lambda path: natural_order(path.name))
 
 
 def burst(paths: Sequence[Path]) -> Iterator[Frame]:

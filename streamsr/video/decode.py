@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import copy
 from functools import partial
 from typing import Self, cast
 
@@ -14,7 +15,7 @@ import av.stream
 
 from streamsr.core.frame import Frame
 from streamsr.errors import SourceError
-from streamsr.video.demux import Demuxer, Packet
+from streamsr.video.demux import NO_VIDEO, Demuxer, Packet
 from streamsr.video.picture import MAX_PIXELS as MAX_PIXELS
 from streamsr.video.picture import Orientation, field_rows, stored_luma, upright_chroma
 from streamsr.video.source import Source
@@ -23,7 +24,11 @@ from streamsr.video.timeline import Timeline
 MAX_GAP_S = 10.0
 SEEK_MARGIN_S = 1.0
 """Some containers land a picture or two after the time that is sought."""
+MAX_HELD_BYTES = 64 << 20
 
+_NOT_FOOTAGE = re.compile(r"image2|(?!jpeg)\w+_pipe|gif|apng|ico|hls|dash|concat")
+"""These formats are pictures, or lists of other files."""
+_STILL_BRANDS = "heic", "heix", "mif1", "avif"
 _TEXT_ART = {"tty", "bin", "xbin", "adf", "idf"}
 """FFmpeg would draw these text files as video."""
 _NO_TIMESTAMPS = {"mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc"}
@@ -36,11 +41,12 @@ class Video:
     def __init__(
         self, source: Source, timeline: Timeline | None = None, start_s: float = 0.0, poll: bool = False
     ) -> None:
-        """Where it can, it seeks from the first picture to a little before `start_s`, and `Frame.index` counts on.
+        """It skips to a key frame a little before `start_s`. `Frame.index` may not count what is skipped.
 
         A snapshot URL gives one picture, unless it is to `poll`.
         """
         self._seek_s = start_s - SEEK_MARGIN_S
+        self._has_begun = False
         self.pictures = 0
         """How many have been decoded."""
         self._damaged_packets = 0
@@ -57,6 +63,7 @@ class Video:
         form = self._container.format
         self._rate = 1 / source.poll_s if self.is_polled else float(self._stream.guessed_rate or 0)
         self._may_jump = source.live or bool(form.flags & cast(int, av.format.Flags.ts_discont.value))
+        self._can_seek = not self._may_jump and form.name not in _NO_TIMESTAMPS
         self._by_arrival = self.paces_itself and form.name in _NO_TIMESTAMPS
 
     @property
@@ -67,12 +74,29 @@ class Video:
         return self._container.duration / av.time_base if self._container.duration else None
 
     @property
+    def interval_s(self) -> float:
+        """The time between pictures, once there has been one."""
+        return self._timeline.interval_s
+
+    @property
+    def creation_time(self) -> str | None:
+        return self._container.metadata.get("creation_time") or self._stream.metadata.get("creation_time")
+
+    @property
+    def is_footage(self) -> bool:
+        """This is false for the photographs and playlists that FFmpeg also opens as video."""
+        name, brand = self._container.format.name, self._container.metadata.get("major_brand")
+        photograph = name == "jpeg_pipe" and not self.source.label.lower().endswith((".mjpg", ".mjpeg"))
+        return not (photograph or brand in _STILL_BRANDS or _NOT_FOOTAGE.fullmatch(name))
+
+    @property
     def paces_itself(self) -> bool:
         """This is false for files, downloads and HLS, whose pictures can be fetched faster than they were taken."""
         return self.source.live and self._container.format.name != "hls" and self.duration_s is None
 
     def __iter__(self) -> Iterator[Frame]:
-        for packet in self.packets():
+        packets = self.packets()
+        for packet in self._skipping(packets) if self._seek_s > 0 and not self._can_seek else packets:
             yield from self.frames(packet, time.monotonic())
         self.require_pictures()
 
@@ -88,12 +112,12 @@ class Video:
             return
         with self._demuxer.explained():
             for picture in pictures:
-                if not self.pictures:
+                if not self.pictures and not self._has_begun:
                     self.begin(self._timeline)
                 self.pictures += 1
                 self._damaged_packets += picture.is_corrupt
                 yield from self._observations(picture, arrived_s if self._by_arrival else picture.time)
-                if self.pictures == 1 and self._seek_s > 0 and not self._may_jump:
+                if self.pictures == 1 and self._seek_s > 0 and self._can_seek:
                     self._seek(picture)
 
     def begin(self, timeline: Timeline) -> None:
@@ -103,10 +127,10 @@ class Video:
         if not self.pictures:
             raise self._demuxer.error("no picture in it could be decoded; they are damaged, or larger than 8K")
 
-    def damage(self) -> str | None:
-        """What was wrong with a file that has been read to its end."""
+    def damage(self, reached_end: bool = True) -> str | None:
+        """Returns what was wrong with as much of the file as has been read."""
         claimed_s, reached_s = self._video_duration_s(), self._timeline.end_s
-        if claimed_s and reached_s < claimed_s - min(0.05 * claimed_s + 0.25, MAX_GAP_S):
+        if reached_end and claimed_s and reached_s < claimed_s - min(0.05 * claimed_s + 0.25, MAX_GAP_S):
             return f"cut off after {reached_s:.1f} s of {claimed_s:.1f} s"
         damaged = self._damaged_packets + self._demuxer.damaged_packets
         return f"damaged or cut off; bad packets: {damaged}" if damaged else None
@@ -124,7 +148,7 @@ class Video:
         """Returns the largest video stream, other than cover art."""
         streams = [s for s in self._container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
         if not streams or self._container.format.name in _TEXT_ART:
-            raise self._demuxer.error("no video in it")
+            raise self._demuxer.error(NO_VIDEO)
         streams = [stream for stream in streams if stream.codec_context is not None]
         if not streams:
             raise self._demuxer.error("its video codec is not supported")
@@ -153,6 +177,26 @@ class Video:
         if first.pts is not None and self._stream.time_base:
             with suppress(av.FFmpegError, OverflowError):  # What cannot seek is decoded from its start.
                 self._container.seek(first.pts + int(self._seek_s / self._stream.time_base), stream=self._stream)
+
+    def _skipping(self, packets: Iterator[Packet]) -> Iterator[Packet]:
+        """Where timestamps may jump, no seek can find a time. So the packets before it are timed, and not decoded."""
+        timeline, held, held_bytes, delay = Timeline(), list[Packet](), 0, 0
+        self.begin(timeline)
+        for packet in packets:
+            if packet.is_keyframe:
+                if not held:  # Packets come in the order of decoding, which is this much before they are shown.
+                    delay = packet.pts - packet.dts if packet.pts is not None and packet.dts is not None else 0
+                self._timeline, self._has_begun, held, held_bytes = copy(timeline), True, [], 0
+            elif not held:
+                continue
+            held.append(packet)
+            held_bytes += packet.size
+            stamp_s = None if packet.dts is None else float((packet.dts + delay) * (packet.time_base or 0))
+            if timeline.advance(stamp_s) >= self._seek_s or held_bytes > MAX_HELD_BYTES:
+                break
+        yield from held
+        held.clear()
+        yield from packets
 
     def _observations(self, picture: av.VideoFrame, stamp_s: float | None) -> Iterator[Frame]:
         timeline = self._timeline

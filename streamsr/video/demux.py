@@ -15,7 +15,7 @@ import av.error
 from av.container import InputContainer
 
 from streamsr.core.process import MAX_BUFFER_BYTES
-from streamsr.errors import SourceError
+from streamsr.errors import NotVideoError, SourceError
 from streamsr.video import http
 from streamsr.video.hardware import accelerator
 from streamsr.video.picture import MAX_PIXELS
@@ -28,6 +28,7 @@ READ_TIMEOUT_S = 10.0
 """A stall can take twice this to surface. `Reconnector` notices it sooner, from the camera's frame rate."""
 PLAYLIST_TIMEOUT_S = 20.0
 """HLS is silent while it waits for the next segment."""
+NO_VIDEO, UNREADABLE = "no video in it", "not a video, or damaged"
 
 _PYAV_18 = av.__version__.startswith("18.")
 _ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if _PYAV_18 else {}
@@ -85,7 +86,8 @@ class Demuxer:
             cure = "; it asks for SHA-256 digest, so set the camera to MD5 digest, or use Python 3.12 or later"
             cause = f"{LOGIN_REFUSED} ({status} {HTTPStatus(status).phrase}){cure if self._needs_sha256() else ''}"
             return LoginError(f"{self._source.label}: {cause}")
-        return SourceError(f"{self._source.label}: {cause}")
+        no_video = cause in (NO_VIDEO, UNREADABLE) and not self._has_packets
+        return (NotVideoError if no_video else SourceError)(f"{self._source.label}: {cause}")
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -176,7 +178,7 @@ class Demuxer:
             with suppress(OSError), open(path, "rb") as file:
                 if file.read(8)[4:] == b"ftyp":
                     return "cut off or damaged: an MP4 or MOV file cannot be read without its index, which comes last"
-        return "not a video, or damaged"
+        return UNREADABLE
 
     def _network_cause(self, unreadable: bool) -> str:
         """FFmpeg has only "invalid data" and "input/output error" for all of these."""
@@ -188,7 +190,7 @@ class Demuxer:
         if scheme.startswith(("rtsp", "rtmp")) and unreadable:
             return f"it accepts the connection, but closes it or does not speak {scheme[:4].upper()}"
         if unreadable:
-            return "not a video, or damaged"
+            return UNREADABLE
         more = ", the stream's name and the password" if scheme.startswith("rtmp") else ""
         return f"cannot connect; check the host's name{more}" + ", and its certificate (ca_file)" * (
             scheme in TLS_PORTS

@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 from streamsr.config import defaults
 from streamsr.config.camera import CameraConfig, is_url
 from streamsr.core.redact import hides_a_password, origin
-from streamsr.errors import SourceError
+from streamsr.errors import NotVideoError, SourceError
 from streamsr.video.tls import system_bundle
 
 SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "rtmps", "srt", "udp", "tcp")
@@ -100,7 +100,7 @@ def _file(path: Path) -> Source:
     if path.is_dir():
         raise SourceError(f"{path}: a folder, not a video file")
     if path.is_file() and size == 0:
-        raise SourceError(f"{path}: the file is empty")
+        raise NotVideoError(f"{path}: the file is empty")
     # Without these, FFmpeg takes "a:b.mp4" for a protocol and "%d.jpg" for a numbered series.
     return Source("file", str(path), f"file:{path.absolute()}", {"pattern_type": "none"})
 

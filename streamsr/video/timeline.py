@@ -23,6 +23,10 @@ class Timeline:
         self._floor_s = self._dropped_s = 0.0
 
     @property
+    def interval_s(self) -> float:
+        return self._interval_s
+
+    @property
     def end_s(self) -> float:
         """When the current picture gives way to the next."""
         return self.pts_s + self._interval_s

@@ -1,6 +1,6 @@
 """The settings of a worker."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from streamsr.config import defaults
 from streamsr.config.camera import CameraConfig
 from streamsr.config.methods import DEFAULT_METHODS, Methods
+from streamsr.worker.parts import Part
 
 if TYPE_CHECKING:
     from streamsr.inference.ppocr import PPOCR
@@ -25,6 +26,14 @@ class Job:
     """The daemon plays a source at its own speed and reconnects to it. Otherwise it is read once, at full speed."""
     evidence: bool = True
     """Whether to report the sightings' pictures, zones and blocks."""
+    part: Part = field(default_factory=Part)
+    """This and the rest are for a job that is not in real time."""
+    workers: int = 1
+    """A long file is cut into parts for this many."""
+    only_footage: bool = False
+    """Whether a photograph or a playlist counts as no video."""
+    weight: float = 0.0
+    """This is how much the whole file counts for in the pool's progress."""
 
     def with_camera(self, **changes: object) -> "Job":
         """Returns this job with some of its camera's settings replaced."""

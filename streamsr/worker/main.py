@@ -11,19 +11,12 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, BinaryIO, NoReturn
+from typing import BinaryIO, NoReturn
 
 from streamsr.core.process import limit_process
-from streamsr.core.redact import printable
-from streamsr.errors import InputError, SourceError
 from streamsr.worker.children import attach_to_parent, take_stdout
 from streamsr.worker.job import Job
-from streamsr.worker.protocol import VIEW_REQUEST, Outcome, Progress, Report, to_line
-
-if TYPE_CHECKING:
-    from streamsr.worker.analyzer import Analysis
-
-PROGRESS_FRAMES = 25
+from streamsr.worker.protocol import VIEW_REQUEST, Report, to_line
 
 
 class _Commands:
@@ -63,7 +56,9 @@ def serve(command_pipe: BinaryIO, report_pipe: BinaryIO) -> NoReturn:
             if job.realtime:
                 _read_camera(job, send, commands)
                 break
-            send(Report([], None, outcome=_read_file(job, send, commands.stop)))
+            from streamsr.worker.files import read_file
+
+            read_file(job, send, commands.stop)
     except BrokenPipeError:  # The parent has gone.
         pass
     except Exception:
@@ -80,35 +75,6 @@ def _read_camera(job: Job, send: Callable[[Report], None], commands: _Commands) 
     analyzer = Analyzer(job, commands.view_requested)
     gc.freeze()  # A collection that walked all of this would delay a frame by a tenth of a second.
     CameraLoop(analyzer, send, commands.stop).run(job.camera)
-
-
-def _read_file(job: Job, send: Callable[[Report], None], stop: threading.Event) -> Outcome:
-    from streamsr.video.decode import Video
-    from streamsr.video.source import locate
-
-    def report(analysis: "Analysis") -> None:
-        if any(analysis):
-            send(Report([*analysis.events], None, analysis.warnings, evidence=analysis.evidence))
-
-    try:
-        with Video(locate(job.camera)) as video:
-            from streamsr.worker.analyzer import Analyzer  # It is slow to import, and a bad file does not need it.
-
-            analyzer, label = Analyzer(job), printable(video.source.label)
-            try:
-                for count, frame in enumerate(video):
-                    if count % PROGRESS_FRAMES == 0:
-                        send(Report([], None, progress=Progress(label, frame.pts_s, video.duration_s)))
-                    report(analyzer.process(frame))
-                    if stop.is_set():
-                        break
-            except SourceError:
-                report(analyzer.finish())
-                raise
-            report(analyzer.finish())
-            return Outcome(damage=None if stop.is_set() else video.damage())
-    except InputError as error:
-        return Outcome(printable(str(error)), fatal=not isinstance(error, SourceError))
 
 
 if __name__ == "__main__":

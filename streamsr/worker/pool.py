@@ -9,8 +9,9 @@ import os
 import pickle
 import signal
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from multiprocessing.connection import wait
 from typing import BinaryIO, Self
 
@@ -29,11 +30,13 @@ _FORK = multiprocessing.get_context("fork")
 """A forked worker starts at once, and shares what its parent has imported and loaded."""
 
 
-class _File:
-    """This holds a file's reports until its turn comes."""
+class _Task:
+    """A task is a file, or a part of one. It holds its reports until its turn comes."""
 
-    def __init__(self, job: Job) -> None:
-        self.job = job
+    def __init__(self, job: Job, is_later_part: bool = False) -> None:
+        self.job, self.is_later_part = job, is_later_part
+        self.from_share = self.to_share = 0.0
+        """These bound what it has read, as shares of the file."""
         self.reports: deque[tuple[Report, int]] = deque()
         """Each has its size in bytes."""
 
@@ -42,7 +45,7 @@ class _Worker:
     """This is the parent's end of a worker process."""
 
     def __init__(self, others: Sequence["_Worker"]) -> None:
-        self.file: _File | None = None
+        self.task: _Task | None = None
         self._unfinished = bytearray()
         (their_commands, self._commands), (self._reports, their_reports) = _pipe(), _pipe()
 
@@ -64,31 +67,25 @@ class _Worker:
     def fileno(self) -> int:
         return self._reports.fileno()
 
-    def start(self, file: _File) -> None:
-        self.file = file
+    def start(self, task: _Task) -> None:
+        self.task = task
         with suppress(BrokenPipeError, ValueError):  # It has died or been stopped, which `receive` will find.
-            self._commands.write(pickle.dumps(file.job))
+            self._commands.write(pickle.dumps(task.job))
 
-    def receive(self) -> int:
-        """Adds what has come to the file's reports, and returns their size. A crash becomes the file's outcome."""
-        file = self.file
-        assert file
+    def receive(self, job: Job) -> list[tuple[Report, int]]:
+        """Returns the reports that have come, each with its size. A crash becomes the job's outcome."""
         if not (chunk := self._reports.read(1 << 16)):
             self._process.join()
-            url, ending = file.job.camera.url, describe_exit(self._process.exitcode or 0)
+            url, ending = job.camera.url, describe_exit(self._process.exitcode or 0)
             error = f"{origin(url) if is_url(url) else url}: the process that was reading it {ending}"
             outcome = Outcome(error if self._process.exitcode else None)  # It may have been stopped before it began.
-            file.reports.append((Report([], None, outcome=outcome), 0))
             self.close()
-            return 0
+            return [(Report([], None, outcome=outcome), 0)]
         self._unfinished += chunk
         if b"\n" not in chunk:
-            return 0
+            return []
         *lines, self._unfinished = self._unfinished.split(b"\n")
-        file.reports.extend((read_report(bytes(line)), len(line)) for line in lines)
-        if file.reports[-1][0].outcome:
-            self.file = None
-        return sum(map(len, lines))
+        return [(read_report(bytes(line)), len(line)) for line in lines]
 
     def stop(self) -> None:
         self._commands.close()
@@ -101,23 +98,24 @@ class _Worker:
 
 
 class WorkerPool:
-    """A pool gives each job to the next free worker, and replaces a worker that crashes."""
+    """A pool gives each job, and each part that is cut from one, to the next free worker. It replaces crashed ones."""
 
-    def __init__(self, jobs: Iterable[Job]) -> None:
+    def __init__(self, jobs: Iterable[Job], on_progress: Callable[[float], None] = lambda _: None) -> None:
+        """`on_progress` is told how much of the jobs' summed `weight` has been read."""
         limit_process()  # A forked worker would wait for ever for OpenCV's threads, which it does not inherit.
         self.stopped = False
-        self._jobs = iter(jobs)
-        self._files: deque[_File] = deque()
+        self._jobs, self._on_progress = iter(jobs), on_progress
+        self._tasks: deque[_Task] = deque()
+        self._unstarted: list[_Task] = []
         self._workers: list[_Worker] = []
-        self._buffered_bytes = 0
+        self._buffered_bytes, self._done = 0, 0.0
 
     def __iter__(self) -> Iterator[Iterator[Report]]:
-        """Yields each job's reports, which end with its outcome. Take them all before asking for the next job's."""
-        self._start_jobs()
-        while self._files:
-            yield self._reports(self._files[0])
-            self._files.popleft()
-            self._start_jobs()
+        """Yields each job's reports, part after part. Take them all before asking for the next job's."""
+        self._start_tasks()
+        while self._tasks:
+            yield self._file_reports()
+            self._start_tasks()
 
     def stop(self) -> None:
         """Ends the running jobs after their current frame, and starts no more. A signal handler may call it."""
@@ -132,30 +130,85 @@ class WorkerPool:
         for worker in self._workers:
             worker.close()
 
-    def _reports(self, file: _File) -> Iterator[Report]:
+    def _file_reports(self) -> Iterator[Report]:
+        """Parts are dropped once the file has ended, failed or been stopped short of them."""
+        wanted, unread = True, 1.0
         while True:
-            while not file.reports:
+            task = self._tasks[0]
+            if task in self._unstarted and (self.stopped or not wanted):
+                self._unstarted.remove(task)
+            else:
+                reports = self._task_reports(task)
+                for report in reports if wanted else ():
+                    if outcome := report.outcome:
+                        wanted = not (outcome.error or outcome.reached_end or self.stopped)
+                    yield report
+                deque(reports, maxlen=0)
+            self._tasks.popleft()
+            unread -= task.to_share - task.from_share
+            if not (self._tasks and self._tasks[0].is_later_part):
+                self._done += unread * task.job.weight
+                return
+
+    def _task_reports(self, task: _Task) -> Iterator[Report]:
+        while True:
+            while not task.reports:
+                self._start_tasks()
+                if task in self._unstarted:  # The pool has just been stopped.
+                    self._unstarted.remove(task)
+                    return
                 has_room = self._buffered_bytes < MAX_BUFFERED_BYTES
-                busy = [worker for worker in self._workers if worker.file and (has_room or worker.file is file)]
+                busy = [worker for worker in self._workers if worker.task and (has_room or worker.task is task)]
                 ready = wait([worker.fileno() for worker in busy])
-                self._buffered_bytes += sum(worker.receive() for worker in busy if worker.fileno() in ready)
+                for worker in (worker for worker in busy if worker.fileno() in ready):
+                    self._receive(worker)
                 self._workers = [worker for worker in self._workers if worker.alive]
-                self._start_jobs()
-            report, size = file.reports.popleft()
+                self._on_progress(self._done)
+            report, size = task.reports.popleft()
             self._buffered_bytes -= size
             yield report
             if report.outcome:
                 return
 
-    def _start_jobs(self) -> None:
-        while not self.stopped and self._buffered_bytes < MAX_BUFFERED_BYTES:
-            worker = next((worker for worker in self._workers if not worker.file), None)
-            if (not worker and len(self._workers) >= cores()) or not (job := next(self._jobs, None)):
+    def _receive(self, worker: _Worker) -> None:
+        task = worker.task
+        assert task
+        for report, size in worker.receive(task.job):
+            task.reports.append((report, size))
+            self._buffered_bytes += size
+            if report.opening and report.opening.cuts:
+                self._add_parts(task, report.opening.cuts)
+            if progress := report.progress:
+                if progress.lead_in and task.is_later_part:
+                    task.from_share = task.to_share = progress.share
+                self._done += (progress.share - task.to_share) * task.job.weight
+                task.to_share = progress.share
+            if report.outcome:
+                worker.task = None
+
+    def _add_parts(self, first: _Task, cuts: list[float]) -> None:
+        _, *parts = first.job.part.split(cuts)
+        for place, part in enumerate(parts, self._tasks.index(first) + 1):
+            task = _Task(replace(first.job, part=part, workers=1), is_later_part=True)
+            self._tasks.insert(place, task)
+            self._unstarted.append(task)
+        self._unstarted.sort(key=self._tasks.index)
+
+    def _start_tasks(self) -> None:
+        while not self.stopped:
+            worker = next((worker for worker in self._workers if not worker.task), None)
+            is_awaited = bool(self._unstarted) and self._unstarted[0] is self._tasks[0]
+            is_full = self._buffered_bytes >= MAX_BUFFERED_BYTES or (not worker and len(self._workers) >= cores())
+            if is_full and not is_awaited:
                 return
+            if not self._unstarted:
+                if not (job := next(self._jobs, None)):
+                    return
+                self._tasks.append(_Task(job))
+                self._unstarted.append(self._tasks[-1])
             if not worker:
                 self._workers.append(worker := _Worker(self._workers))
-            self._files.append(_File(job))
-            worker.start(self._files[-1])
+            worker.start(self._unstarted.pop(0))
             if self.stopped:  # The signal came while the worker was being forked.
                 worker.stop()
 

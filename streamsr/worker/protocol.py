@@ -29,24 +29,42 @@ CameraEvent = Annotated[TextEvent | Passage | Value | CameraOnline | CameraOffli
 
 
 @dataclass(frozen=True, slots=True)
-class Progress:
-    """This says how far a file has been read."""
+class Opening:
+    """This says what a file is, once it has given a picture."""
 
     label: str
-    reached_s: float
-    duration_s: float | None
+    interval_s: float
+    creation_time: str | None
+    cuts: list[float]
+    """The worker stops at the first of these times, and leaves the parts that follow to others."""
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """This names the picture of a file that was read last."""
+
+    pts_s: float
+    frame: int
+    share: float
+    """How far through the file it is, from 0 to 1. It is 0 if the length is unknown."""
+    lead_in: bool
+    """Whether the picture comes before the job's part."""
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """This says how the reading of a file ended."""
+    """This says how the reading of a file, or of a part of one, ended."""
 
     error: str | None = None
     """Why it could not be read to its end."""
     fatal: bool = False
     """Whether the error lies in the settings, so that every other file would fail too."""
     damage: str | None = None
-    """What was wrong with a file that was read to its end."""
+    """What was wrong with what could be read."""
+    no_video: bool = False
+    """Whether the error is that the file is of another kind."""
+    reached_end: bool = False
+    """This is false after an error, at a cut, and when the worker was stopped."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +79,7 @@ class Report:
     """Why the camera counts as blind, if it does."""
     evidence: Evidence | None = None
     view: View | None = None
+    opening: Opening | None = None
     progress: Progress | None = None
     outcome: Outcome | None = None
     """Only the last report of a job that is not in real time has this."""

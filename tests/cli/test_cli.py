@@ -141,10 +141,11 @@ def test_read_shows_progress_on_a_terminal_and_a_table_on_stdout(clip):
 
 def test_a_signs_text_is_never_markup_or_a_control_code(capsys):
     event = TextEvent("text.end", "A", "B", 0, 0.0, "[/red] :car: \x1b[2J", 1.0, [[0, 0]] * 4, 5.0, 9)
+    message = envelop(event, "gate", datetime.now(UTC), 1)
     table = SightingTable("clip")
-    table.add(event)
+    table.add(message)
     table.print()
-    show(envelop(event, "gate", datetime.now(UTC), 1), as_json=False)
+    show(message, as_json=False)
     assert capsys.readouterr().out.count("[/red] :car: \ufffd[2J") == 2
 
 
@@ -152,7 +153,15 @@ def test_a_signs_text_is_never_markup_or_a_control_code(capsys):
     ("arguments", "cause"),
     [
         (["read"], "Missing argument"),
-        (["read", "{folder}"], "a folder"),
+        (["read", "{folder}"], "no video in the folder; files passed over: 1"),
+        (["read", "a.mp4", "--csv", "--srt"], "only one of"),
+        (["read", "a.mp4", "--kind", "values"], "--csv"),
+        (["read", "a.mp4", "b.mp4", "--vtt"], "give one file"),
+        (["read", "a.mp4", "b.mp4", "--start", "2027-01-31 14:00"], "give one file"),
+        (["read", "a.mp4", "--start", "14:00"], "expected a date and a time"),
+        (["read", "a.mp4", "--camera", "a/b"], "cannot be empty, or hold a slash"),
+        (["read", "rtsp://me:SECRET@127.0.0.1/", "--data-dir", "{folder}/data"], "is for files and folders"),
+        (["read", "a.mp4", "--data-dir", "{folder}/bad.toml"], "cannot use the data folder"),
         (["read", "a.mp4", "--min-confidence", "2"], "--min-confidence"),
         (["run"], "no camera"),
         (["run", "{folder}/absent.mp4"], "absent.mp4: No such file"),

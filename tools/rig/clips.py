@@ -9,8 +9,32 @@ import numpy as np
 
 from streamsr.config.camera import CameraConfig
 from streamsr.core.frame import Frame
+from streamsr.simulate.camera import Camera, film
+from streamsr.simulate.scene import Placed, Scene, landscape
+from streamsr.simulate.sign import Style, draw_sign
 from streamsr.video.decode import Video
 from streamsr.video.source import Source, locate
+
+YARD_FPS, YARD_S = 10, 42
+YARD_SIGNS = [
+    ("NORTH EXIT", 0, 41.9, 160, 20, 0),
+    ("KX42 PRT", 12, 15.9, 80, 55, 4),
+    ("DOCK 7", 20, 26.9, 160, 90, 0),
+    ("KX42 PRT", 27, 30.9, 80, 55, 4),
+    ("HARBOUR", 36, 38.9, 160, 90, 0),
+]
+"""Each has its text, the times of its first and last pictures, its first place, and its speed to the right."""
+
+
+def yard_pictures() -> list[np.ndarray]:
+    """Films signs that stand, pass and come back, at and between the thirds of the clip."""
+    rng = np.random.default_rng(0)
+    scene = Scene(landscape(rng, 320, 112))
+    for text, first_s, last_s, x, y, speed in YARD_SIGNS:
+        frames = range(round(first_s * YARD_FPS), round(last_s * YARD_FPS) + 1)
+        sign = draw_sign([text], Style(spacing=0.04))
+        scene.signs.append(Placed(sign, x, y, 11, velocity=(speed, 0), frames=frames))
+    return list(film(scene, Camera(), YARD_S * YARD_FPS, rng))
 
 
 def cornered(count: int = 5, width: int = 96, height: int = 64) -> list[np.ndarray]:

@@ -1,0 +1,102 @@
+"""Works out what `streamsr read` is to read, and with which settings, so that bad input is refused at the start."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+from streamsr.alerts.rule import Rule
+from streamsr.cli.output import complain
+from streamsr.config.camera import CameraConfig, is_url
+from streamsr.config.settings import Config, checked, name_sources, settings
+from streamsr.errors import InputError
+from streamsr.inference import download
+from streamsr.video.folders import Entry, Listing, list_files
+from streamsr.worker import probe
+from streamsr.worker.job import Job
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """A plan has the files to read, and the settings that they share."""
+
+    listing: Listing
+    files: list[tuple[Entry, str]]
+    """Each has the name of its camera."""
+    has_folder: bool
+    job: Job
+    """Each file takes the place of this job's camera's `url`."""
+    rules: list[Rule]
+    start: datetime | None
+
+    @property
+    def usual_kind(self) -> str:
+        """This is the kind of CSV row that the camera's settings are for."""
+        keys = self.job.camera.model_fields_set
+        return "values" if "values" in keys else "passages" if "plates" in keys else "sightings"
+
+
+def make_plan(
+    paths: Sequence[str],
+    config_file: Path | None,
+    name: str | None,
+    start: datetime | None,
+    stores: bool,
+    **flags: object,
+) -> Plan:
+    """Raises InputError."""
+    config = settings(config_file, [], **flags)
+    name, camera = _camera(config, name)
+    rules = [Rule(key, rule, config.cameras) for key, rule in config.rules.items()]
+    rules = [rule for rule in rules if not rule.config.cameras or name in rule.config.cameras]
+    rules = [rule for rule in rules if not rule.config.watches_cameras]
+    listing, has_folder = list_files(paths), any(map(os.path.isdir, paths))
+    if start and len(listing.entries) > 1:
+        raise InputError("--start is the time of one file's first picture; give one file")
+    if stores and any(is_url(path) or (os.path.exists(path) and not _is_stored(path)) for path in paths):
+        raise InputError(
+            "--data-dir is for files and folders, since a stream cannot be read again from where it stopped"
+        )
+    evidence = stores or bool(rules)
+    job = Job(camera, config.min_confidence, download.find(config.ppocr), config.methods, False, evidence)
+    if camera.hwaccel:
+        try:
+            probe.ask("decoder", camera.hwaccel)
+        except InputError as error:
+            complain(f"no hardware decoding; using the CPU: {error}")
+            job = job.with_camera(hwaccel=None)
+    return Plan(listing, _named(listing.entries, name), has_folder, job, rules, start)
+
+
+def _is_stored(path: str) -> bool:
+    return os.path.isfile(path) or os.path.isdir(path)
+
+
+def _camera(config: Config, name: str | None) -> tuple[str | None, CameraConfig]:
+    """With no camera in the config, the name only labels the events."""
+    plain = CameraConfig(url="-")
+    if not config.cameras:
+        checked(Config, cameras={} if name is None else {name: plain})
+        return name, plain
+    if name is None and len(config.cameras) == 1:
+        (name,) = config.cameras
+    if name is None or name not in config.cameras:
+        names = ", ".join(list(config.cameras)[:20]) + ", ..." * (len(config.cameras) > 20)
+        raise InputError(f"--camera must name the config's camera that filmed this: {names}")
+    return name, config.cameras[name]
+
+
+def _named(entries: list[Entry], name: str | None) -> list[tuple[Entry, str]]:
+    """With no camera's name, each file is named as `run` would name it, and no two alike."""
+    files, taken, counts = [], set[str](), Counter[str]()
+    for entry in entries:
+        ((stem, source),) = name_sources([entry.path]).items()
+        own, is_stream = stem, stem == "camera1" and Path(entry.path).stem != stem
+        while own in taken:
+            counts[stem] += 1
+            own = f"camera{counts[stem] + 1}" if is_stream else f"{stem}-{counts[stem] + 1}"
+        taken.add(own)
+        files.append((replace(entry, path=source.url), name or own))
+    return files
