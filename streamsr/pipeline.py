@@ -98,6 +98,13 @@ class Pipeline:
         self._clock: CameraClock | None = None
         self._recent: deque[Frame] = deque()
         self._reviewed_s = self._sought_s = 0.0
+        self.clock_lines: set[Line] = set()
+        """These lines were last taken for the camera's clock, and held back."""
+
+    @property
+    def recent(self) -> Sequence[Frame]:
+        """These are the last frames, oldest first."""
+        return self._recent
 
     def process(self, frame: Frame, shed: Shed = Shed.NOTHING) -> list[TextEvent]:
         """Frames may be skipped, and may change size."""
@@ -164,4 +171,6 @@ class Pipeline:
         return self._detector
 
     def _in_scene(self, now_s: float, last: bool = False) -> list[Line]:
-        return self._clock.without_clock(list(self.lines), now_s, last) if self._clock else list(self.lines)
+        in_scene = self._clock.without_clock(list(self.lines), now_s, last) if self._clock else list(self.lines)
+        self.clock_lines = set(self.lines).difference(in_scene)
+        return in_scene

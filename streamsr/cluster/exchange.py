@@ -12,6 +12,7 @@ import zmq
 import zmq.asyncio
 
 from streamsr.cluster.wire import EXIT, HEARTBEAT_S, Ack, Exit, Ticket
+from streamsr.core.view import ViewRequest
 from streamsr.transport.sockets import admit, bind, keep_alive, wake
 from streamsr.worker.process import MAX_REPORT_BYTES
 from streamsr.worker.protocol import Report, read_report
@@ -63,7 +64,7 @@ class Exchange:
         finally:
             del self._runs[run.ticket.run]
 
-    def acknowledge(self, run: Run, view: bool = False) -> None:
+    def acknowledge(self, run: Run, view: ViewRequest | None = None) -> None:
         if run.peer:
             run.acked_s = time.monotonic()
             self._send(run.peer, Ack(run.taken, run.stop, view))

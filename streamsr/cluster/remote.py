@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 
 from streamsr.cluster.exchange import Exchange, Run
 from streamsr.cluster.wire import LEASE_S, Ticket
+from streamsr.core.view import ViewRequest
 from streamsr.worker.job import Job
 from streamsr.worker.protocol import Report
 
@@ -57,9 +58,9 @@ class RemoteProcess:
         fault, self.output = run.exit.result()
         return fault
 
-    def ask_for_view(self) -> None:
+    def ask_for_view(self, request: ViewRequest) -> None:
         if self._run:
-            self._exchange.acknowledge(self._run, view=True)
+            self._exchange.acknowledge(self._run, view=request)
 
     def _report(self, report: Report) -> None:
         self.started = True

@@ -12,6 +12,7 @@ import zmq.asyncio
 
 from streamsr import __version__
 from streamsr.cluster.wire import EXIT, HEARTBEAT_S, LEASE_S, Ack, Exit, Ticket
+from streamsr.core.view import ViewRequest
 from streamsr.errors import InputError
 from streamsr.inference import download
 from streamsr.worker import probe
@@ -122,7 +123,7 @@ class Uplink:
         if ack.stop:
             self._stop.set()
         if ack.view:
-            self._process.ask_for_view()
+            self._process.ask_for_view(ViewRequest(*ack.view))
         return ack.taken >= 0
 
     def _send(self, number: int, body: bytes) -> None:

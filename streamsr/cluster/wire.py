@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import zmq
 
 from streamsr import __version__
+from streamsr.core.view import ViewRequest
 
 EXIT = b"!"
 HEARTBEAT_S = 1.0
@@ -31,7 +32,7 @@ class Ack(NamedTuple):
     taken: int
     """The last number that the daemon has, or -1 if it wants no more of this run."""
     stop: bool = False
-    view: bool = False
+    view: ViewRequest | None = None
 
 
 @dataclass(frozen=True, slots=True)

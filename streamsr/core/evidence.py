@@ -1,9 +1,6 @@
 """What a camera's process tells besides its events. Pictures are in base64, as they travel in JSON."""
 
 from dataclasses import dataclass, field
-from typing import Literal
-
-Reason = Literal["too small", "too blurred", "too brief", "no motion to fuse"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,21 +34,3 @@ class Evidence:
     crops: dict[str, Crops] = field(default_factory=dict)
     scene: str = ""
     """A small JPEG, if there are crops."""
-
-
-@dataclass(frozen=True, slots=True)
-class LineView:
-    polygon: list[list[float]]
-    text: str
-    confidence: float
-    state: Literal["read", "reading"] | Reason
-
-
-@dataclass(frozen=True, slots=True)
-class View:
-    """For the live page."""
-
-    jpeg: str
-    width: int
-    height: int
-    lines: list[LineView]

@@ -7,8 +7,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from streamsr.core.backoff import Backoff
-from streamsr.core.evidence import Evidence, View
+from streamsr.core.evidence import Evidence
 from streamsr.core.stats import Stats
+from streamsr.core.view import View, ViewRequest
 from streamsr.daemon.camera_log import CameraLog
 from streamsr.daemon.metrics import Metrics
 from streamsr.events import CameraOffline, CameraOnline, Passage, TextEvent, Value
@@ -73,11 +74,11 @@ class Camera:
         shapes = {"zones": self.job.camera.zones, "masks": self.job.camera.masks}
         return {"name": self._name, "state": self.state, "reason": self.reason, **counts, **shapes}
 
-    async def view(self) -> View | None:
+    async def view(self, request: ViewRequest) -> View | None:
         """Returns the live view. Requests at about the same time share one, and a slow camera's may be older."""
-        if self.online and self._process and time.monotonic() - self._viewed_s > VIEW_EVERY_S:
+        if self.online and self._process and (request.trial_box or time.monotonic() - self._viewed_s > VIEW_EVERY_S):
             self._viewed.clear()
-            self._process.ask_for_view()
+            self._process.ask_for_view(request)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._viewed.wait(), VIEW_WAIT_S)
         return self._view if self.online and time.monotonic() - self._viewed_s < 30 * VIEW_WAIT_S else None

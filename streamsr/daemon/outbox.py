@@ -23,7 +23,7 @@ REJOIN_S = 0.5
 """Subscribers that outlived the last daemon need a moment to join this one."""
 STALLED_S = 10.0
 """When one commit has taken this long, events go out without being stored."""
-MAX_QUEUED, MAX_QUEUED_PICTURES = 100_000, 5000
+MAX_QUEUED, MAX_QUEUED_PICTURES = 100_000, 2000
 
 
 class ReplayRequest(BaseModel, strict=True):

@@ -20,7 +20,7 @@ import structlog
 
 from streamsr import __version__
 from streamsr.config.settings import Config
-from streamsr.core.evidence import View
+from streamsr.core.view import View, ViewRequest
 from streamsr.daemon import preflight, systemd
 from streamsr.daemon.alerting import Alerting
 from streamsr.daemon.fleet import Fleet
@@ -201,8 +201,8 @@ class Daemon:
         problems += ["The journal was deleted or replaced, and a new one was started."] * bool(self._journal.replaced)
         return {"seq": self._outbox.latest, "rules": len(self._plan.rules), "problems": problems, "cameras": cameras}
 
-    async def view(self, name: str) -> View | None:
-        return await self._fleet.cameras[name].view() if name in self._fleet.cameras else None
+    async def view(self, name: str, request: ViewRequest) -> View | None:
+        return await self._fleet.cameras[name].view(request) if name in self._fleet.cameras else None
 
     def token(self) -> str | None:
         return self._plan.keys.token if self._plan.keys else None

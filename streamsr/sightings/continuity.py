@@ -54,6 +54,10 @@ class Continuity:
         lasted = line.settled and line.track.seen_s - line.track.born_s >= self._doubted.get(line, 0.0)
         return line not in self._pieces and (hurried or lasted or line not in self._doubted)
 
+    def is_piece(self, line: Line) -> bool:
+        """Whether the line is held back as a piece of a text that is partly hidden."""
+        return line in self._pieces
+
     def shows_piece_of(self, sighting: Sighting) -> bool:
         return any(whole is sighting and piece.visible for piece, whole in self._pieces.items())
 

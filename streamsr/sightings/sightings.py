@@ -85,6 +85,9 @@ class Sightings:
         """The places of the signs that are out of sight, and may come back."""
         return [one.box for one in self._open if not one.line.visible and one.line.track.motion.speed < one.box.height]
 
+    def is_piece(self, line: Line) -> bool:
+        return self._continuity.is_piece(line)
+
     def resize(self, transform: Matrix) -> None:
         """The picture has changed size, and the sightings' places with it."""
         for sighting in self._open:

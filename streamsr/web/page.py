@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from aiohttp import web
 
+from streamsr.core.view import ViewRequest
 from streamsr.daemon.service import Daemon
 from streamsr.errors import InputError
 from streamsr.journal import archive
@@ -45,7 +46,7 @@ def routes(daemon: Daemon) -> list[web.AbstractRouteDef]:
 
     async def views(request: web.Request) -> web.Response:
         names = request.query.getall("camera", [])[:MAX_VIEWS]
-        found = await asyncio.gather(*map(daemon.view, names))
+        found = await asyncio.gather(*(daemon.view(name, ViewRequest()) for name in names))
         return web.json_response([view and asdict(view) for view in found])
 
     async def sightings(request: web.Request) -> web.Response:

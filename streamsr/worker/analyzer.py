@@ -1,11 +1,12 @@
 """All that a worker uses of the pipeline and its renderers. Importing this compiles kernels, and is slow."""
 
-import threading
+from collections import deque
 from typing import NamedTuple
 
-from streamsr.core.evidence import Evidence, View
+from streamsr.core.evidence import Evidence
 from streamsr.core.frame import Frame
 from streamsr.core.stats import Shed
+from streamsr.core.view import View, ViewRequest
 from streamsr.core.zones import Zones
 from streamsr.events import TextEvent
 from streamsr.pipeline import Pipeline
@@ -26,10 +27,10 @@ class Analysis(NamedTuple):
 class Analyzer:
     """An analyzer turns the frames of one job, whether a camera's or a file's, into what the worker reports."""
 
-    def __init__(self, job: Job, view_requested: threading.Event | None = None) -> None:
+    def __init__(self, job: Job, view_requests: deque[ViewRequest] | None = None) -> None:
         camera = job.camera
         self._collector = EvidenceCollector(list(camera.zones)) if job.evidence else None
-        self._live_view = LiveView(view_requested) if view_requested else None
+        self._live_view = None if view_requests is None else LiveView(view_requests, lambda *_: None)
         self._pipeline = Pipeline(
             min_confidence=job.min_confidence,
             second_reader=load_second_reader(job.second_reader),

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 import traceback
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from typing import BinaryIO, NoReturn
@@ -16,7 +17,7 @@ from typing import BinaryIO, NoReturn
 from streamsr.core.process import limit_process
 from streamsr.worker.children import attach_to_parent, take_stdout
 from streamsr.worker.job import Job
-from streamsr.worker.protocol import VIEW_REQUEST, Report, to_line
+from streamsr.worker.protocol import Report, to_line
 
 
 class _Commands:
@@ -25,14 +26,14 @@ class _Commands:
     def __init__(self, pipe: BinaryIO) -> None:
         self.jobs: queue.Queue[Job | None] = queue.Queue()
         """The parent sends a job only when the last has ended. None follows the last of all."""
-        self.stop, self.view_requested = threading.Event(), threading.Event()
+        self.stop, self.view_requests = threading.Event(), deque[ViewRequest](maxlen=1)
         threading.Thread(target=self._receive, args=(pipe, os.getppid()), name="commands", daemon=True).start()
 
     def _receive(self, pipe: BinaryIO, parent: int) -> None:
         with suppress(EOFError, pickle.UnpicklingError):
             while True:
                 command = pickle.load(pipe)
-                self.view_requested.set() if command == VIEW_REQUEST else self.jobs.put(command)
+                self.view_requests.append(command) if isinstance(command, ViewRequest) else self.jobs.put(command)
         self.stop.set()
         self.jobs.put(None)
         while os.getppid() == parent:  # Only Linux can be told to end a process with its parent.
@@ -72,7 +73,7 @@ def _read_camera(job: Job, send: Callable[[Report], None], commands: _Commands) 
     from streamsr.worker.analyzer import Analyzer
     from streamsr.worker.loop import CameraLoop
 
-    analyzer = Analyzer(job, commands.view_requested)
+    analyzer = Analyzer(job, commands.view_requests)
     gc.freeze()  # A collection that walked all of this would delay a frame by a tenth of a second.
     CameraLoop(analyzer, send, commands.stop).run(job.camera)
 

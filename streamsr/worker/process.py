@@ -9,9 +9,10 @@ from typing import Protocol
 
 from streamsr.config.methods import DEFAULT_METHODS
 from streamsr.core.redact import redact
+from streamsr.core.view import ViewRequest
 from streamsr.worker import children
 from streamsr.worker.job import Job
-from streamsr.worker.protocol import VIEW_REQUEST, Report, read_report
+from streamsr.worker.protocol import Report, read_report
 from streamsr.worker.watchdog import TICK_S, Watchdog
 
 STOP_S = 8.0
@@ -27,7 +28,7 @@ class Process(Protocol):
 
     async def run(self, stop: asyncio.Event) -> str | None: ...
 
-    def ask_for_view(self) -> None: ...
+    def ask_for_view(self, request: ViewRequest) -> None: ...
 
 
 Launch = Callable[[str, Job, Callable[[Report], None]], Process]
@@ -78,13 +79,13 @@ class CameraProcess:
             return fault
         return children.describe_exit(status)
 
-    def ask_for_view(self) -> None:
+    def ask_for_view(self, request: ViewRequest) -> None:
         if (
             self.started
             and self._stdin
             and not (self._stdin.is_closing() or self._stdin.transport.get_write_buffer_size())
         ):
-            self._stdin.write(pickle.dumps(VIEW_REQUEST))
+            self._stdin.write(pickle.dumps(request))
 
     async def _read_reports(self, pipe: asyncio.StreamReader, watchdog: Watchdog) -> str | None:
         while True:

@@ -1,7 +1,7 @@
 """What a worker and its parent, which is the daemon or `streamsr read`, send to each other.
 
 The parent writes pickled commands to one pipe, and closes it to stop the worker. So no URL is in the worker's
-arguments, and a parent that dies stops it too. A command is a `Job`, or VIEW_REQUEST.
+arguments, and a parent that dies stops it too. A command is a `Job`, or a `ViewRequest`.
 
 The worker writes a `Report` on each line of another pipe. Those are validated JSON, because a worker decodes
 untrusted video.
@@ -13,11 +13,10 @@ from typing import Annotated
 
 from pydantic import Field, TypeAdapter
 
-from streamsr.core.evidence import Evidence, View
+from streamsr.core.evidence import Evidence
 from streamsr.core.stats import Stats
+from streamsr.core.view import View
 from streamsr.events import CameraOffline, CameraOnline, Passage, TextEvent, Value
-
-VIEW_REQUEST = "view"
 
 # These are the reasons for a `camera.offline` that is not a fault.
 END_OF_FILE = "end of file"

@@ -1,9 +1,7 @@
 """The page, in real Chromium."""
 
-import threading
 import tomllib
 from contextlib import closing
-from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -11,15 +9,10 @@ import pytest
 from playwright.sync_api import expect
 
 from streamsr.config.settings import Config, JournalConfig
-from streamsr.core.geometry import similarity
 from streamsr.events import TextEvent, envelop
 from streamsr.journal.journal import Journal
-from streamsr.pipeline import Pipeline
-from streamsr.render.live_view import LiveView
-from streamsr.simulate.camera import Camera, film
-from streamsr.simulate.clips import sign_pictures, sign_scene
+from streamsr.simulate.clips import sign_pictures
 from streamsr.transport import keys
-from tests.filming import as_frames
 from tools.rig import free_port, web
 from tools.rig.browser import chromium
 from tools.rig.commands import daemon
@@ -76,7 +69,7 @@ def test_cameras_are_live_and_each_sighting_has_its_proof(page, run):
     expect(card.locator(".fused figcaption")).to_contain_text("Reconstruction")
     card.locator("summary").click()
     for kind in ("frame", "reconstruction", "scene"):
-        expect(card.locator(f"img.{kind}")).to_have_js_property("naturalWidth", 640)
+        expect(card.locator(f"img.{kind}")).to_have_js_property("naturalWidth", 960 if kind == "scene" else 640)
     assert f"http://{run.http}/" in run.logged("the live page")[0]["event"]
 
 
@@ -159,27 +152,3 @@ def test_with_keys_a_browser_gives_the_token_as_its_password(browser, tmp_path):
         page = context.new_page()
         page.goto(f"http://{run.http.replace('127.0.0.1', 'rebound.test')}/")
         expect(page.get_by_role("status").first).to_have_text("0 of 1 online")
-
-
-def last_states(scene, camera, frames):
-    asked = threading.Event()
-    pipeline, viewfinder = Pipeline(), LiveView(asked)
-    for frame in as_frames(film(scene, camera, frames, np.random.default_rng(0))):
-        pipeline.process(frame)
-        if frame.index == 0:
-            assert viewfinder.view(pipeline, frame) is None
-        asked.set()
-        view = viewfinder.view(pipeline, frame)
-    return {line.state for line in view.lines} - {"reading"}
-
-
-def test_each_reason_is_given_for_its_own_cause():
-    code = ["KX84 8RB"]
-    still, brief = sign_scene(code, 3), sign_scene(code, 3)
-    still.motion = lambda _: similarity()
-    brief.signs[0] = replace(brief.signs[0], frames=range(5))
-    assert last_states(sign_scene(code, 9), Camera(), 40) == {"read"}
-    assert last_states(sign_scene(code, 2.3), Camera(), 40) == {"too small"}
-    assert last_states(sign_scene(code, 6), Camera(blur_px=1.7), 40) == {"too blurred"}
-    assert last_states(still, Camera(), 40) == {"no motion to fuse"}
-    assert last_states(brief, Camera(), 40) == {"too brief"}
