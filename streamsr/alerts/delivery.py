@@ -13,7 +13,7 @@ from pathlib import Path
 import structlog
 
 from streamsr.alerts.targets.routes import Route, Routes
-from streamsr.alerts.targets.target import DeliveryError, Notification
+from streamsr.alerts.targets.target import DeliveryError
 from streamsr.core.backoff import Backoff
 from streamsr.events import Message
 from streamsr.journal import archive
@@ -123,7 +123,7 @@ class DeliveryWorker:
         late = {"late_s": round(age_s)} if age_s >= LATE_S else {}
         picture = partial(_picture, self._journal.journal.path, ids_in(alert))
         try:
-            warning = await self.route.target.send(Notification(alert | late, picture, reached))
+            warning = await self.route.target.send(self.route.notification(alert | late, picture, reached))
         except DeliveryError as error:
             self._count("failed", str(error))
             return error

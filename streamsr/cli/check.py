@@ -15,7 +15,7 @@ from pathlib import Path
 
 from streamsr.alerts.rule import Rule
 from streamsr.alerts.targets.routes import Route, routes
-from streamsr.alerts.targets.target import TIMEOUT_S, DeliveryError, Notification, cause_of
+from streamsr.alerts.targets.target import TIMEOUT_S, DeliveryError, cause_of
 from streamsr.config.camera import CameraConfig
 from streamsr.config.settings import Config, settings
 from streamsr.core.redact import printable
@@ -155,7 +155,7 @@ def _send_test(route: Route, camera: str) -> str:
     about = {"text": "TEST", "confidence": 1.0, "exact": True, "test": True}
     try:
         alert = envelop(Alert(route.rule, about), camera, datetime.now(UTC))
-        warning = asyncio.run(route.target.send(Notification(alert, test_card)))
+        warning = asyncio.run(route.target.send(route.notification(alert, test_card, set())))
     except DeliveryError as error:
         raise InputError(str(error)) from None
     return "it took a test alert" + (f"; {warning}" if warning else "")

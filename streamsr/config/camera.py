@@ -6,7 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from streamsr.config import defaults
 from streamsr.config.fields import ONE_OR_MORE, ConfigPath, Name, Pattern, Table, beside_config, expand
@@ -39,6 +39,14 @@ def _check_hwaccel(setting: str) -> str:
 
 Corner = Annotated[list[Annotated[float, Field(ge=0, le=100_000)]], Field(min_length=2, max_length=2)]
 Polygon = Annotated[list[Corner], Field(min_length=3, max_length=200), AfterValidator(_check_polygon)]
+
+
+def _numbered(masks: object) -> object:
+    """Masks may be given as a list, with no names."""
+    return {f"mask{place}": mask for place, mask in enumerate(masks, 1)} if isinstance(masks, list) else masks
+
+
+Masks = Annotated[dict[str, Polygon], BeforeValidator(_numbered, dict[str, Polygon] | list[Polygon])]
 
 
 def _check_box(box: list[float]) -> list[float]:
@@ -75,7 +83,7 @@ class CameraConfig(Table):
     camera_clock: bool = False
     patterns: list[Pattern] = Field(default=[], max_length=100)
     zones: dict[str, Polygon] = Field(default={}, max_length=50)
-    masks: list[Polygon] = Field(default=[], max_length=50)
+    masks: Masks = Field(default={}, max_length=50)
     plates: Annotated[list[str], ONE_OR_MORE] = Field(default=[], max_length=100)
     values: dict[Name, ValueConfig] = Field(default={}, max_length=50)
     text: bool | None = None

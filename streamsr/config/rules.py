@@ -56,6 +56,12 @@ def _check_target(url: str) -> str:
     return url
 
 
+def _check_page_url(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", url):
+        raise ValueError("expected the page's address with no password, such as https://streamsr.example/")
+    return url.rstrip("/")
+
+
 Secret = Annotated[str, Field(min_length=1, max_length=4000), AfterValidator(_expanded)]
 Names = Annotated[list[str], ONE_OR_MORE, Field(min_length=1, max_length=1000)]
 Word = Annotated[str, Field(max_length=200), AfterValidator(_check_word)]
@@ -89,6 +95,8 @@ class RuleConfig(Table):
         default=[], max_length=20, repr=False
     )
     secret: Secret | None = Field(default=None, repr=False)
+    picture: bool = False
+    page_url: Annotated[str, Field(max_length=1000), AfterValidator(_check_page_url)] | None = None
 
     @property
     def watches_cameras(self) -> bool:

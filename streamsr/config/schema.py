@@ -44,6 +44,8 @@ class _Alert(BaseModel):
     state: Literal["offline", "blind", "raised", "cleared"] = "offline"
     test: bool = False
     late_s: int = 0
+    picture: str = ""
+    picture_url: str = ""
 
 
 def events() -> Schema:

@@ -133,7 +133,8 @@ class Alerting(Collector):
 
 
 def _targets(plan: Plan) -> dict[str, object]:
-    return {name: (rule.notify, rule.secret) for name, rule in plan.config.rules.items() if rule.notify}
+    rules = plan.config.rules.items()
+    return {name: (rule.notify, rule.secret, rule.picture, rule.page_url) for name, rule in rules if rule.notify}
 
 
 def _log_list(rule: Rule) -> None:

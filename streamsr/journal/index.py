@@ -17,21 +17,22 @@ TABLES = (
     " id TEXT UNIQUE, block TEXT, ended INTEGER, y REAL)",
     "CREATE INDEX sightings_by_text ON sightings (normalized, seq, camera, time_s)",
     "CREATE INDEX sightings_by_block ON sightings (block, normalized)",
-    "CREATE INDEX sightings_by_camera ON sightings (camera)",
+    "CREATE INDEX sightings_by_camera ON sightings (camera, time_s)",
     "CREATE INDEX sightings_by_time ON sightings (time_s)",
     # `normalized` is of the plate, or else of all its lines. `zones` is a JSON list.
     "CREATE TABLE passages (seq INTEGER PRIMARY KEY, normalized TEXT, camera TEXT, time_s REAL, id TEXT UNIQUE,"
     " zones TEXT)",
     "CREATE INDEX passages_by_text ON passages (normalized, seq, camera, time_s)",
-    "CREATE INDEX passages_by_camera ON passages (camera)",
+    "CREATE INDEX passages_by_camera ON passages (camera, time_s)",
     "CREATE INDEX passages_by_time ON passages (time_s)",
     "CREATE TABLE value_log (seq INTEGER PRIMARY KEY, name TEXT, camera TEXT, time_s REAL, value REAL)",
     "CREATE INDEX value_log_by_name ON value_log (camera, name, time_s)",
-    "CREATE INDEX value_log_by_camera ON value_log (camera)",
+    "CREATE INDEX value_log_by_camera ON value_log (camera, time_s)",
     "CREATE INDEX value_log_by_time ON value_log (time_s)",
-    "CREATE TABLE alerts (seq INTEGER PRIMARY KEY, rule TEXT, camera TEXT, time_s REAL)",
-    "CREATE INDEX alerts_by_rule ON alerts (rule)",
-    "CREATE INDEX alerts_by_camera ON alerts (camera)",
+    "CREATE TABLE alerts (seq INTEGER PRIMARY KEY, rule TEXT, camera TEXT, time_s REAL, normalized TEXT)",
+    "CREATE INDEX alerts_by_rule ON alerts (rule, time_s)",
+    "CREATE INDEX alerts_by_text ON alerts (normalized, seq, camera, time_s)",
+    "CREATE INDEX alerts_by_camera ON alerts (camera, time_s)",
     "CREATE INDEX alerts_by_time ON alerts (time_s)",
     # Each alert, by its `seq`, has the sightings and the passage that it is about.
     "CREATE TABLE alerted (seq INTEGER, id TEXT, PRIMARY KEY (seq, id)) WITHOUT ROWID",
@@ -72,7 +73,7 @@ def add(db: sqlite3.Connection, messages: Iterable[Message]) -> None:
         seq, camera = message["seq"], message["camera"]
         time_s = datetime.fromisoformat(message.get("recorded") or message["time"]).timestamp()
         if message["type"] == "alert":
-            alerts.append((seq, message["rule"], camera, time_s))
+            alerts.append((seq, message["rule"], camera, time_s, normalized_text(message.get("text", ""))))
             alerted += [(seq, subject) for subject in ids_in(message)]
         elif message["type"] == "passage":
             text, zones = normalized_text(message["text"]), json.dumps(message["zones"])

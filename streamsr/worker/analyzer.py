@@ -38,7 +38,7 @@ class Analyzer:
             patterns=camera.patterns,
             methods=job.methods,
             on_reading=self._collector.on_reading if self._collector else None,
-            zones=Zones(list(camera.zones.values()), camera.masks),
+            zones=Zones(list(camera.zones.values()), list(camera.masks.values())),
         )
         self.stats = self._pipeline.stats
         self._frame: Frame | None = None

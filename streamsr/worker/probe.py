@@ -66,7 +66,7 @@ def _camera(camera: CameraConfig, strict: bool) -> str:
             from streamsr.core.zones import Area, Zones
             from streamsr.video.blind import is_blank
 
-            faults = Area(Zones(list(camera.zones.values()), camera.masks), frame.luma.shape).faults
+            faults = Area(Zones(list(camera.zones.values()), list(camera.masks.values())), frame.luma.shape).faults
             if video.source.live and is_blank(frame):
                 faults.append("its picture is black or blank; check the lens and the light")
             if faults:

@@ -83,7 +83,7 @@ class Mosquitto:
         client.on_connect = lambda *_: client.subscribe("#", 1)
         client.on_subscribe = lambda *_: subscribed.set()
         client.on_message = lambda _, __, message: heard.update(
-            {message.topic: (message.payload.decode(), message.retain)}
+            {message.topic: (message.payload.decode(errors="replace"), message.retain)}
         )
         client.connect("127.0.0.1", self.port)
         client.loop_start()

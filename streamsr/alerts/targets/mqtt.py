@@ -52,17 +52,23 @@ class Broker(Target):
 
     async def send(self, notification: Notification) -> None:
         alert = notification.alert
-        topic = f"{self._prefix}/alert/{slug(alert['rule'])}"
+        payloads = {"picture": await notification.wanted_picture(), "alert": encode(alert).encode()}
+
+        async def publish(client: aiomqtt.Client) -> None:
+            for kind, payload in payloads.items():
+                if payload:
+                    await client.publish(f"{self._prefix}/{kind}/{slug(alert['rule'])}", payload, qos=1)
+
         if self._persistent:
             await self._tried.wait()
         try:
             if self._connected:
-                await self._connected.publish(topic, encode(alert), qos=1)
+                await publish(self._connected)
                 return
             if self._persistent:
                 raise DeliveryError(self.fault or "the connection was lost")
             async with self._client(None) as client:
-                await client.publish(topic, encode(alert), qos=1)
+                await publish(client)
         except (aiomqtt.MqttError, ValueError) as error:
             raise DeliveryError(_cause(error)) from None
 

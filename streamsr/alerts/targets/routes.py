@@ -2,15 +2,16 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
-from streamsr.alerts.targets.target import Target
+from streamsr.alerts.targets.target import Notification, Target
 from streamsr.alerts.targets.webhook import Webhook
 from streamsr.config.rules import RuleConfig
 from streamsr.core.redact import hides_a_password
 from streamsr.errors import InputError
+from streamsr.events import Message
 
 if TYPE_CHECKING:
     from streamsr.alerts.targets.mqtt import Broker
@@ -24,6 +25,14 @@ class Route(NamedTuple):
     target: Target
     key: str
     """This names the route in the journal as `RULE/LABEL HASH`. The hash is of the URL without its password."""
+    wants_picture: bool = False
+    page_url: str | None = None
+
+    def notification(self, alert: Message, draw_picture: Callable[[], bytes | None], reached: set[str]) -> Notification:
+        if self.page_url and "id" in alert:
+            kind = "passages" if "passage" in alert else "sightings"
+            alert = alert | {"picture_url": f"{self.page_url}/api/v1/{kind}/{alert['id']}/proof.jpg"}
+        return Notification(alert, draw_picture, reached, self.wants_picture)
 
 
 class Routes(NamedTuple):
@@ -53,7 +62,8 @@ def routes(rules: Mapping[str, RuleConfig]) -> Routes:
                 raise InputError(f"rules.{rule}.notify.{place}: the same target twice, with two passwords")
             labels.append(target.label)
             count = labels.count(target.label)
-            found.append(Route(rule, target.label + (f" ({count})" if count > 1 else ""), target, key))
+            name = target.label + (f" ({count})" if count > 1 else "")
+            found.append(Route(rule, name, target, key, config.picture, config.page_url))
     return Routes(found, list(brokers.values()))
 
 

@@ -1,5 +1,6 @@
 """What every kind of target has in common."""
 
+import asyncio
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -19,6 +20,11 @@ class Notification:
     """This returns the alert's evidence as a JPEG. It takes a moment, so call it in a thread."""
     reached: set[str] = field(default_factory=set)
     """A target with several recipients adds each one that takes the alert, and skips those that are here."""
+    wants_picture: bool = False
+    """A target that takes JSON sends the picture only if the rule asks for it."""
+
+    async def wanted_picture(self) -> bytes | None:
+        return await asyncio.to_thread(self.draw_picture) if self.wants_picture else None
 
 
 class DeliveryError(Exception):

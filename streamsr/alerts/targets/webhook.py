@@ -32,7 +32,8 @@ class Webhook(Target):
             self._headers["Authorization"] = f"Basic {credentials.decode()}"
 
     async def send(self, notification: Notification) -> None:
-        body = encode(notification.alert).encode()
+        jpeg = await notification.wanted_picture()
+        body = encode(notification.alert | ({"picture": base64.b64encode(jpeg).decode()} if jpeg else {})).encode()
         headers = self._headers | {"Idempotency-Key": notification.alert["key"]}
         if self._secret:
             signature = hmac.new(self._secret.encode(errors="surrogateescape"), body, "sha256").hexdigest()
