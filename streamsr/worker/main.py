@@ -15,6 +15,7 @@ from contextlib import suppress
 from typing import BinaryIO, NoReturn
 
 from streamsr.core.process import limit_process
+from streamsr.core.view import ViewRequest
 from streamsr.worker.children import attach_to_parent, take_stdout
 from streamsr.worker.job import Job
 from streamsr.worker.protocol import Report, to_line
