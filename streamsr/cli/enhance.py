@@ -15,14 +15,16 @@ from streamsr.cli.progress import ProgressBar
 from streamsr.config.camera import CameraConfig
 from streamsr.config.settings import Config, with_flags
 from streamsr.core.frame import Frame
+from streamsr.core.geometry import Box
 from streamsr.core.redact import printable
 from streamsr.errors import InputError
 from streamsr.inference import download
 from streamsr.inference.ppocr import load_ppocr
 from streamsr.reconstruct.box import fuse_box, scale_for, tune_by_a_line
 from streamsr.reconstruct.tuning import estimate_tuning
-from streamsr.render.comparison import LINE_RIM_CELLS, draw
+from streamsr.render.comparison import LINE_RIM_CELLS, Colour, draw
 from streamsr.render.sighting_windows import sightings
+from streamsr.track.grid import Grid
 from streamsr.video.burst import burst, is_photograph, photographs_in
 from streamsr.video.decode import Video
 from streamsr.video.source import locate
@@ -62,12 +64,16 @@ def enhance_files(
 
     if box:
         scale = scale_for(*box[2:], scale)
-        window = fuse_box(next(frames), frames, *box, scale)
-        print(save(draw(window, 0, estimators, methods, tune_by_a_line)), flush=True)
+        first, (left, top, width, height) = next(frames), box
+        window = fuse_box(first, frames, *box, scale)
+        _, pose = Grid.around(Box(left + (width - 1) / 2, top + (height - 1) / 2, width, height), height * scale)
+        colour = Colour.of(first, pose, window.grid)
+        print(save(draw(window, 0, estimators, methods, tune_by_a_line, colour)), flush=True)
         return
     model, count = download.find(), 0
-    for event, window in sightings(frames, config.min_confidence, load_ppocr(model) if model else None, methods):
-        path = save(draw(window, LINE_RIM_CELLS, estimators, methods, estimate_tuning))
+    second_reader = load_ppocr(model) if model else None
+    for event, window, hues in sightings(frames, config.min_confidence, second_reader, methods):
+        path = save(draw(window, LINE_RIM_CELLS, estimators, methods, estimate_tuning, hues))
         print(path, f"{event.pts:.2f}", f"{event.confidence:.2f}", printable(event.text), sep="\t", flush=True)
         count += 1
     if not count:

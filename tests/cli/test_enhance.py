@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -55,7 +56,7 @@ def test_a_time_range_and_the_sheet_of_all_estimators(clip, tmp_path):
 def test_a_box_shows_a_frame_beside_a_truer_picture(clip, tmp_path):
     scene, (left, top, width, height) = sign_scene(TEXTS[:1], 4.5), (100, 110, 120, 20)
     ((path,),) = enhanced(tmp_path, clip, "--box", f"{left},{top},{width},{height}", "--end", 1.9)
-    sheet, ((placed, pose),) = np.asarray(Image.open(path)), scene.poses(0)
+    sheet, ((placed, pose),) = np.asarray(Image.open(path).convert("L")), scene.poses(0)
     to_panel = similarity(1.5, 1.5, 4) @ similarity(-left, -top) @ pose
     grey, opacity = cv2.split(
         cv2.warpAffine(cv2.blur(placed.sign.texels, (2, 2)), to_panel[:2], (4 * width, 4 * height))
@@ -63,6 +64,36 @@ def test_a_box_shows_a_frame_beside_a_truer_picture(clip, tmp_path):
     panels = [sheet[LABEL_PX:-GAP_PX, x : x + 4 * width] for x in (GAP_PX, 2 * GAP_PX + 4 * width)]
     frame, sharp = (np.corrcoef(panel[opacity > 0.99], grey[opacity > 0.99])[0, 1] for panel in panels)
     assert frame + 0.1 < sharp
+
+
+@pytest.mark.parametrize("box", [[], ["--box", "100,100,120,40"]])
+@pytest.mark.parametrize("kind", ["video", "photographs"])
+def test_the_colour_lies_on_the_fused_sign(tmp_path, kind, box):
+    """The left half of the sign's paper is yellow, and the rest is bluish. The camera pans."""
+
+    def left_half(luma, stroke_px):
+        paper = cv2.morphologyEx(luma, cv2.MORPH_CLOSE, np.ones((stroke_px, stroke_px))) > 160
+        return paper & (np.arange(paper.shape[1]) < paper.nonzero()[1].mean())
+
+    scene = sign_scene(["DOCK 7"], 8)
+    pictures = filmed(Scene(scene.background / 2, scene.signs, lambda frame: similarity(1.3 * frame, 0.2 * frame)), 12)
+    (source := tmp_path / "burst").mkdir()
+    for number, grey in enumerate(pictures):
+        planes = np.dstack([grey, np.full_like(grey, 128), np.where(left_half(grey, 7), 70, 160).astype(np.uint8)])
+        Image.fromarray(cv2.cvtColor(planes, cv2.COLOR_YCrCb2RGB)).save(source / f"{number}.png")
+    if kind == "video":
+        with av.open(tmp_path / "clip.mp4", "w") as output:
+            stream = output.add_stream("libx264", rate=25, width=320, height=240)
+            for path in photographs_in(source):
+                output.mux(stream.encode(av.VideoFrame.from_image(Image.open(path))))
+            output.mux(stream.encode())
+        source = tmp_path / "clip.mp4"
+    ((path, *_),) = enhanced(tmp_path / "out", source, *box)
+    sheet = np.asarray(Image.open(path).convert("YCbCr"))[LABEL_PX:-GAP_PX]
+    luma, blue, _ = cv2.split(sheet[:, (sheet.shape[1] + GAP_PX) // 2 : -GAP_PX])
+    rows = slice(len(luma) // 6, -len(luma) // 6)  # A thin dark rim would pass for a stroke on the paper.
+    yellow, expected = blue[rows] < 115, left_half(luma, 31)[rows]
+    assert (yellow & expected).sum() / (yellow | expected).sum() > 0.85
 
 
 def test_a_late_start_skips_the_decoding_before_it(clip):

@@ -25,7 +25,7 @@ SHEET = PLOT.with_name("estimators.png")
 def sheet(pool: Executor, bench: Path) -> str:
     """The paper's figure 7."""
     pictures = compressed(sign_pictures(["LM27 VZA"], 3.5, frames=32), quality=16)
-    ((_, window),) = sightings((Frame(p, k, k / 25) for k, p in enumerate(pictures)), 0.5, None, Methods())
+    ((_, window, _),) = sightings((Frame(p, k, k / 25) for k, p in enumerate(pictures)), 0.5, None, Methods())
     draw(window, LINE_RIM_CELLS, list(ESTIMATORS), Methods(), estimate_tuning).save(SHEET, optimize=True)
     return f"![A simulated line 3.5 pixels high, by each estimator]({SHEET.name})"
 
