@@ -43,8 +43,6 @@ class RecordingRules:
 
     def apply(self, step: Step, is_end: bool = False) -> list[Event]:
         """Returns the step's events, with their alerts among them."""
-        if not self._rules:
-            return list(step.events)
         moment = self._start + timedelta(seconds=step.pts_s)
         now, end = Now(moment.timestamp(), moment.astimezone()), CameraOffline(END_OF_FILE)
         events: list[Event] = [one for _, alerts in self._engine.tick({self._camera: "online"}, now) for one in alerts]

@@ -70,7 +70,7 @@ def read_files(
 ) -> int:
     """Returns the exit status. A bad file gets its line, and the rest are still read."""
     limit_process()
-    plan = make_plan(paths, config_file, camera, start, stores=bool(data_dir), **flags)
+    plan = make_plan(paths, config_file, camera, start, bool(data_dir), kind, **flags)
     if form in ("srt", "vtt") and (len(plan.files) > 1 or os.path.isdir(paths[0]) or data_dir):
         raise InputError(f"--{form} writes the captions of one whole video; give one file, and no --data-dir")
     # The workers inherit what is loaded here.
@@ -82,7 +82,7 @@ def read_files(
         store = stack.enter_context(recording_store(data_dir)) if data_dir else None
         # A bar would tear the lines of JSON or CSV, if both went to the terminal.
         bar = stack.enter_context(ProgressBar(hidden=form != "table" and sys.stdout.isatty()))
-        return _Run(plan, store, output_for(form, kind or plan.usual_kind, bar.paused), bar).run()
+        return _Run(plan, store, output_for(form, plan.kind, bar.paused), bar).run()
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,9 +169,10 @@ class _Run:
                 self._store.commit(if_due=True)
         if opened:
             # After an interruption the journal keeps the sightings open, so that the next run can go on with them.
-            step, stopped = stitcher.finish(), not (outcome.reached_end or outcome.error)
-            reached = None if stopped else Checkpoint(step.pts_s, step.frame, is_end=outcome.reached_end)
-            self._give(file, opened, step, reached, is_end=True)
+            steps, stopped = stitcher.finish(), not (outcome.reached_end or outcome.error)
+            for step in steps:
+                reached = None if stopped else Checkpoint(step.pts_s, step.frame, is_end=outcome.reached_end)
+                self._give(file, opened, step, reached, is_end=step is steps[-1])
             self._output.end()
             if outcome.damage:
                 self._complain(f"{opened.label}: {outcome.damage}")

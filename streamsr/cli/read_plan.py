@@ -30,12 +30,8 @@ class Plan:
     """Each file takes the place of this job's camera's `url`."""
     rules: list[Rule]
     start: datetime | None
-
-    @property
-    def usual_kind(self) -> str:
-        """This is the kind of CSV row that the camera's settings are for."""
-        keys = self.job.camera.model_fields_set
-        return "values" if "values" in keys else "passages" if "plates" in keys else "sightings"
+    kind: str
+    """This is what the rows of CSV are."""
 
 
 def make_plan(
@@ -44,6 +40,7 @@ def make_plan(
     name: str | None,
     start: datetime | None,
     stores: bool,
+    kind: str | None,
     **flags: object,
 ) -> Plan:
     """Raises InputError."""
@@ -59,7 +56,7 @@ def make_plan(
         raise InputError(
             "--data-dir is for files and folders, since a stream cannot be read again from where it stopped"
         )
-    evidence = stores or bool(rules)
+    evidence = stores or bool(config_file) or kind == "passages"
     job = Job(camera, config.min_confidence, download.find(config.ppocr), config.methods, False, evidence)
     if camera.hwaccel:
         try:
@@ -67,7 +64,8 @@ def make_plan(
         except InputError as error:
             complain(f"no hardware decoding; using the CPU: {error}")
             job = job.with_camera(hwaccel=None)
-    return Plan(listing, _named(listing.entries, name), has_folder, job, rules, start)
+    kind = kind or ("values" if camera.values else "passages" if camera.plates else "sightings")
+    return Plan(listing, _named(listing.entries, name), has_folder, job, rules, start, kind)
 
 
 def _is_stored(path: str) -> bool:

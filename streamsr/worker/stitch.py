@@ -14,9 +14,10 @@ from rapidfuzz import fuzz
 
 from streamsr.core.evidence import Evidence, Placement
 from streamsr.core.text import normalized_text
-from streamsr.events import TextEvent
+from streamsr.events import Passage, TextEvent, Value
 from streamsr.worker.parts import LEAD_IN_S
 from streamsr.worker.protocol import CameraEvent, Progress, Report
+from streamsr.worker.stitch_passages import PassageJoiner, ValueJoiner
 
 HIDDEN_S = 4.0
 """A text that is back within this time is the same sighting, as it is within a part."""
@@ -76,6 +77,7 @@ class Stitcher:
         lines = [event for event in resumed.events if isinstance(event, TextEvent)] if resumed else []
         self._open = {event.id: _Sighting(event, self._pts_s, moved=True) for event in lines}
         self._ended: deque[_Sighting] = deque(maxlen=MAX_ENDED)
+        self._passages, self._values = PassageJoiner(), ValueJoiner()
         self._begin_part()
 
     @property
@@ -93,12 +95,13 @@ class Stitcher:
                 yield self._stop_at_cut(report)
             else:
                 yield self._step(report.events, report.evidence or Evidence())
+            yield from self._abandoned_passages(self._pts_s)
         if outcome:
             self._begin_part()
 
-    def finish(self) -> Step:
-        """Ends the sightings that are still open."""
-        return Step(self._pts_s, self._frame, self._end(list(self._open.values())))
+    def finish(self) -> list[Step]:
+        """Ends the sightings and passages that are still open."""
+        return [Step(self._pts_s, self._frame, self._end(list(self._open.values()))), *self._abandoned_passages(None)]
 
     def _begin_part(self) -> None:
         self._cut_s, self._frame_offset = self._pts_s, 0
@@ -110,6 +113,9 @@ class Stitcher:
         self._held: dict[str, tuple[TextEvent, Evidence]] = {}
         """Each sighting that is open in the lead-in has its latest event, and the pictures that came with it."""
         self._held_placements: dict[str, Placement] = {}
+        self._held_others: dict[str, Passage | Value] = {}
+        self._aliases: dict[str, str | None] = {}
+        """Each matched sighting has the id that it goes by, and each that ended in the lead-in has None."""
 
     def _lead_in(self, report: Report, progress: Progress) -> None:
         self._frame_offset = self._frame - progress.frame  # A worker that seeks cannot count what it skips.
@@ -118,8 +124,11 @@ class Stitcher:
         for event in report.events:
             if isinstance(event, TextEvent) and event.type == "text.end":
                 self._held.pop(event.id, None)
+                self._aliases[event.id] = None
             elif isinstance(event, TextEvent):
                 self._held[event.id] = event, evidence
+            elif isinstance(event, Passage | Value):
+                self._held_others[event.id if isinstance(event, Passage) else f"/{event.name}"] = event
 
     def _join(self) -> Iterator[Step]:
         """Passes on what is open at the end of the lead-in, unless the part before had it too."""
@@ -129,6 +138,9 @@ class Stitcher:
             placements = {one: place for one, place in self._held_placements.items() if one == event.id}
             crops = {one: crops for one, crops in evidence.crops.items() if one == event.id}
             yield self._step([replace(event, type="text.new")], Evidence(placements, crops, evidence.scene))
+        others, self._held_others = self._held_others.values(), {}
+        if unended := [event for event in others if event.type != "passage"]:
+            yield self._step([*unended], Evidence(), lead_in=True)
 
     def _stop_at_cut(self, report: Report) -> Step:
         """The worker has ended its sightings, which says where and when each was last seen.
@@ -139,22 +151,28 @@ class Stitcher:
             if isinstance(event, TextEvent) and (sighting := self._known.get(event.id)) and not sighting.ended:
                 seen, told = self._renamed(event, sighting), sighting.event
                 sighting.note(replace(seen, text=told.text, confidence=told.confidence, frames=told.frames))
+        passages = [
+            self._translated(one) for one in report.events if isinstance(one, Passage) and one.type == "passage"
+        ]
+        self._passages.cut(passages, report.evidence or Evidence(), self._pts_s)
         return Step(self._pts_s, self._frame, self._end([one for one in self._unmatched if not one.ended]))
 
-    def _step(self, events: list[CameraEvent], evidence: Evidence) -> Step:
+    def _abandoned_passages(self, now_s: float | None) -> Iterator[Step]:
+        for passage, evidence in self._passages.abandoned(self._open, now_s):
+            yield Step(self._pts_s, self._frame, [passage], evidence)
+
+    def _step(self, events: list[CameraEvent], evidence: Evidence, lead_in: bool = False) -> Step:
         self._match(event for event in events if isinstance(event, TextEvent) and event.id not in self._known)
         # A text that was out of sight at the cut, and has not come back, ends when it would have.
         limit_s = min(self._cut_s - IN_VIEW_S, self._pts_s - 2 * HIDDEN_S)
         passed = self._end([one for one in self._unmatched if not one.ended and one.seen_s < limit_s])
-        pictured = set()
+        crops = {}
         for event in events:
-            if not isinstance(event, TextEvent):
-                passed.append(event)
-            elif continued := self._continued(event):
-                passed.append(continued)
-                pictured.add(event.id)
+            if told := self._told(event, lead_in):
+                passed.append(told)
+            if isinstance(event, TextEvent | Passage) and isinstance(told, type(event)) and event.id in evidence.crops:
+                crops[told.id] = evidence.crops[event.id]
         placements = {self._id(one): self._placed(placement) for one, placement in evidence.placements.items()}
-        crops = {self._id(one): crops for one, crops in evidence.crops.items() if one in pictured}
         for event in events:
             if isinstance(event, TextEvent) and event.type == "text.end":
                 del self._known[event.id]
@@ -172,10 +190,24 @@ class Stitcher:
             if event.id not in self._known and sighting in self._unmatched:
                 self._unmatched.remove(sighting)
                 self._known[event.id], sighting.settled = sighting, True
+                self._aliases[event.id] = sighting.event.id
                 self._blocks.setdefault(event.block, sighting.event.block)
 
-    def _continued(self, event: TextEvent) -> TextEvent | None:
+    def _told(self, event: CameraEvent, lead_in: bool) -> CameraEvent | None:
         """Returns the event to pass on for a worker's event, or None if it says nothing new."""
+        if isinstance(event, Passage):
+            return self._passages.continued(self._translated(event))
+        if isinstance(event, Value):
+            is_news = self._values.is_news(event, lead_in)
+            return replace(event, frame=event.frame + self._frame_offset) if is_news else None
+        return self._continued(event) if isinstance(event, TextEvent) else event
+
+    def _translated(self, passage: Passage) -> Passage:
+        ids = (self._aliases.get(line["id"], line["id"]) for line in passage.lines)
+        lines = [line | {"id": one} for line, one in zip(passage.lines, ids, strict=True) if one]
+        return replace(passage, lines=lines, frame=passage.frame + self._frame_offset)
+
+    def _continued(self, event: TextEvent) -> TextEvent | None:
         if not (sighting := self._known.get(event.id)):
             sighting = self._known[event.id] = self._open[event.id] = _Sighting(event, event.last_seen)
         elif sighting.ended:
@@ -194,6 +226,7 @@ class Stitcher:
     def _end(self, sightings: list[_Sighting]) -> list[CameraEvent]:
         for sighting in sightings:
             sighting.ended = True
+            self._passages.line_ended(sighting.event.id, sighting.event.last_seen)
             self._ended.append(self._open.pop(sighting.event.id))
         return [replace(sighting.event, type="text.end") for sighting in sightings]
 
@@ -212,7 +245,7 @@ class Stitcher:
         )
 
     def _id(self, workers_id: str) -> str:
-        return self._known[workers_id].event.id if workers_id in self._known else workers_id
+        return self._aliases.get(workers_id) or workers_id
 
 
 def _distance(a: TextEvent, b: TextEvent) -> float:
