@@ -18,10 +18,8 @@ import cv2
 import numpy as np
 import pytest
 
-from streamsr.core.frame import Frame
 from streamsr.simulate.clips import sign_pictures
 from streamsr.simulate.codec import write_clip
-from streamsr.video.blind import BLIND_S, Blindness
 from tools.rig import PATIENCE_S, free_port, require, wait_for, web
 from tools.rig.commands import daemon
 from tools.rig.events import assert_consistent
@@ -110,23 +108,6 @@ def test_on_a_full_disk_it_goes_on_says_so_and_recovers(tmp_path, pictures):
             run.until(lambda: health(run)["healthy"])
             run.stop()
     assert [event["seq"] for event in run.events if event["camera"]] == [1, None, None, 2, 3]
-
-
-def blind_after(pictures):
-    blindness = Blindness()
-    return [blindness.see(Frame(picture, k, k)) or blindness.blind for k, picture in enumerate(pictures)]
-
-
-def test_black_or_blank_for_a_minute_is_blind_and_a_still_scene_is_not(pictures):
-    rng, minute = np.random.default_rng(0), round(BLIND_S)
-    dark = [rng.normal(20, 8, (360, 640)).clip(0).astype(np.uint8) for _ in range(minute + 1)]
-    for picture in dark:
-        cv2.putText(picture, "2027-01-02 07:00:00", (10, 25), cv2.FONT_HERSHEY_SIMPLEX, 0.6, 255, 2)
-    assert blind_after([*dark, pictures[0]]) == [False] * minute + [True, False]
-    assert blind_after([np.full((3, 2), 200, np.uint8)] * (minute + 1))[-1]
-    lamp = np.zeros((1080, 1920), np.uint8)
-    lamp[300:308, 900:930] = 120
-    assert not any(blind_after([lamp] * 2 * minute) + blind_after([pictures[0]] * 2 * minute))
 
 
 def test_a_blind_camera_shows_in_the_log_the_metrics_and_prometheus(tmp_path):

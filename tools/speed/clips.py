@@ -16,7 +16,6 @@ from streamsr.simulate.codec import write_clip
 from streamsr.simulate.scene import Motion, Placed, Scene, landscape
 from streamsr.simulate.sign import Style, draw_sign
 from tools.accuracy.scenes import words_or_code
-from tools.training.material import photographs
 
 WIDTH, HEIGHT, FPS, FRAMES = 1920, 1080, 25, 150
 """A clip is this long, and ends as it began, so that it can be looped."""
@@ -28,6 +27,8 @@ Pictures = Iterator[Pixels]
 
 
 def _background(rng: random.Random) -> Image:
+    from tools.training.material import photographs  # It needs what training does, unlike the rest of this.
+
     photos = [photo for photo in photographs(held_out=True) if min(photo.shape) >= TILE]
     rows = [np.hstack([rng.choice(photos)[-TILE:, :TILE] for _ in range(6)]) for _ in range(HEIGHT // TILE)]
     return np.vstack(rows)[:, :WIDTH].astype(np.float32)
