@@ -65,10 +65,11 @@ def _serve(server: socket.socket, stop: threading.Event) -> None:
         with suppress(OSError, av.FFmpegError):  # Nobody came, or the viewer left.
             connection, _ = server.accept()
             with connection, connection.makefile("wb") as stream:
-                write_clip(cast(BinaryIO, stream), _paced(stop), fps=FPS, container="mpegts")
+                write_clip(cast(BinaryIO, stream), paced_pictures(stop), fps=FPS, container="mpegts")
 
 
-def _paced(stop: threading.Event) -> Iterator[Pixels]:
+def paced_pictures(stop: threading.Event) -> Iterator[Pixels]:
+    """Yields the demo's pictures in real time."""
     due_s = time.monotonic()
     for picture in demo_pictures():
         if stop.wait(due_s - time.monotonic()):

@@ -118,6 +118,9 @@ def run(
     sources: Sources = None,
     config: ConfigFile = None,
     publish: Publish = None,
+    replay: Annotated[
+        str | None, Option(metavar="ENDPOINT", help="Where to replay missed events.  [default: a free port]")
+    ] = None,
     http: Http = None,
     data_dir: DataDir = None,
     keys_dir: KeysDir = None,
@@ -133,7 +136,7 @@ def run(
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # The daemon sets its handler later.
     from streamsr.cli.run import run_daemon
 
-    flags = _pipeline_flags(context)
+    flags = _pipeline_flags(context) | {"replay": replay}
     run_daemon(sources or [], config, publish=publish, http=http, data_dir=data_dir, keys_dir=keys_dir, **flags)
 
 
