@@ -8,6 +8,8 @@ from functools import lru_cache
 from typing import Any, Literal
 
 VERSION = 1
+UNREADABLE_S = 5.0
+"""A value becomes None when its display has been blank or unreadable for this long."""
 
 TextEventType = Literal["text.new", "text.update", "text.end"]
 
@@ -34,10 +36,11 @@ class TextEvent:
 class Passage:
     """A thing that carries text has moved through the picture.
 
-    A worker also sends a `passage.update` when the plate or the zones change. Only the rules see those.
+    A worker also sends a `passage.update` when an open one changes, and a `passage.cancel` if that turns out to be no
+    passage of its own. Only the rules see those.
     """
 
-    type: Literal["passage", "passage.update"]
+    type: Literal["passage", "passage.update", "passage.cancel"]
     id: str
     plate: str | None
     text: str

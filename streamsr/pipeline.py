@@ -67,7 +67,8 @@ class Pipeline:
     """A pipeline reads one source.
 
     `camera_clock` publishes the date and time that the camera prints on its picture, too. `patterns` are regular
-    expressions for the lines that are expected. `on_reading` is for making pictures of the lines. If it is
+    expressions for the lines that are expected, and `plates` the countries whose plates are.
+    `on_reading` is for making pictures of the lines. If it is
     `thorough`, the first frame is searched whole, and a line goes on fusing after it has been read.
     """
 
@@ -81,10 +82,11 @@ class Pipeline:
         on_reading: OnReading | None = None,
         zones: Zones = EVERYWHERE,
         thorough: bool = False,
+        plates: Sequence[str] = (),
     ) -> None:
         self.stats, self.min_confidence = Stats(), min_confidence
         net = DetectorNet() if methods.tesseract_language in (None, "eng") else DetectorNet(SCRIPTS_MODEL)
-        self._shared = Shared(net, estimator_for(methods), Formats(patterns), self.stats)
+        self._shared = Shared(net, estimator_for(methods), Formats(patterns, plates), self.stats)
         self._recognizer = _recognizer(methods, second_reader)
         self._mser = _mser_detectors() if methods.detector == "mser" else None
         seconded = second_reader and not (self._mser or methods.tesseract_language)
@@ -129,6 +131,11 @@ class Pipeline:
             return []
         self._reviewed_s = now_s
         return self.sightings.update(self._in_scene(now_s), frame, interval_s)
+
+    def skip(self, frame: Frame) -> None:
+        """Takes only the frame's size, for a source that is not searched for text."""
+        if frame.luma.shape != self._shape:
+            self.area, self._shape = Area(self._zones, frame.luma.shape), frame.luma.shape
 
     def finish(self) -> list[TextEvent]:
         """Reads what is still unread, and ends every sighting. The next frame starts afresh."""

@@ -13,7 +13,7 @@ from pathlib import Path
 import structlog
 
 from streamsr.alerts.targets.routes import Route, Routes
-from streamsr.alerts.targets.target import DeliveryError
+from streamsr.alerts.targets.target import DeliveryError, Sensors
 from streamsr.core.backoff import Backoff
 from streamsr.events import Message
 from streamsr.journal import archive
@@ -157,14 +157,16 @@ class DeliveryWorker:
 class Dispatcher:
     """The dispatcher keeps one delivery worker for each route of the config, and accounts for every waiting alert."""
 
-    def __init__(self, journal: JournalThread, states: Callable[[], Mapping[str, str]]) -> None:
-        """`states` returns the state of each camera, for the brokers."""
+    def __init__(
+        self, journal: JournalThread, states: Callable[[], Mapping[str, str]], sensors: Sensors = list
+    ) -> None:
+        """`states` returns the state of each camera, and `sensors` their values, for the brokers."""
         self.workers: dict[str, DeliveryWorker] = {}
         self.stranded = Counter[str]()
         """Each target that is no longer in the config has the count of the alerts that are kept for it."""
         self.dropped = 0
         """This counts the alerts that were dropped from a queue without being delivered."""
-        self._journal, self._states = journal, states
+        self._journal, self._states, self._sensors = journal, states, sensors
         self._routes = Routes([], [])
         self._tasks: list[asyncio.Task[None]] = []
 
@@ -188,8 +190,14 @@ class Dispatcher:
                 self._drop(key, len(old[key].unstored))
         await self._journal.call(lambda journal: journal.set_targets(keys))
         await self._recount()
-        self._tasks = [group.create_task(broker.stay_connected(self._states)) for broker in routes.brokers]
+        self._tasks = [
+            group.create_task(broker.stay_connected(self._states, self._sensors)) for broker in routes.brokers
+        ]
         self._tasks += [group.create_task(worker.run()) for worker in self.workers.values()]
+
+    def broker_faults(self) -> list[str]:
+        """Returns what is wrong with the brokers that no rule notifies, since no alert will show that."""
+        return [f"{one.label}: {one.fault}" for one in self._routes.brokers if one.fault and not one.rules]
 
     def announce(self, alert: Message) -> None:
         """Call this with each alert that has been published."""

@@ -3,14 +3,16 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from datetime import datetime
+from functools import partial
 from typing import Any, NamedTuple
 
+from streamsr.alerts.limits import LIMIT, Limits
 from streamsr.alerts.lines import Line, Run, joined, may_be_a_row, runs, set_block, whole_runs
 from streamsr.alerts.memory import OUTAGE, STANDING, Cooldowns, Outages, StandingSigns
 from streamsr.alerts.rule import Rule
 from streamsr.core.evidence import Placement
-from streamsr.core.text import normalized_text
-from streamsr.events import Alert, CameraOffline, CameraOnline, Event, TextEvent
+from streamsr.core.text import normalized_text, unmarked
+from streamsr.events import Alert, CameraOffline, CameraOnline, Event, Passage, TextEvent, Value
 from streamsr.journal.rule_states import COOLDOWN, RuleState
 from streamsr.worker.protocol import END_OF_FILE
 
@@ -42,6 +44,9 @@ class _Camera:
         """Each open line has the rules that applied when it was read."""
         self.waiting_s: dict[str, float] = {}
         """Each new line has the time until which the lists' rules wait for its other row."""
+        self.passages: dict[str, tuple[Passage, set[str]]] = {}
+        """Each open passage has its last update, and the rules that it has met."""
+        self.limits = Limits(name, changes)
         self.standing, self.outages = StandingSigns(name, changes), Outages(name, changes)
 
 
@@ -72,6 +77,13 @@ class Engine:
             elif state.kind in (STANDING, OUTAGE):
                 camera = self._camera(state.detail["camera"])
                 (camera.standing if state.kind == STANDING else camera.outages).restore(state)
+            elif state.kind == LIMIT:
+                self._camera(state.detail["camera"]).limits.restore(state)
+
+    def value(self, camera: str, name: str) -> float | None:
+        """Returns a named value, or None if it is not known now."""
+        event = self._camera(camera).limits.values.get(name)
+        return event.value if event else None
 
     def take_changes(self) -> list[RuleState]:
         """Returns the states that have changed since the last call, to be stored."""
@@ -90,7 +102,12 @@ class Engine:
                 out += self._place(camera, changed, placements, now) if changed else ()
                 changed = []
                 out += self._interrupt(camera, event, now)
-            out += [event] * (event.type != "passage.update")
+            out += [event] * (not event.type.startswith("passage."))
+            if isinstance(event, Passage):
+                out += self._pass(camera, event, now)
+            elif isinstance(event, Value):
+                camera.limits.values[event.name] = event
+                out += self._check_values(camera, False, now)
         moved = [camera.lines[sighting] for sighting in placements if sighting in camera.lines]
         return out + self._place(camera, [*changed, *moved], placements, now)
 
@@ -100,13 +117,19 @@ class Engine:
         for name, camera in self._cameras.items():
             camera.standing.tick(now.steady_s)
             due = [camera.lines[line] for line, until_s in camera.waiting_s.items() if until_s <= now.steady_s]
-            if alerts := [*self._stop_waiting(camera, due, now), *self._if_down(camera, states[name], now)]:
+            camera.limits.keep_only(self._rules, now.steady_s)
+            alerts = [*self._stop_waiting(camera, due, now), *self._if_down(camera, states[name], now)]
+            if alerts := [*alerts, *self._check_values(camera, states[name] == "offline", now)]:
                 yield name, alerts
 
     def recheck(self, name: str, rule: Rule, now: Now) -> list[Alert]:
-        """Tries a rule whose list or settings have changed on the lines that it has already been tried on."""
+        """Tries a rule whose list or settings have changed on what it has already been tried on."""
         if not (camera := self._cameras.get(name)) or not rule.applies(name, now.local):
             return []
+        if rule.is_about_passages(name):
+            return [
+                alert for passage, _ in camera.passages.values() for alert in self._try_on(rule, camera, passage, now)
+            ]
         lines = (line for line in camera.lines.values() if rule.name in camera.tried[line.id])
         return [alert for line in lines for alert in self._try(rule, camera, line, now)]
 
@@ -141,6 +164,7 @@ class Engine:
         if isinstance(event, CameraOnline):
             camera.standing.resume(now.steady_s)
         elif isinstance(event, CameraOffline):
+            camera.limits.values.clear()
             camera.standing.finish() if event.reason == END_OF_FILE else camera.standing.interrupt()
         elif isinstance(event, TextEvent) and (line := camera.lines.get(event.id)):
             alerts = self._stop_waiting(camera, [line] * (line.id in camera.waiting_s), now)
@@ -165,7 +189,46 @@ class Engine:
         return alerts
 
     def _text_rules(self, camera: _Camera, now: Now) -> list[Rule]:
-        return [rule for rule in self.rules if rule.config.watches_text and rule.applies(camera.name, now.local)]
+        rules = (rule for rule in self.rules if rule.config.watches_text and not rule.is_about_passages(camera.name))
+        return [rule for rule in rules if rule.applies(camera.name, now.local)]
+
+    def _pass(self, camera: _Camera, passage: Passage, now: Now) -> list[Alert]:
+        _, met = camera.passages.get(passage.id, (passage, set()))
+        camera.passages[passage.id] = passage, met
+        rules = [
+            rule for rule in self.rules if rule.is_about_passages(camera.name) and passage.type != "passage.cancel"
+        ]
+        alerts = [alert for rule in rules for alert in self._try_on(rule, camera, passage, now)]
+        if passage.type != "passage.update":
+            del camera.passages[passage.id]
+        return alerts
+
+    def _try_on(self, rule: Rule, camera: _Camera, passage: Passage, now: Now) -> list[Alert]:
+        """A passage meets a rule once. If that is outside the rule's hours, it does not alert when it leaves."""
+        _, met = camera.passages[passage.id]
+        if rule.name in met or not (how := rule.match_passage(passage)):
+            return []
+        met.add(rule.name)
+        if not rule.applies(camera.name, now.local):
+            return []
+        ids, plate = [line["id"] for line in passage.lines], unmarked(passage.plate or "")
+        rows = [
+            camera.lines[one] for one in ids if one in camera.lines and unmarked(camera.lines[one].event.text) in plate
+        ]
+        if rows and not rule.config.through and not camera.standing.add(rule.name, rows, now.steady_s):
+            return []
+        # It has the fields of an alert on a text, so one receiver can take both.
+        about = (asdict(rows[0].event) if rows else {}) | asdict(passage) | {"passage": passage.id, "lines": ids}
+        del about["type"]
+        return self._unless_cooling(rule, camera, about | how, now)
+
+    def _check_values(self, camera: _Camera, is_down: bool, now: Now) -> Iterator[Alert]:
+        def may_raise(rule: Rule, condition: str) -> bool:
+            return rule.applies(camera.name, now.local) and self._is_cool(rule, camera, {"state": condition}, now)
+
+        for rule in (rule for rule in self.rules if camera.name in rule.value_cameras):
+            for about in camera.limits.check(rule, is_down, partial(may_raise, rule), now.steady_s):
+                yield Alert(rule.name, about)
 
     def _try_all(self, camera: _Camera, lines: list[Line], rules: list[Rule], now: Now) -> list[Alert]:
         return [alert for line in lines for rule in rules for alert in self._try(rule, camera, line, now)]
@@ -203,10 +266,12 @@ class Engine:
                 yield from self._unless_cooling(rule, camera, {"state": state}, now)
 
     def _unless_cooling(self, rule: Rule, camera: _Camera, about: dict[str, Any], now: Now) -> list[Alert]:
+        return [Alert(rule.name, about)] if self._is_cool(rule, camera, about, now) else []
+
+    def _is_cool(self, rule: Rule, camera: _Camera, about: dict[str, Any], now: Now) -> bool:
+        """Returns whether the rule may alert about this, and if so starts its cooldown."""
         cooldown_s = rule.config.cooldown_s
-        if cooldown_s and not self._cooldowns.start(rule.name, cooldown_s, camera.name, about, now.steady_s):
-            return []
-        return [Alert(rule.name, about)]
+        return not cooldown_s or self._cooldowns.start(rule.name, cooldown_s, camera.name, about, now.steady_s)
 
 
 def _candidates(rule: Rule, line: Line, waiting: Collection[str]) -> list[Run]:

@@ -63,9 +63,9 @@ class ListFile:
     entries: dict[str, list[list[str]]] = field(default_factory=dict)
     """Each normalized text has the cells of every row that lists it."""
 
-    def describe(self, normalized: str) -> tuple[str, dict[str, str]]:
+    def describe(self, rows: list[list[str]]) -> tuple[str, dict[str, str]]:
         """Returns an entry as it is written, and its other columns. Where its rows differ, their cells are joined."""
-        rows, others = self.entries[normalized], dict[str, str]()
+        others: dict[str, str] = {}
         for column in range(max(map(len, rows))):
             heading = self.headings[column] if column < len(self.headings) else ""
             cell = "; ".join(dict.fromkeys(cells[column] for cells in rows if cells[column:] and cells[column]))
@@ -76,7 +76,7 @@ class ListFile:
     def summary(self) -> str:
         """Accounts for every row, for `streamsr check`."""
         parts = [f"entries: {len(self.entries)}"]
-        parts += [f"the first is {self.describe(first)[0]!r}" for first in islice(self.entries, 1)]
+        parts += [f"the first is {self.describe(first)[0]!r}" for first in islice(self.entries.values(), 1)]
         if repeats := sum(map(len, self.entries.values())) - len(self.entries):
             parts.append(f"rows merged with an earlier one of the same text: {repeats}")
         if self.skipped:

@@ -27,11 +27,11 @@ BLIND_AGAIN_S = 240.0
 RENEW_S = 86400.0
 
 
-def _deleted(state: RuleState) -> RuleState:
+def deleted(state: RuleState) -> RuleState:
     return replace(state, until_s=state.since_s - 1)
 
 
-def _renewed(states: dict[Any, RuleState], now_s: float) -> Iterator[RuleState]:
+def renewed(states: dict[Any, RuleState], now_s: float) -> Iterator[RuleState]:
     for key, state in states.items():
         if state.until_s - now_s < KEPT_S - RENEW_S:
             states[key] = replace(state, until_s=now_s + KEPT_S)
@@ -63,7 +63,7 @@ class Cooldowns:
         started_s.pop(key, None)
         while started_s and (len(started_s) >= MAX_COOLING or now_s - next(iter(started_s.values())) >= cooldown_s):
             oldest = next(iter(started_s))
-            self._changes.append(_deleted(RuleState(COOLDOWN, rule, oldest, started_s.pop(oldest), 0.0)))
+            self._changes.append(deleted(RuleState(COOLDOWN, rule, oldest, started_s.pop(oldest), 0.0)))
         started_s[key] = now_s
         self._changes.append(RuleState(COOLDOWN, rule, key, now_s, now_s + cooldown_s, text))
         return True
@@ -118,7 +118,7 @@ class StandingSigns:
             self._ended = self._delete(self._ended, [s for s in self._ended if now_s - s.since_s > OFFLINE_WITHIN_S])
         if self._interrupted and now_s > self._resume_until_s:
             self._interrupted = self._delete(self._interrupted, self._interrupted)
-        self._changes += _renewed(self._open, now_s)
+        self._changes += renewed(self._open, now_s)
 
     def _save(self, rule: str, run: Run, now_s: float) -> RuleState:
         polygon, ids = run[0].event.polygon, [line.id for line in run]
@@ -130,7 +130,7 @@ class StandingSigns:
         return state
 
     def _delete(self, states: list[RuleState], some: list[RuleState]) -> list[RuleState]:
-        self._changes += map(_deleted, some)
+        self._changes += map(deleted, some)
         gone = set(map(id, some))
         return [state for state in states if id(state) not in gone]
 
@@ -159,7 +159,7 @@ class Outages:
         if self._alerted:
             sees = state == "online" and (was == "blind" or now_s - self._since_s > BLIND_AGAIN_S)
             self._end(["offline"] * (state in ("online", "blind")) + ["blind"] * sees)
-            self._changes += _renewed(self._alerted, now_s)
+            self._changes += renewed(self._alerted, now_s)
         return now_s - self._since_s
 
     def add(self, rule: str, now_s: float) -> bool:
@@ -172,4 +172,4 @@ class Outages:
         return True
 
     def _end(self, kinds: Iterable[str]) -> None:
-        self._changes += [_deleted(self._alerted.pop(key)) for key in list(self._alerted) if key[0] in kinds]
+        self._changes += [deleted(self._alerted.pop(key)) for key in list(self._alerted) if key[0] in kinds]

@@ -13,6 +13,7 @@ from streamsr.config.camera import CameraConfig
 from streamsr.config.rules import Hours, RuleConfig
 from streamsr.core.text import canonical, normalized_text
 from streamsr.errors import InputError
+from streamsr.events import Passage
 
 PATTERN_S, PATTERN_BURST_S, PATTERN_SHARE = 0.01, 0.05, 0.02
 """A pattern gets at most this much CPU for one text, for many at once, and as a share of the time that passes."""
@@ -34,7 +35,17 @@ class Rule:
         zones = {zone for one in config.cameras or cameras for zone in cameras[one].zones}
         if unknown := [one for one in config.zones or () if one not in zones]:
             raise InputError(f"rules.{name}.zones: none of its cameras has a zone named {unknown[0]}")
+        own = {one: cameras[one] for one in config.cameras or cameras}
+        if config.through and not any(set(config.through) <= camera.zones.keys() for camera in own.values()):
+            raise InputError(f"rules.{name}.through: none of its cameras has all of these zones")
+        self._with_plates = {one for one, camera in own.items() if camera.plates}
+        self.value_cameras = [one for one, camera in own.items() if config.value in camera.values]
+        """These cameras have the value that it is about."""
+        if config.value is not None and not self.value_cameras:
+            raise InputError(f"rules.{name}.value: none of its cameras has a value named {config.value}")
         path = config.watchlist or config.unlisted
+        if path and config.through and not self._with_plates:
+            raise InputError(f"rules.{name}: a list with `through` is about plates; give its camera `plates`")
         self.watchlist = Watchlist(path, config.column, config.header_row) if path else None
         self._pattern = regex.compile(config.pattern) if config.pattern else None
         self._words = {normalized_text(word): word for word in config.words or ()}
@@ -46,10 +57,27 @@ class Rule:
         cameras = self.config.cameras
         return (not cameras or camera in cameras) and (not self._hours or any(h.holds(local) for h in self._hours))
 
-    def is_listed(self, text: str) -> bool:
-        return bool(self.watchlist and self.watchlist.find(text, self.config.near))
+    def is_about_passages(self, camera: str) -> bool:
+        return bool(self.config.through or (self.watchlist and camera in self._with_plates))
 
-    def match(self, *lines: str) -> dict[str, Any] | None:
+    def is_listed(self, text: str, country: str | None = None) -> bool:
+        return bool(self.watchlist and self.watchlist.find(text, self.config.near, country))
+
+    def match_passage(self, passage: Passage) -> dict[str, Any] | None:
+        """Returns the alert's fields for the match, if the passage meets every condition so far."""
+        config, entered = self.config, iter(passage.zones)
+        if not all(zone in entered for zone in config.through or ()):
+            return None
+        if config.zones and set(config.zones).isdisjoint(passage.zones):
+            return None
+        if not self.watchlist:
+            texts = [passage.text], *([line["text"]] for line in passage.lines), [one["text"] for one in passage.lines]
+            return next(filter(None, (self.match(*lines) for lines in texts)), None)
+        if passage.plate is None or (config.unlisted and self.is_listed(passage.plate, passage.country)):
+            return None
+        return self.match(passage.plate, country=passage.country)
+
+    def match(self, *lines: str, country: str | None = None) -> dict[str, Any] | None:
         """Returns the alert's fields for the match, if the lines, joined, meet every condition but `unlisted`."""
         config, about = self.config, dict[str, Any](exact=True)
         text = " ".join(lines)
@@ -63,16 +91,16 @@ class Rule:
             lines = (found["value"] or "",) if "value" in self._pattern.groupindex else lines
         if (config.above, config.below) != (None, None):
             values = (number for line in lines for number in numbers(line, config.decimal_comma))
-            about["value"] = next(filter(self._passes, values), None)
+            about["value"] = next(filter(self.passes, values), None)
             if about["value"] is None:
                 return None
         if config.watchlist and self.watchlist:
-            if not (listed := self.watchlist.find(text, config.near)):
+            if not (listed := self.watchlist.find(text, config.near, country)):
                 return None
             about |= listed._asdict()
         return about
 
-    def _passes(self, number: float) -> bool:
+    def passes(self, number: float) -> bool:
         above, below = self.config.above, self.config.below
         if above is not None and below is not None and above < below:
             return above < number < below

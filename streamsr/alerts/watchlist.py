@@ -9,6 +9,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
 from streamsr.alerts.list_file import ListFile, read_list
+from streamsr.core.plates import differ_by_a_gap
 from streamsr.core.text import normalized_text
 from streamsr.errors import InputError
 
@@ -39,13 +40,15 @@ class Watchlist:
     def file(self) -> ListFile:
         return self._version[0]
 
-    def find(self, text: str, near: int) -> Listed | None:
+    def find(self, text: str, near: int, country: str | None = None) -> Listed | None:
+        """If the text is a plate of a `country`, an entry with its gap in another place may be another plate."""
         (file, nearest), normalized = self._version, normalized_text(text)
-        if normalized in file.entries:
-            return Listed(*file.describe(normalized), exact=True)
+        rows = file.entries.get(normalized, ())
+        if rows := [cells for cells in rows if not differ_by_a_gap(text, country, cells[file.column])]:
+            return Listed(*file.describe(rows), exact=True)
         edits = min(near, len(normalized) - MIN_RIGHT)
         found = nearest(normalized, edits) if edits > 0 else None
-        return Listed(*file.describe(found), exact=False) if found else None
+        return Listed(*file.describe(file.entries[found]), exact=False) if found else None
 
     def reload(self) -> bool:
         """Reads a file that has changed, once it is the same in two calls, since it may be half saved before that."""

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from streamsr.alerts.rule import Rule
 from streamsr.alerts.targets.routes import Route, routes
-from streamsr.alerts.targets.target import TIMEOUT_S, DeliveryError, cause_of
+from streamsr.alerts.targets.target import TIMEOUT_S, DeliveryError, Target, cause_of
 from streamsr.config.camera import CameraConfig
 from streamsr.config.settings import Config, settings
 from streamsr.core.redact import printable
@@ -59,6 +59,8 @@ def check(sources: Sequence[str], config_file: Path | None, test_alert: bool, **
         checks[f"camera {name}"] = partial(_camera, camera)
         if camera.hwaccel and not config.cluster:
             checks[f"camera {name}'s hwaccel"] = partial(probe.ask, "decoder", camera.hwaccel)
+    if config.mqtt:
+        checks["mqtt"] = partial(_mqtt, config.mqtt)
     for name in config.rules:
         checks[f"rule {name}"] = partial(_rule, config, name)
         with suppress(InputError):  # The rule's own check tells of it.
@@ -140,13 +142,23 @@ def _rule(config: Config, name: str) -> str:
     if rule.watchlist:
         parts.append(rule.watchlist.file.summary())
     for route in targets:
-        if address := route.target.address:
-            try:
-                socket.create_connection(address, TIMEOUT_S).close()
-            except (OSError, UnicodeError) as error:
-                raise InputError(f"{route.name}: {cause_of(error)}; check its address and port") from None
+        _reach(route.name, route.target)
     parts.append(f"notifies {', '.join(route.name for route in targets) or 'subscribers only'}")
     return "; ".join(parts)
+
+
+def _mqtt(url: str) -> str:
+    (broker,) = routes({}, url).brokers
+    _reach(broker.label, broker)
+    return f"{broker.label} answers"
+
+
+def _reach(name: str, target: Target) -> None:
+    try:
+        if target.address:
+            socket.create_connection(target.address, TIMEOUT_S).close()
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"{name}: {cause_of(error)}; check its address and port") from None
 
 
 def _send_test(route: Route, camera: str) -> str:

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, fie
 
 from streamsr.config import defaults
 from streamsr.config.fields import ONE_OR_MORE, ConfigPath, Name, Pattern, Table, beside_config, expand
+from streamsr.core.plates import GENERAL, countries
 
 MAX_URL = 4000
 
@@ -49,6 +50,14 @@ def _numbered(masks: object) -> object:
 Masks = Annotated[dict[str, Polygon], BeforeValidator(_numbered, dict[str, Polygon] | list[Polygon])]
 
 
+def _check_country(code: str) -> str:
+    code = code.strip().upper()
+    if code not in GENERAL and code not in countries():
+        advice = "the United Kingdom is GB" if code == "UK" else f"known: {', '.join(sorted([*countries(), 'US']))}"
+        raise ValueError(f'expected the ISO 3166 code of a country, or "any"; {advice}')
+    return code
+
+
 def _check_box(box: list[float]) -> list[float]:
     if min(box[2:]) <= 0:
         raise ValueError("a box needs a width and a height")
@@ -84,7 +93,10 @@ class CameraConfig(Table):
     patterns: list[Pattern] = Field(default=[], max_length=100)
     zones: dict[str, Polygon] = Field(default={}, max_length=50)
     masks: Masks = Field(default={}, max_length=50)
-    plates: Annotated[list[str], ONE_OR_MORE] = Field(default=[], max_length=100)
+
+    plates: Annotated[list[Annotated[str, AfterValidator(_check_country)]], ONE_OR_MORE] = Field(
+        default=[], max_length=100
+    )
     values: dict[Name, ValueConfig] = Field(default={}, max_length=50)
     text: bool | None = None
     hwaccel: Annotated[str, AfterValidator(_check_hwaccel)] | None = None

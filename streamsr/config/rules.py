@@ -63,6 +63,7 @@ def _check_page_url(url: str) -> str:
 
 
 Secret = Annotated[str, Field(min_length=1, max_length=4000), AfterValidator(_expanded)]
+TargetUrl = Annotated[Secret, AfterValidator(_check_target)]
 Names = Annotated[list[str], ONE_OR_MORE, Field(min_length=1, max_length=1000)]
 Word = Annotated[str, Field(max_length=200), AfterValidator(_check_word)]
 Seconds = Annotated[float, Field(ge=0, le=400 * 86400)]
@@ -91,9 +92,7 @@ class RuleConfig(Table):
     zones: Names | None = None
     hours: Annotated[list[Annotated[str, AfterValidator(_check_hours)]], ONE_OR_MORE] = Field(default=[], max_length=50)
     cooldown_s: Seconds = 0
-    notify: Annotated[list[Annotated[Secret, AfterValidator(_check_target)]], ONE_OR_MORE] = Field(
-        default=[], max_length=20, repr=False
-    )
+    notify: Annotated[list[TargetUrl], ONE_OR_MORE] = Field(default=[], max_length=20, repr=False)
     secret: Secret | None = Field(default=None, repr=False)
     picture: bool = False
     page_url: Annotated[str, Field(max_length=1000), AfterValidator(_check_page_url)] | None = None

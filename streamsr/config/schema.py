@@ -39,6 +39,7 @@ class _Alert(BaseModel):
     plate: str | None = None
     zones: list[str] = []
     name: str = ""
+    condition: Literal["limit", "unreadable"] = "limit"
     value: float | None = 0
     unit: str | None = None
     state: Literal["offline", "blind", "raised", "cleared"] = "offline"

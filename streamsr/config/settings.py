@@ -14,7 +14,7 @@ from streamsr.config.addresses import check_address, check_cluster, check_endpoi
 from streamsr.config.camera import CameraConfig, ValueConfig, is_url
 from streamsr.config.fields import MAX_NAME, ConfigPath, Name, Table, beside_config, expand
 from streamsr.config.methods import DEFAULT_METHODS, DetectorName, EstimatorName, Methods, ReaderName, RegistrationName
-from streamsr.config.rules import RuleConfig
+from streamsr.config.rules import RuleConfig, TargetUrl
 from streamsr.core.redact import printable
 from streamsr.errors import InputError
 
@@ -48,6 +48,7 @@ class Config(Table):
     binarize: bool = DEFAULT_METHODS.binarize
     reader: ReaderName | None = None
     language: str | None = None
+    mqtt: TargetUrl | None = Field(default=None, repr=False)
     journal: JournalConfig = JournalConfig()
     cameras: dict[Name, CameraConfig] = Field(default={}, max_length=MAX_CAMERAS)
     rules: dict[Name, RuleConfig] = Field(default={}, max_length=MAX_RULES)

@@ -24,11 +24,13 @@ class Crops:
     """A PNG of the reconstruction."""
     corners: list[list[float]]
     """Of the line, as shares of the scene's sides."""
+    scene: str = ""
+    """A passage's pictures are from its best moment, so they bring their own scene."""
 
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    """By the sightings' ids."""
+    """By the ids of the sightings and passages."""
 
     placements: dict[str, Placement] = field(default_factory=dict)
     crops: dict[str, Crops] = field(default_factory=dict)

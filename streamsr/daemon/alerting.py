@@ -13,6 +13,7 @@ from prometheus_client.registry import Collector
 from streamsr.alerts.delivery import Dispatcher
 from streamsr.alerts.engine import Engine, Now
 from streamsr.alerts.rule import Rule
+from streamsr.alerts.targets.target import Sensor
 from streamsr.core.evidence import Evidence
 from streamsr.daemon.outbox import Outbox
 from streamsr.daemon.preflight import Plan
@@ -34,7 +35,7 @@ class Alerting(Collector):
 
     def __init__(self, journal: JournalThread, outbox: Outbox, states: Callable[[], Mapping[str, str]]) -> None:
         """`states` returns the state of each camera."""
-        self.dispatcher = Dispatcher(journal, states)
+        self.dispatcher = Dispatcher(journal, states, self._sensors)
         self._journal, self._outbox, self._states = journal, outbox, states
         self._engine = Engine()
         self._plan: Plan | None = None
@@ -43,7 +44,7 @@ class Alerting(Collector):
 
     async def apply(self, plan: Plan, group: asyncio.TaskGroup) -> None:
         old, self._plan = self._plan, plan
-        if not old or _targets(old) != _targets(plan):
+        if not old or (_targets(old), old.config.mqtt) != (_targets(plan), plan.config.mqtt):
             await self.dispatcher.apply(plan.routes, group)
         self._engine.set_rules(plan.rules)
         self._logged_slow = set()
@@ -87,6 +88,7 @@ class Alerting(Collector):
         failing = [worker for worker in self.dispatcher.workers.values() if worker.fault]
         found = [f"The old list is still in use. {one.fault}" for one in lists]
         found += [f"Alerts of {one.route.rule} are not reaching {one.route.name}: {one.fault}" for one in failing]
+        found += [f"Values are not reaching {fault}" for fault in self.dispatcher.broker_faults()]
         if stranded := self.dispatcher.stranded.total():
             found.append(f"Alerts kept for targets that are not in this config: {stranded}.")
         if self.dispatcher.dropped:
@@ -114,6 +116,13 @@ class Alerting(Collector):
         stranded, dropped = self.dispatcher.stranded.total(), self.dispatcher.dropped
         yield GaugeMetricFamily("streamsr_notifications_stranded", "Alerts whose target is not configured.", stranded)
         yield CounterMetricFamily("streamsr_notifications_dropped", "Alerts dropped from a queue.", dropped)
+
+    def _sensors(self) -> list[Sensor]:
+        return [
+            Sensor(camera, name, value.unit, value.counter, self._engine.value(camera, name))
+            for camera, config in (self._plan.config.cameras.items() if self._plan else ())
+            for name, value in config.values.items()
+        ]
 
     async def _restore(self) -> None:
         """Loads the rules' states once. A journal on a full disk may open only later."""

@@ -147,7 +147,7 @@ class Camera:
                 self._open.pop(event.id, None)
             case TextEvent():
                 self._open[event.id] = event
-            case Passage(type="passage"):
+            case Passage(type="passage" | "passage.cancel"):
                 self._passing.pop(event.id, None)
             case Passage():
                 self._passing[event.id] = event

@@ -1,5 +1,6 @@
 """What is checked before a config takes effect, so that bad input gets one line and no more."""
 
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,12 +9,14 @@ from urllib.parse import urlsplit
 
 from streamsr.alerts.rule import Rule
 from streamsr.alerts.targets.routes import Routes, routes
+from streamsr.config import defaults
 from streamsr.config.addresses import is_loopback, split_address
 from streamsr.config.camera import CameraConfig
 from streamsr.config.methods import Methods
 from streamsr.config.settings import Config
 from streamsr.errors import InputError, SourceError
 from streamsr.inference import download
+from streamsr.journal.database import FILE_NAME
 from streamsr.transport.keys import ServerKeys, load_server
 from streamsr.video.source import locate
 from streamsr.worker import probe
@@ -38,8 +41,11 @@ class Plan:
 
 def plan(config: Config) -> Plan:
     """Raises InputError."""
-    keys, live = server_keys(config), _live_cameras(config.cameras)
-    rules, targets = [Rule(name, rule, config.cameras) for name, rule in config.rules.items()], routes(config.rules)
+    keys, live = server_keys(config), set() if _shows_recordings(config) else _live_cameras(config.cameras)
+    rules, targets = (
+        [Rule(name, rule, config.cameras) for name, rule in config.rules.items()],
+        routes(config.rules, config.mqtt),
+    )
     second_reader = find_second_reader(config.ppocr)
     names, unusable = readers(config.methods, second_reader), {}
     here = {name: camera for name, camera in config.cameras.items() if not (config.cluster and can_move(camera.url))}
@@ -75,7 +81,9 @@ def can_move(url: str) -> bool:
 
 def require_cameras(cameras: Mapping[str, CameraConfig]) -> None:
     if not cameras:
-        raise InputError("no camera: give a SOURCE, or a --config with a [cameras.NAME] table")
+        raise InputError(
+            "no camera: give a SOURCE, or a --config with a [cameras.NAME] table, or the --data-dir of recordings"
+        )
 
 
 def find_second_reader(configured: str | None) -> Path | None:
@@ -94,6 +102,11 @@ def readers(methods: Methods, second_reader: Path | None) -> list[str]:
 
     Tesseract(methods.tesseract_language)
     return [f"tesseract {methods.tesseract_language}"]
+
+
+def _shows_recordings(config: Config) -> bool:
+    """A daemon needs no camera to show a journal that it was pointed at."""
+    return not config.cameras and config.data_dir != defaults.data_dir() and os.path.exists(config.data_dir / FILE_NAME)
 
 
 def _is_local(address: str) -> bool:

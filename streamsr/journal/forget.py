@@ -33,7 +33,10 @@ class Forgotten(NamedTuple):
 
 
 def forget(path: Path, text: str) -> Forgotten:
-    """Erases every sighting that was ever read as the text, with its alerts and pictures. Raises `sqlite3.Error`."""
+    """Erases every sighting that was ever read as the text, with its passages, alerts and pictures.
+
+    Raises `sqlite3.Error`.
+    """
     normalized = normalized_text(text)
     with closing(read_write(path)) as db:
         ids = _sightings_of(db, normalized)
@@ -43,7 +46,8 @@ def forget(path: Path, text: str) -> Forgotten:
             db.execute(f"INSERT OR IGNORE INTO forgotten SELECT {_ID}, {_CAMERA} {still_open}", among)
             db.execute(f"DELETE {still_open}", among)
         found = db.execute(
-            f"SELECT stored_s, body FROM events WHERE {_ID} {_AMONG} OR seq IN (SELECT seq FROM alerts)"
+            f"SELECT stored_s, body FROM events WHERE {_ID} {_AMONG}"
+            " OR seq IN (SELECT seq FROM alerts UNION SELECT seq FROM passages)"
             " UNION ALL SELECT stored_s, body FROM pending",
             among,
         )
@@ -61,7 +65,8 @@ def forget(path: Path, text: str) -> Forgotten:
         # Rows that were moved long ago may have left copies in the gaps of the file's pages, and in its log.
         db.execute("VACUUM")
         _empty_log(db)
-    return Forgotten(len(ids), sum(event["type"] == "alert" for _, event in erased.values()))
+    passages = {event["id"] for _, event in erased.values() if "zones" in event}
+    return Forgotten(len(ids - passages), sum(event["type"] == "alert" for _, event in erased.values()))
 
 
 def _empty_log(db: sqlite3.Connection) -> None:
@@ -79,6 +84,9 @@ def _sightings_of(db: sqlite3.Connection, normalized: str) -> set[str]:
     for table in ("events", "unfinished", "pending"):
         for (body,) in db.execute(f"SELECT body FROM {table} WHERE {named}").fetchall():
             ids.update(ids_in(json.loads(body)))
+    for (corrected,) in db.execute("SELECT id FROM corrections WHERE normalized = ?", (normalized,)):
+        passages = db.execute("SELECT body FROM passages CROSS JOIN events USING (seq) WHERE id = ?", (corrected,))
+        ids.update([corrected], *(ids_in(json.loads(body)) for (body,) in passages))
     return ids
 
 
@@ -112,8 +120,12 @@ def _scenes_during(db: sqlite3.Connection, spans: Spans) -> list[int]:
         "SELECT pictures.seq, camera, coalesce(pictures.stored_s, first.stored_s),"
         " coalesce(pictures.stored_s, last.stored_s)"
         " FROM pictures CROSS JOIN sightings USING (seq) CROSS JOIN events AS first ON first.seq = pictures.seq"
-        " CROSS JOIN events AS last ON last.seq = latest WHERE camera IN (SELECT value FROM json_each(?))",
-        (json.dumps(list(spans)),),
+        " CROSS JOIN events AS last ON last.seq = latest WHERE camera IN (SELECT value FROM json_each(:ids))"
+        # A passage's scene is from some moment since it was first seen.
+        f" UNION ALL SELECT seq, {_CAMERA}, pictures.stored_s - json_extract(body, '$.pts')"
+        " + json_extract(body, '$.first_seen'), pictures.stored_s FROM pictures CROSS JOIN events USING (seq)"
+        f" WHERE json_extract(body, '$.zones') IS NOT NULL AND {_CAMERA} {_AMONG}",
+        {"ids": json.dumps(list(spans))},
     )
     found = []
     for seq, camera, from_s, until_s in rows:
@@ -126,8 +138,9 @@ def _scenes_during(db: sqlite3.Connection, spans: Spans) -> list[int]:
 def _erase(db: sqlite3.Connection, events: list[Message], normalized: str, among: dict[str, str]) -> None:
     db.executemany("UPDATE events SET body = ? WHERE seq = ?", ((encode(blank(one)), one["seq"]) for one in events))
     alerts = [event for event in events if event["type"] == "alert"]
-    for table in ("alerts", "pending"):
-        db.execute(f"DELETE FROM {table} WHERE seq {_AMONG}", {"ids": json.dumps([one["seq"] for one in alerts])})
+    for table in ("alerts", "alerted", "pending", "passages", "pictures"):
+        db.execute(f"DELETE FROM {table} WHERE seq {_AMONG}", {"ids": json.dumps([one["seq"] for one in events])})
+    db.execute(f"DELETE FROM corrections WHERE id {_AMONG}", {"ids": json.dumps([one.get("id") for one in events])})
     texts = {normalized, *(normalized_text(alert.get("text", "")) for alert in alerts)} - {""}
     db.execute(f"DELETE FROM rule_states WHERE text {_AMONG}", {"ids": json.dumps(sorted(texts))})
     db.execute(f"DELETE FROM pictures WHERE seq IN (SELECT seq FROM sightings WHERE id {_AMONG})", among)

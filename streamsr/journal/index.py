@@ -109,7 +109,12 @@ def add(db: sqlite3.Connection, messages: Iterable[Message]) -> None:
 def add_pictures(db: sqlite3.Connection, evidence: Iterable[Evidence], stored_s: float) -> None:
     """No scene is stored while its camera has a forgotten text in view."""
     rows = [
-        (sighting, json.dumps(crops.corners), *map(base64.b64decode, (crops.frame, crops.sharp, one.scene)), stored_s)
+        (
+            sighting,
+            json.dumps(crops.corners),
+            *map(base64.b64decode, (crops.frame, crops.sharp, crops.scene or one.scene)),
+            stored_s,
+        )
         for one in evidence
         for sighting, crops in one.crops.items()
     ]

@@ -42,6 +42,8 @@ def cooldown_subject(camera: str, about: Mapping[str, Any]) -> tuple[str, str]:
     """Returns the key that alerts share a cooldown by, and the normalized text in it."""
     if "text" not in about:
         return f"{camera} {about.get('state')}", ""
+    if "passage" in about and not about["text"]:  # Vehicles that were not read are not one vehicle.
+        return about["passage"], ""
     text = normalized_text(about["listed"] if about.get("exact") and "listed" in about else about["text"])
     return f"{text} {about.get('value')}", text
 

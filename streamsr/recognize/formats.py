@@ -3,10 +3,11 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import chain, combinations, islice
 
 import regex
 
+from streamsr.core.plates import MAX_TEXT, plate_formats
 from streamsr.core.text import normalized_text
 from streamsr.recognize.words import log_priors
 
@@ -43,10 +44,11 @@ def _edits(text: str, place: int, swaps: Mapping[str, str]) -> Iterator[tuple[st
 
 
 class Formats:
-    """This fits texts to a camera's patterns."""
+    """This fits texts to a camera's patterns and plates."""
 
-    def __init__(self, patterns: Sequence[str] = ()) -> None:
-        """Each is a regular expression for a whole line."""
+    def __init__(self, patterns: Sequence[str] = (), plates: Sequence[str] = ()) -> None:
+        """Each pattern is a regular expression for a whole line. `plates` are the codes of countries."""
+        self._plates = plate_formats(*plates) if plates else None
         self._patterns = [regex.compile(pattern) for pattern in patterns]
         self._matches_left = 0
         self.spelling: Callable[[str], str | None] = lru_cache(maxsize=1024)(self._spelling)
@@ -54,12 +56,25 @@ class Formats:
 
     def guesses(self, text: str) -> list[str]:
         """Texts that fit, and differ from this by characters that look alike. The readers must still vouch for them."""
-        return list(islice(self._fitting(text, _ALIKE), MAX_GUESSES))
+        return [*islice(self._fitting(text, _ALIKE), MAX_GUESSES), *islice(self._plates_like(text), MAX_GUESSES)]
+
+    def _plates_like(self, text: str) -> Iterator[str]:
+        """A text that is already a plate gets no guess, as the readers have weighed it against its own rivals."""
+        plates = self._plates
+        if not plates or len(text) > MAX_TEXT or not any(map(str.isdigit, text)) or plates.fit(text):
+            return
+        swaps = [(place, other) for place, one in enumerate(text) for other in _ALIKE.get(one.upper(), "")]
+        for changes in chain(zip(swaps), combinations(swaps, 2)):
+            changed = dict(changes)
+            if plates.has_layout(guess := "".join(changed.get(place, one) for place, one in enumerate(text))):
+                yield guess
 
     def _spelling(self, text: str) -> str | None:
-        return next(
-            (spelt for spelt in self._fitting(text, _SAME) if normalized_text(spelt) == normalized_text(text)), None
-        )
+        same = (spelt for spelt in self._fitting(text, _SAME) if normalized_text(spelt) == normalized_text(text))
+        if (spelt := next(same, None)) or not (self._plates and self._plates.has_layout(text)):
+            return spelt
+        plate = None if self._plates.may_be_a_row(text) else self._plates.fit(text)
+        return plate.text if plate and normalized_text(plate.text) == normalized_text(text) else text
 
     def _fitting(self, text: str, swaps: Mapping[str, str]) -> Iterator[str]:
         """Ways to write the text, each with other normalized text, fewest changes first. Words are left alone."""

@@ -10,7 +10,7 @@ from streamsr.errors import InputError
 def rows(tmp_path, text, **layout):
     (tmp_path / "list.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
     file = read_list(tmp_path / "list.csv", **layout)
-    return [file.describe(text) for text in file.entries]
+    return [file.describe(rows) for rows in file.entries.values()]
 
 
 @pytest.mark.parametrize(

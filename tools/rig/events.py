@@ -9,7 +9,7 @@ def assert_consistent(events):
     assert [event["seq"] for event in stored] == list(range(stored[0]["seq"], stored[0]["seq"] + len(stored)))
     sightings, online = defaultdict(list), {}
     for event in stored:
-        if event["type"] == "alert":
+        if event["type"] in ("alert", "passage", "value"):
             continue
         if event["type"].startswith("text."):
             assert online[event["camera"]]

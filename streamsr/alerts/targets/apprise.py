@@ -36,7 +36,11 @@ def wording(alert: Message) -> tuple[str, str]:
     lines = [f"This alert is late by {timedelta(seconds=alert['late_s'])}."] if "late_s" in alert else []
     if "text" not in alert:
         return title, "\n".join([*lines, f"The camera {alert['camera']} is {alert['state']}. ({alert['time']})"])
-    lines += [f"Read: {inert(alert['text'])}"]
+    if "condition" in alert:
+        shown = "unreadable" if alert["value"] is None else f"{alert['text']} {alert['unit'] or ''}".strip()
+        return title, "\n".join([*lines, f"{alert['state'].title()}: {alert['name']} is {shown}. ({alert['time']})"])
+    lines += [f"Read: {inert(alert['text']) or 'nothing'}"]
+    lines += [f"Zones: {', '.join(alert['zones'])}"] if alert.get("zones") else []
     lines += [] if alert["exact"] else [f"Not an exact match. It is near {alert['listed']}."]
     lines += [f"{name}: {cell}" for name, cell in alert.get("columns", {}).items() if cell]
     return title, "\n".join([*lines, f"{alert['confidence']:.0%} sure, at {alert['time']} (alert {alert['key'][:8]})"])

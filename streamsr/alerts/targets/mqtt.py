@@ -1,4 +1,4 @@
-"""Publishes alerts, and whether streamsr and its cameras are up, as Home Assistant expects."""
+"""Publishes alerts, values, and whether streamsr and its cameras are up, as Home Assistant expects."""
 
 import asyncio
 import json
@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 import aiomqtt
 
 from streamsr import __version__
-from streamsr.alerts.targets.target import TIMEOUT_S, DeliveryError, Notification, Target
+from streamsr.alerts.targets.target import TIMEOUT_S, DeliveryError, Notification, Sensor, Sensors, Target
 from streamsr.core.backoff import Backoff
 from streamsr.core.redact import origin
 from streamsr.events import encode
@@ -21,6 +21,16 @@ from streamsr.events import encode
 POLL_S, KEEPALIVE_S = 0.5, 20
 
 _AS_EVENT = "{{ dict(value_json, event_type='test' if value_json.test is defined else 'alert') | tojson }}"
+_MEASUREMENT_CLASSES = {
+    "temperature": ("°C", "°F"),
+    "pressure": ("Pa", "hPa", "kPa", "bar", "mbar", "psi"),
+    "voltage": ("V", "mV"),
+    "current": ("A", "mA"),
+    "power": ("W", "kW"),
+    "weight": ("g", "kg", "lb"),
+}
+_COUNTER_CLASSES = {"energy": ("Wh", "kWh", "MWh")}
+_Status = tuple[Mapping[str, str], list[Sensor]]
 _SILENT = logging.Logger("silent", logging.CRITICAL)
 
 
@@ -72,7 +82,7 @@ class Broker(Target):
         except (aiomqtt.MqttError, ValueError) as error:
             raise DeliveryError(_cause(error)) from None
 
-    async def stay_connected(self, states: Callable[[], Mapping[str, str]]) -> None:
+    async def stay_connected(self, states: Callable[[], Mapping[str, str]], sensors: Sensors = list) -> None:
         """Runs until it is cancelled. `states` returns the state of each camera."""
         status, backoff, loop = f"{self._prefix}/status", Backoff(0.5, 10.0), asyncio.get_running_loop()
         self._persistent = True
@@ -84,7 +94,7 @@ class Broker(Target):
                     self._tried.set()
                     published: dict[str, str] = {}
                     try:
-                        await self._keep_current(client, states, published)
+                        await self._keep_current(client, lambda: (states(), sensors()), published)
                     except asyncio.CancelledError:  # A broker discards the will after a clean disconnect.
                         last = dict.fromkeys(published, "") if self.retired else {status: "offline"}
                         with suppress(aiomqtt.MqttError):
@@ -114,14 +124,15 @@ class Broker(Target):
         )
 
     async def _keep_current(
-        self, client: aiomqtt.Client, states: Callable[[], Mapping[str, str]], published: dict[str, str]
+        self, client: aiomqtt.Client, status: Callable[[], _Status], published: dict[str, str]
     ) -> None:
         """Keeps the retained topics up to date. Subscribing to them shows what an earlier config has left there."""
-        await client.subscribe([(f"homeassistant/+/{slug(self._prefix)}/+/config", 0), (f"{self._prefix}/camera/+", 0)])
-        shown: Mapping[str, str] | None = None
+        ours = f"homeassistant/+/{slug(self._prefix)}/+/config", f"{self._prefix}/camera/+", f"{self._prefix}/value/#"
+        await client.subscribe([(topic, 0) for topic in ours])
+        shown: _Status | None = None
         while True:
-            if (cameras := states()) != shown:
-                wanted, shown = dict(self._retained(cameras)), cameras
+            if (latest := status()) != shown:
+                wanted, shown = dict(self._retained(*latest)), latest
                 for topic in published.keys() - wanted.keys():
                     await client.publish(topic, "", qos=1, retain=True)
                     del published[topic]
@@ -135,7 +146,7 @@ class Broker(Target):
                 if message.retain and message.topic.value not in published:
                     await client.publish(message.topic.value, "", qos=1, retain=True)
 
-    def _retained(self, cameras: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    def _retained(self, cameras: Mapping[str, str], sensors: list[Sensor]) -> Iterator[tuple[str, str]]:
         prefix, node = self._prefix, slug(self._prefix)
 
         def entity(kind: str, key: str, name: str, **settings: object) -> tuple[str, str]:
@@ -158,7 +169,27 @@ class Broker(Target):
             settings["availability_topic"] = f"{prefix}/status"
             yield entity("binary_sensor", f"camera_{slug(camera)}", camera, **settings)
             yield topic, state
+        for sensor in sensors:
+            path = f"{slug(sensor.camera)}/{slug(sensor.name)}"
+            topic = f"{prefix}/value/{path}"
+            available = [{"topic": f"{prefix}/status"}, {"topic": f"{topic}/status"}]
+            shown = {"state_topic": topic, "availability": available, "availability_mode": "all", **_kind_of(sensor)}
+            yield entity("sensor", f"value_{slug(path)}", f"{sensor.camera} {sensor.name}", **shown)
+            if sensor.value is not None:
+                yield topic, f"{sensor.value:.15g}"
+            yield f"{topic}/status", "offline" if sensor.value is None else "online"
         yield f"{prefix}/status", "online"
+
+
+def _kind_of(sensor: Sensor) -> dict[str, str]:
+    """Home Assistant refuses a device class that does not go with the unit and the state class."""
+    classes = _COUNTER_CLASSES if sensor.is_counter else _MEASUREMENT_CLASSES
+    kind = {
+        "state_class": "total_increasing" if sensor.is_counter else "measurement",
+        "unit_of_measurement": sensor.unit,
+        "device_class": next((name for name, units in classes.items() if sensor.unit in units), None),
+    }
+    return {key: value for key, value in kind.items() if value}
 
 
 def _cause(error: Exception) -> str:

@@ -42,8 +42,8 @@ class Routes(NamedTuple):
     brokers: list["Broker"]
 
 
-def routes(rules: Mapping[str, RuleConfig]) -> Routes:
-    """Raises InputError."""
+def routes(rules: Mapping[str, RuleConfig], mqtt: str | None = None) -> Routes:
+    """`mqtt` is a broker that needs no rule. Raises InputError."""
     found, brokers = list[Route](), dict[str, "Broker"]()
     for rule, config in rules.items():
         labels: list[str] = []
@@ -64,6 +64,13 @@ def routes(rules: Mapping[str, RuleConfig]) -> Routes:
             count = labels.count(target.label)
             name = target.label + (f" ({count})" if count > 1 else "")
             found.append(Route(rule, name, target, key, config.picture, config.page_url))
+    try:
+        if mqtt:
+            _broker(mqtt, brokers)
+    except ValueError:
+        raise InputError(
+            "mqtt: not a valid mqtt:// or mqtts:// URL; percent-encode any / ? # @ in a password"
+        ) from None
     return Routes(found, list(brokers.values()))
 
 
@@ -72,14 +79,26 @@ def _target(scheme: str, url: str, rule: str, secret: str | None, brokers: dict[
         from streamsr.alerts.targets.apprise import Service
 
         return Service(url)
+    if scheme.startswith("http"):
+        _require_host(url)
+        return Webhook(url, secret)
+    broker = _broker(url, brokers)
+    broker.rules.append(rule)
+    return broker
+
+
+def _require_host(url: str) -> None:
     if not urlsplit(url).hostname or urlsplit(url).port == 0 or hides_a_password(url):
         raise ValueError
-    if scheme.startswith("http"):
-        return Webhook(url, secret)
+
+
+def _broker(url: str, brokers: dict[str, "Broker"]) -> "Broker":
     from streamsr.alerts.targets.mqtt import Broker
 
+    _require_host(url)
+    if urlsplit(url).scheme not in ("mqtt", "mqtts"):
+        raise ValueError
     broker = brokers.setdefault(url, Broker(url))
     # Two logins to one tree of topics announce the same rules, or each would clear the other's.
     broker.rules = next(other.rules for other in brokers.values() if other.topic_tree == broker.topic_tree)
-    broker.rules.append(rule)
     return broker

@@ -5,6 +5,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from streamsr.events import Message
 
@@ -25,6 +26,19 @@ class Notification:
 
     async def wanted_picture(self) -> bytes | None:
         return await asyncio.to_thread(self.draw_picture) if self.wants_picture else None
+
+
+class Sensor(NamedTuple):
+    """A sensor is a camera's named value, as a broker publishes it."""
+
+    camera: str
+    name: str
+    unit: str | None
+    is_counter: bool
+    value: float | None
+
+
+Sensors = Callable[[], list[Sensor]]
 
 
 class DeliveryError(Exception):

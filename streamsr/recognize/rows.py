@@ -1,0 +1,123 @@
+"""Finds where a row of digits may lie in a box that was drawn loosely around it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from streamsr.core.geometry import Box, Image, Pixels, resizing, to_pixels
+from streamsr.detect.net import DetectorNet
+
+DETECTED_ROWS = (16, 26, 42)
+"""The box is shrunk to each of these heights for the detector."""
+LEAST_SHARE, LEAST_CONTRAST = 0.15, 4.0
+"""The digits fill at least this share of the box's height, and stand out by so many grey levels."""
+STROKE_SHARE = 0.3
+"""No stroke is wider than this share of the box's height."""
+INK_FROM = 0.4
+"""A pixel is ink from this share of the ink's contrast."""
+MAX_GAP_CAPS = 0.4
+
+
+class Row(NamedTuple):
+    """A row is one hypothesis of where the digits are."""
+
+    box: Box
+    dark: bool
+
+
+def principal_greys(bgr: Pixels) -> Image:
+    """Returns the mix of the colours that varies most, in which red or blue digits are as plain as white ones."""
+    colours = bgr.astype(np.float32)
+    mix = np.abs(np.linalg.eigh(np.cov(colours[::2, ::2].reshape(-1, 3).T) + 1e-3)[1][:, -1])
+    return np.asarray(cv2.transform(colours, (mix / mix.sum())[None]), np.float32)
+
+
+def ink_of(greys: Image, dark: bool) -> Image:
+    """Returns how far each pixel stands out from its ground. Shadows, glare and a bezel's wide parts are left out."""
+    side = 2 * round(STROKE_SHARE * len(greys) / 2) + 1
+    smooth = cv2.GaussianBlur(greys, (0, 0), max(0.5, len(greys) / 80))
+    operation = cv2.MORPH_BLACKHAT if dark else cv2.MORPH_TOPHAT
+    ink = cv2.morphologyEx(smooth, operation, np.ones((side, side), np.uint8), borderType=cv2.BORDER_REPLICATE)
+    return np.asarray(np.maximum(ink - np.median(ink), 0), np.float32)
+
+
+def detected_rows(greys: Image, net: DetectorNet) -> Iterator[Row]:
+    """Yields the detector's tallest line at each scale, joined to the other pieces of its row."""
+    rows, columns = greys.shape
+    stretched = cv2.normalize(greys, np.empty_like(greys), 30, 225, cv2.NORM_MINMAX)
+    for height in DETECTED_ROWS:
+        width = max(1, round(columns * height / rows))
+        small = np.asarray(cv2.resize(stretched, (width, height), interpolation=cv2.INTER_AREA), np.float32)
+        found = [one.mapped(resizing(columns / width, rows / height)) for one in net.find(small)]
+        if found := [one for one in found if one.box.height >= LEAST_SHARE * rows]:
+            best = max(found, key=lambda one: one.box.height * one.score - abs(one.box.y - rows / 2))
+            box = best.box
+            for other in (one.box for one in found if one.dark == best.dark):
+                box = box.joined(other) if box.lengthened(9, 9).cover(other) > 0.5 else box
+            yield Row(box, best.dark)
+
+
+def inked_row(ink: Image, dark: bool) -> Row | None:
+    """Returns the band of strokes that lies across the box's middle, without what runs out of the box."""
+    rows, columns = ink.shape
+    middle = ink[rows // 4 : -(rows // 4) or None, columns // 16 : -(columns // 16) or None]
+    if (contrast := float(np.percentile(middle, 99))) < LEAST_CONTRAST:
+        return None
+    inked = _without_edges(ink > INK_FROM * contrast)
+    # Segments and dots are joined into digits.
+    joined = cv2.morphologyEx(inked.view(np.uint8), cv2.MORPH_CLOSE, np.ones((rows // 16 * 2 + 1, 3), np.uint8))
+    parts = cv2.connectedComponentsWithStats(joined)[2][1:]
+    parts = parts[np.abs(parts[:, 1] + parts[:, 3] / 2 - rows / 2) < parts[:, 3] / 2 + rows / 8]
+    if not len(parts) or parts[:, 3].max() < LEAST_SHARE * rows:
+        return None
+    left, top, width, height, _ = parts[parts[:, 3] >= 0.7 * parts[:, 3].max()].T.astype(float)
+    xs, ys, first, last = left + (width - 1) / 2, top + (height - 1) / 2, left.min(), (left + width).max()
+    slope = np.polyfit(xs, ys, 1)[0] if np.ptp(xs) > 1.5 * height.max() else 0.0
+    x = (first + last - 1) / 2
+    y = float(np.median(ys + slope * (x - xs)))
+    return Row(Box(x, y, last - first, float(np.percentile(height, 75)), float(np.arctan(slope))), dark)
+
+
+def _without_edges(inked: np.ndarray) -> np.ndarray:
+    """Takes out a display's frame and the lettering beside it, which touch the box's edge or run along it."""
+    rows, columns = inked.shape
+    _, labels, parts, _ = cv2.connectedComponentsWithStats(inked.view(np.uint8))
+    left, top, width, height, _ = parts.T
+    touches = (top == 0) | (top + height == rows) | (left == 0) | (left + width == columns)
+    is_frame = (width > 0.7 * columns) & (width > 1.5 * rows)
+    return np.asarray(inked & ~(touches | is_frame)[labels])
+
+
+def widened(row: Row, ink: Image) -> tuple[Row, float]:
+    """Returns the row with all the ink in its band, such as a minus that stands apart, and the ink's contrast."""
+    box = row.box
+    ys, xs = np.indices(ink.shape)
+    cos, sin = np.cos(box.angle), np.sin(box.angle)
+    along, across = (xs - box.x) * cos + (ys - box.y) * sin, (ys - box.y) * cos - (xs - box.x) * sin
+    band = np.abs(across) <= 0.55 * box.height
+    contrast = float(np.percentile(np.append(ink[band & (np.abs(along) <= box.length / 2)], 0), 95))
+    inked = _without_edges(ink > INK_FROM * contrast)
+    count, labels = cv2.connectedComponents(inked.view(np.uint8))
+    inside, outside = (np.bincount(labels[inked & part], minlength=count) for part in (band, ~band))
+    kept = (inside > 4 * outside) & (inside > 0.01 * box.height**2)
+    if not len(places := along[kept[np.asarray(labels, np.intp)]]):
+        return row, contrast
+    start, end = (max(0.0, (reach - box.length / 2) / box.height) for reach in (-places.min(), places.max()))
+    return Row(box.lengthened(start, end), row.dark), contrast
+
+
+def cleaned(ink: Image, row: Row, contrast: float, cap_px: int) -> tuple[Pixels, Box]:
+    """Returns the row's ink alone, level and dark on white, with its wide gaps closed, and the digits' box in that."""
+    size = round(cap_px * (row.box.length / row.box.height + 0.3)), 2 * cap_px
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    smooth = cv2.GaussianBlur(ink, (0, 0), row.box.height / 30)
+    strip = cv2.warpAffine(smooth, row.box.crop_to_picture(cap_px, size)[:2], size, flags=flags) / (contrast + 1e-3)
+    strip[: cap_px * 3 // 8], strip[-(cap_px * 5 // 16) :] = 0, 0
+    inked = (strip.max(axis=0) > INK_FROM).view(np.uint8)[None]
+    near = cv2.dilate(inked, np.ones((1, round(MAX_GAP_CAPS * cap_px) | 1), np.uint8))[0] > 0
+    strip = strip[:, near] if near.any() else strip
+    strip = np.pad(np.clip(1.4 * strip - 0.2, 0, 1), ((0, 0), (cap_px, cap_px)))
+    columns = strip.shape[1]
+    return to_pixels(225 - 195 * strip), Box((columns - 1) / 2, cap_px - 0.5, columns - 2.3 * cap_px, cap_px)

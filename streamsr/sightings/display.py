@@ -1,0 +1,127 @@
+"""Watches the pixels of one value's box, and says when they are worth a read and what to read."""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from streamsr.core.frame import Frame
+from streamsr.core.geometry import Image, Pixels, resizing, similarity, to_pixels
+from streamsr.track.anchor import Anchor
+
+READ_ROWS, MAX_COLUMNS, SMALL_ROWS = 64, 1024, 32
+"""A box is read at the first height, and compared at the last."""
+CHECK_S, STILL_S = 0.15, 0.22
+"""A box that is idle is checked for change this often. One that has changed is read once it has been still so long."""
+WINDOW_S, WINDOW_FRAMES, BUSY_READ_S = 1.0, 64, 0.5
+"""A box that will not keep still for a whole window is read all the same, this often."""
+FLICKER_SHARE, FLICKER_HOLDS_S = 0.85, 3.0
+"""It flickers if dimming its rows or its columns explains this share of what changes."""
+CHANGE_SHARE, LEAST_CHANGE = 0.25, 6.0
+"""A change is this share of the ink's contrast, and at least so many grey levels."""
+REFRESH_S, RETRY_S = 60.0, 1.5
+"""What has not changed is read again after this long, or sooner if it was not read."""
+
+Rectangle = tuple[float, float, float, float]
+
+
+class _Sample(NamedTuple):
+    at_s: float
+    bgr: Pixels
+    small: Image
+
+
+def in_pixels(box: Sequence[float], shape: tuple[int, ...]) -> Rectangle | None:
+    """Returns the part of a box that is in the picture, if there is enough of it to show a digit."""
+    rows, columns = shape
+    x, y, width, height = np.multiply(box, (columns, rows) * 2 if max(box) <= 1 else 1).tolist()
+    width, height = min(width, columns - x), min(height, rows - y)
+    return (x, y, width, height) if min(width, height) >= 3 else None
+
+
+def picture_of(frame: Frame, box: Rectangle) -> Pixels:
+    x, y, width, height = box
+    columns = min(max(round(READ_ROWS * width / height), 8), MAX_COLUMNS)
+    return frame.warped(similarity(x, y) @ resizing(width / columns, height / READ_ROWS), (columns, READ_ROWS))
+
+
+def _flickers(smalls: np.ndarray) -> bool:
+    """A multiplexed display dims whole digits, and a rolling shutter whole bands. Other digits fit neither."""
+    changes = smalls - smalls.mean(axis=0)
+    pattern = changes.std(axis=0)
+    pattern *= pattern > 0.4 * pattern.max()
+    total = np.square(changes * (pattern > 0)).sum()
+    explained = (
+        (np.square((changes * pattern).sum(axis=axis + 1)) / (np.square(pattern).sum(axis=axis) + 1e-6)).sum()
+        for axis in (0, 1)
+    )
+    return bool(max(explained) > FLICKER_SHARE * total)
+
+
+class Display:
+    """A display is one box, in frames of one size."""
+
+    def __init__(self, box: Rectangle, first: Frame) -> None:
+        self._anchor, self._size = Anchor(first.luma, box, first.pts_s), box[2:]
+        self.contrast: float | None = None
+        """The contrast of the number that was last read, or None if none was."""
+        self._samples: deque[_Sample] = deque(maxlen=WINDOW_FRAMES)
+        """The frames since it began to change. There are none while it is idle."""
+        self._read: Image | None = None
+        self._checked_s = self._read_s = self._flickered_s = self._frame_s = -math.inf
+        self._woke_s = self._still_from_s = first.pts_s
+
+    def update(self, frame: Frame) -> Pixels | None:
+        """Returns a picture of the box, if it is time to read one."""
+        now_s, samples = frame.pts_s, self._samples
+        interval_s, self._frame_s = min(now_s - self._frame_s, WINDOW_S) if self._frame_s > -math.inf else 0, now_s
+        if not samples:
+            if now_s - self._checked_s < CHECK_S:
+                return None
+            self._checked_s = self._woke_s = self._still_from_s = now_s
+        is_stale = now_s - self._read_s > (REFRESH_S if self.contrast else RETRY_S)
+        sample, reference = self._sample(frame), samples[-1].small if samples else self._read
+        if is_stale or self._differ(sample.small, reference):
+            self._anchor.update(frame.luma, now_s)
+            sample = self._sample(frame)
+        if not (samples or is_stale or self._differ(sample.small, reference)):
+            return None
+        if any(self._differ(sample.small, one.small) for one in samples if one.at_s >= self._still_from_s):
+            self._still_from_s = now_s
+        samples.append(sample)
+        while samples[0].at_s < now_s - WINDOW_S:
+            samples.popleft()
+        return self._picture(now_s, interval_s)
+
+    def _picture(self, now_s: float, interval_s: float) -> Pixels | None:
+        samples, flickered = self._samples, now_s - self._flickered_s < FLICKER_HOLDS_S
+        # A frame stands for the time until the next, so a slow camera's every frame is still.
+        if now_s + interval_s - self._still_from_s >= (WINDOW_S if flickered else STILL_S):
+            chosen = [one for one in samples if one.at_s >= self._still_from_s]
+            samples.clear()
+        elif now_s - self._woke_s < WINDOW_S or now_s - self._read_s < BUSY_READ_S:
+            return None
+        elif _flickers(np.array([one.small for one in samples])):
+            chosen, self._flickered_s = list(samples), now_s
+        else:
+            chosen = list(samples) if flickered else [samples[-1]]
+        small = np.mean([one.small for one in chosen], axis=0)
+        if samples and self.contrast and not self._differ(small, self._read) and now_s - self._read_s < REFRESH_S:
+            return None
+        self._read, self._read_s = small, now_s
+        return to_pixels(np.array([one.bgr for one in chosen], np.float32).mean(axis=0))
+
+    def _sample(self, frame: Frame) -> _Sample:
+        bgr = picture_of(frame, (self._anchor.x, self._anchor.y, *self._size))
+        small = cv2.resize(bgr, (bgr.shape[1] * SMALL_ROWS // READ_ROWS, SMALL_ROWS), interpolation=cv2.INTER_AREA)
+        greys = cv2.transform(small.astype(np.float32), np.full((1, 3), 1 / 3))
+        return _Sample(frame.pts_s, bgr, np.asarray(cv2.GaussianBlur(greys, (3, 3), 0), np.float32))
+
+    def _differ(self, small: Image, other: Image | None) -> bool:
+        if other is None:
+            return True
+        change = small - other
+        return bool(np.abs(change - change.mean()).max() > max(CHANGE_SHARE * (self.contrast or 0), LEAST_CHANGE))
