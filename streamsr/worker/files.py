@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from streamsr.core.frame import Frame
@@ -16,7 +17,7 @@ from streamsr.worker.job import Job
 from streamsr.worker.protocol import Opening, Outcome, Progress, Report
 
 if TYPE_CHECKING:
-    from streamsr.worker.analyzer import Analysis
+    from streamsr.worker.analyzer import Analysis, Analyzer
 
 PROGRESS_EVERY_S = 0.5
 """This is by the video's time, which the rules' timers follow."""
@@ -38,14 +39,19 @@ class _Reader:
     """This passes one part's frames to an analyzer, and says in each report how far it has come."""
 
     def __init__(self, job: Job, video: Video, send: Callable[[Report], None]) -> None:
-        from streamsr.worker.analyzer import Analyzer  # It is slow to import, and a bad file does not need it.
-
-        self._video, self._send, self._analyzer = video, send, Analyzer(job)
+        self._job, self._video, self._send = job, video, send
         self._duration_s = video.duration_s if os.path.isfile(job.camera.url) else None
         self._cuts = job.part.cuts(self._duration_s or 0.0, job.workers)
         self._part = job.part.split(self._cuts)[0]
         self._frame: Frame | None = None
         self._reported_s = -math.inf
+
+    @cached_property
+    def _analyzer(self) -> "Analyzer":
+        """It is slow to import. A bad file does not need it, and the other parts' workers should not wait for it."""
+        from streamsr.worker.analyzer import Analyzer
+
+        return Analyzer(self._job)
 
     def run(self, stop: threading.Event) -> None:
         try:

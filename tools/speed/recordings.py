@@ -1,11 +1,12 @@
 """The cost of many short files, and the gain from a second core: python -m tools.speed.recordings
 
-It needs Linux. The footage is a quiet gate, filmed by a fixed camera.
+It needs Linux. Run it on an idle machine.
 """
 
 import argparse
 import random
 import shutil
+from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import av
 import numpy as np
 
 from streamsr.simulate.camera import Camera, film
+from streamsr.simulate.clips import sign_pictures
 from streamsr.simulate.codec import write_clip
 from streamsr.simulate.scene import Placed, Scene, landscape
 from streamsr.simulate.sign import Style, draw_sign
@@ -53,8 +55,28 @@ def many_files(folder: Path, count: int, each_s: int) -> str:
     pieces.mkdir()
     for number in range(count):
         footage(folder, f"pieces/{number}.mp4", number * each_s, each_s)
+    return _compared(whole, pieces, f"{count} of {each_s} s")
+
+
+def many_scenes(folder: Path, count: int) -> str:
+    """Each file is one second of another sign, as from a camera that records only events."""
+    pieces = folder / "scenes"
+    shutil.rmtree(pieces, ignore_errors=True)
+    pieces.mkdir()
+
+    def pictures() -> Iterator[np.ndarray]:
+        for number in range(count):
+            clip = sign_pictures([f"BAY {number * 7919 % 9000 + 1000}"], frames=25, seed=number)
+            write_clip(pieces / f"{number}.mp4", clip)
+            yield from clip
+
+    write_clip(folder / "scenes.mp4", pictures())
+    return _compared(folder / "scenes.mp4", pieces, f"{count} scenes of 1 s")
+
+
+def _compared(whole: Path, pieces: Path, name: str) -> str:
     one, many = reading(whole), reading(pieces)
-    rows = [[name, run.cpu_s, _sightings(run)] for name, run in (("One file", one), (f"{count} of {each_s} s", many))]
+    rows = [[name, run.cpu_s, _sightings(run)] for name, run in (("One file", one), (name, many))]
     return table(["Footage", "CPU, s", "Sightings"], [*rows, ["Ratio", f"{many.cpu_s / one.cpu_s:.2f}x", ""]])
 
 
@@ -74,12 +96,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, default=1000, help="0 leaves this out")
     parser.add_argument("--each", type=int, default=10, help="the seconds in each short file")
+    parser.add_argument("--scenes", type=int, default=1000, help="0 leaves this out")
     parser.add_argument("--long", type=int, default=3600, help="the seconds in the long file; 0 leaves this out")
     parser.add_argument("--work", type=Path, default=Path("build/speed"), help="where the clips are kept")
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     if args.files:
         print(many_files(args.work, args.files, args.each), end="\n\n", flush=True)
+    if args.scenes:
+        print(many_scenes(args.work, args.scenes), end="\n\n", flush=True)
     if args.long:
         print(two_cores(args.work, args.long))
 
