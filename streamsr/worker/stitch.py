@@ -139,7 +139,7 @@ class Stitcher:
             crops = {one: crops for one, crops in evidence.crops.items() if one == event.id}
             yield self._step([replace(event, type="text.new")], Evidence(placements, crops, evidence.scene))
         others, self._held_others = self._held_others.values(), {}
-        if unended := [event for event in others if event.type != "passage"]:
+        if unended := [event for event in others if event.type in ("passage.update", "value")]:
             yield self._step([*unended], Evidence(), lead_in=True)
 
     def _stop_at_cut(self, report: Report) -> Step:
@@ -151,9 +151,7 @@ class Stitcher:
             if isinstance(event, TextEvent) and (sighting := self._known.get(event.id)) and not sighting.ended:
                 seen, told = self._renamed(event, sighting), sighting.event
                 sighting.note(replace(seen, text=told.text, confidence=told.confidence, frames=told.frames))
-        passages = [
-            self._translated(one) for one in report.events if isinstance(one, Passage) and one.type == "passage"
-        ]
+        passages = [self._translated(event) for event in report.events if isinstance(event, Passage)]
         self._passages.cut(passages, report.evidence or Evidence(), self._pts_s)
         return Step(self._pts_s, self._frame, self._end([one for one in self._unmatched if not one.ended]))
 

@@ -18,6 +18,7 @@ class _Carried:
     """This is a passage that had not ended at a cut, with its pictures."""
 
     passage: Passage
+    """Its type is what to give if no later part takes it up: `passage`, or `passage.cancel` if it had not moved."""
     evidence: Evidence
     in_view_s: float
     """When one of its lines was last open."""
@@ -33,18 +34,24 @@ class PassageJoiner:
         self._ended_before: list[Passage] = []
 
     def cut(self, passages: list[Passage], evidence: Evidence, cut_s: float) -> None:
-        """Takes the passages that a worker ended only because its part did."""
+        """Takes the passages that a worker ended or cancelled only because its part did."""
         self._ended_before = [one for one in self._ended if one.pts >= cut_s - WAIT_S]
         for passage in passages:
             carried = self._carrier(passage)
             self._carried = [one for one in self._carried if one is not carried]
-            crops, passage = evidence.crops.get(passage.id), _merged(carried.passage, passage) if carried else passage
+            crops = evidence.crops.get(passage.id)
+            if carried:
+                has_moved = "passage" in (carried.passage.type, passage.type)
+                passage = replace(_merged(carried.passage, passage), type="passage" if has_moved else passage.type)
             own = Evidence(crops={passage.id: crops} if crops else {}, scene=evidence.scene)
             self._carried.append(_Carried(passage, carried.evidence if carried and not crops else own, cut_s))
 
     def continued(self, passage: Passage) -> Passage | None:
         """Returns the event to pass on, or None if the part before has given it."""
         if carried := self._carrier(passage):
+            if passage.type == "passage.cancel":  # This worker has not seen it move, but the one before may have.
+                carried.workers_ids.discard(passage.id)
+                return None
             carried.workers_ids.add(passage.id)
             passage = _merged(carried.passage, passage)
             if passage.type == "passage":
@@ -62,6 +69,7 @@ class PassageJoiner:
                 carried.in_view_s = now_s
             elif now_s is None or (not carried.workers_ids and now_s > carried.in_view_s + WAIT_S):
                 self._carried.remove(carried)
+                self._ended += [carried.passage] * (carried.passage.type == "passage")
                 yield carried.passage, carried.evidence
 
     def line_ended(self, line_id: str, last_seen_s: float) -> None:
