@@ -34,14 +34,16 @@ from streamsr.recognize.rows import (
 )
 from streamsr.reconstruct.result import Reconstruction
 
-SURE_FROM = 0.7
-"""A number needs this share of the votes."""
+SURE_FROM, UNLISTED_SHARE = 0.75, 0.25
+"""A number's confidence is its share of the squared votes, since views that err seldom agree. One rival is always
+taken to have this share of the votes.
+"""
 CLARITY, NO_NUMBER_WEIGHT = 3.0, 0.25
 """A view weighs this power of its probability for each symbol. So much weight is always against any number."""
-SECOND_WEIGHT, SECOND_ROWS = 3.0, 2
-"""The second reader has seen more real displays than ours. It reads only the best rows, as it costs more."""
-MARK_BIAS = 3.0
-"""A reader overlooks a point or a minus this many times as often as it makes one up."""
+BEST_ROWS, OWN_WEIGHT, SECOND_WEIGHTS = 3, 0.25, (1.0, 0.5)
+"""So many rows vote. The second reader has seen more real displays than ours, and reads only the best, as it is slow."""
+OWN_MARK_WEIGHT, SECOND_MARK_WEIGHT = 0.2, 0.05
+"""A reader often overlooks a point or a minus, and seldom makes one up. A view that lacks one counts for this share."""
 STRETCHES = (1.0, 1.25)
 MAX_DIGITS = 15
 
@@ -49,7 +51,7 @@ _AS_DIGITS = str.maketrans("OoDQIil|SsBbZzqg", "0000111155862299")
 _LINE = re.compile(
     r"(?P<before>[^\d]*[=:] ?|(?![Ee][Rr][Rr])[^\W\d]{3,} |[$£€+] ?|)"
     r"(?P<number>(?:- ?)?[.,]?[\dOoDQIil|SsBbZzqg](?:[ .,]{0,2}[\dOoDQIil|SsBbZzqg])*?)"
-    r"(?P<after>\.?| ?(?:[°%'\"*]|(?![OoDQIi|SBZz])[^\W\d]|(?<= )[^\W\d])[^\d]*[23]?)"
+    r"(?P<after>\.?| ?(?:[°%'\"*]|[^\w\s]{1,2}[^\W\d]|(?![OoDQIi|SBZz])[^\W\d]|(?<= )[^\W\d])[^\d]*[23]?)"
 )
 
 
@@ -71,6 +73,7 @@ class _View(NamedTuple):
 
     lattice: Lattice
     weight: float
+    mark_weight: float = OWN_MARK_WEIGHT
 
     def probability(self, number: str) -> float:
         """A label before the number and a unit after it are as this view reads them."""
@@ -81,6 +84,20 @@ class _View(NamedTuple):
         whole = nats.sum() if len(nats) <= first + beyond else nats[first : len(nats) - beyond].sum()
         # Which letter a unit has matters little, but a digit that was taken for one does.
         return math.exp(min(whole + 0.25 * (nats.sum() - whole), 0.0))
+
+
+class _Trial(NamedTuple):
+    """A trial is one hypothesis of the row, with our reader's views of it as it is, and as its ink alone."""
+
+    row: Row
+    contrast: float
+    clean: tuple[Pixels, Box]
+    views: list[_View]
+
+    @property
+    def merit(self) -> float:
+        """A row that reads well as more digits is less likely to be a part of the number, or an accident."""
+        return sum(view.weight * math.sqrt(1 + len(_digits(view.lattice.text))) for view in self.views)
 
 
 def _digits(text: str) -> str:
@@ -121,22 +138,20 @@ class NumberReader:
         inks = {dark: ink_of(greys, dark) for dark in (True, False)}
         rows = [*filter(None, (inked_row(ink, dark) for dark, ink in inks.items()))]
         rows += detected_rows(greys, self._detector) if max(map(np.max, inks.values())) >= LEAST_CONTRAST else ()
-        trials = []
-        for row, contrast in (widened(row, inks[row.dark]) for row in rows):
-            if contrast >= LEAST_CONTRAST:
-                clean = cleaned(inks[row.dark], row, contrast, SECOND_CAP_ROWS)
-                views = [
-                    *self._own_views(greys, row),
-                    *self._own_views(clean[0].astype(np.float32), Row(clean[1], True)),
-                ]
-                trials.append((views, row, contrast, clean))
-        if not trials:
+        widths = (widened(row, inks[row.dark]) for row in rows)
+        trials = [self._try(greys, inks[row.dark], row, contrast) for row, contrast in widths if contrast >= LEAST_CONTRAST]
+        if not (trials := sorted(trials, key=lambda trial: -trial.merit)[:BEST_ROWS]):
             return None
-        trials.sort(key=lambda trial: -sum(view.weight for view in trial[0]))
-        views = [view._replace(weight=view.weight / 4) for trial in trials for view in trial[0]]
-        for _, row, _, (picture, box) in trials[:SECOND_ROWS] if self._second else ():
-            views += [self._second_view(to_pixels(greys), row.box), self._second_view(picture, box)]
-        return _vote(views, config, trials[0][2])
+        views = [view for trial in trials for view in trial.views]
+        for trial, weight in zip(trials, SECOND_WEIGHTS if self._second else (), strict=False):
+            views.append(self._second_view(to_pixels(greys), trial.row.box, weight))
+            views.append(self._second_view(*trial.clean, weight, STRETCHES[1]))
+        return _vote(views, config, trials[0].contrast)
+
+    def _try(self, greys: Image, ink: Image, row: Row, contrast: float) -> _Trial:
+        picture, box = cleaned(ink, row, contrast, SECOND_CAP_ROWS)
+        views = [*self._own_views(greys, row), *self._own_views(picture.astype(np.float32), Row(box, True))]
+        return _Trial(row, contrast, (picture, box), views)
 
     def _own_views(self, greys: Image, row: Row) -> Iterator[_View]:
         """Our reader knows reconstructions, so the picture is first averaged down to their scale."""
@@ -146,12 +161,14 @@ class NumberReader:
         box = row.box.mapped(resizing(size[0] / greys.shape[1], size[1] / len(greys)))
         framing = Framing(box, row.dark, estimate_slant(small, box))
         for stretch in STRETCHES:
-            yield _view(self._net.read(Reconstruction.alone(small), framing, stretch), 1.0)
+            yield _view(self._net.read(Reconstruction.alone(small), framing, stretch), OWN_WEIGHT)
             framing = framing._replace(slant=framing.slant / 2)
 
-    def _second_view(self, picture: Pixels, box: Box) -> _View:
+    def _second_view(self, picture: Pixels, box: Box, weight: float, stretch: float = 1.0) -> _View:
         assert self._second
-        return _view(self._second.read_frame(Frame(picture, 0, 0.0), box, 0.0), SECOND_WEIGHT / SECOND_ROWS / 2)
+        wider = Frame(np.asarray(cv2.resize(picture, None, fx=stretch, fy=1), np.uint8), 0, 0.0)
+        lattice = self._second.read_frame(wider, box.mapped(resizing(stretch, 1)), 0.0)
+        return _view(lattice, weight)._replace(mark_weight=SECOND_MARK_WEIGHT)
 
 
 def _view(lattice: Lattice, weight: float) -> _View:
@@ -166,26 +183,28 @@ def _vote(views: list[_View], config: ValueConfig, contrast: float) -> Number | 
     texts = dict.fromkeys(
         _number_in(text) for view in views for text in (view.lattice.text, *view.lattice.alternatives())
     )
-    votes: dict[str, dict[str, float]] = defaultdict(dict)
-    for text in filter(None, texts):
-        votes[_digits(text)][text] = sum(view.weight * view.probability(text) for view in views)
+    votes: dict[int, dict[str, list[float]]] = defaultdict(dict)
+    for text in (text for text in texts if text and (text.count(".") < 2 or value_of(text, config.decimals))):
+        votes[int(_digits(text))][text] = [view.weight * view.probability(text) for view in views]
     if not votes:
         return None
-    totals = {digits: sum(spellings.values()) for digits, spellings in votes.items()}
+    totals = {digits: sum(map(sum, spellings.values())) for digits, spellings in votes.items()}
     if config.counter:  # A drum that stands between two digits has not yet reached the higher.
-        higher = {digits: totals.get(str(int(digits) + 1).zfill(len(digits)), 0.0) for digits in totals}
+        higher = {digits: totals.get(digits + 1, 0.0) for digits in totals}
         totals = {one: total + higher[one] * (total > higher[one] / 4) for one, total in totals.items()}
     digits = max(totals, key=totals.__getitem__)
     values: dict[float | None, dict[str, float]] = defaultdict(dict)
-    for text, vote in votes[digits].items():
-        bias = MARK_BIAS ** ((text[0] == "-") + (config.decimals is None and not text.lstrip("-").isdigit()))
-        values[value_of(text, config.decimals)][text] = vote * bias + 1e-9
+    for text, each in votes[digits].items():
+        lacking = (text[0] != "-") + (config.decimals is not None or text.lstrip("-").isdigit())
+        weights = (vote * view.mark_weight**lacking for vote, view in zip(each, views, strict=True))
+        values[value_of(text, config.decimals)][text] = sum(weights) + 1e-9
     shares = {value: sum(spellings.values()) for value, spellings in values.items()}
     if (value := max(shares, key=shares.__getitem__)) is None:
         return None
-    share = totals[digits] / (sum(view.weight for view in views) + NO_NUMBER_WEIGHT)
-    confidence = min(share, shares[value] / sum(shares.values()), 1.0)
-    text = max(values[value], key=values[value].__getitem__)
-    return Number(
-        text if config.decimals is None else f"{value:.{config.decimals}f}", digits, value, confidence, contrast
-    )
+    # A view that reads no number at all has mostly missed the row, and says less against this one than a rival does.
+    against = sum(view.weight * (1 if _number_in(view.lattice.text) else 0.5) for view in views) + NO_NUMBER_WEIGHT
+    rivals = sum(total**2 for total in totals.values()) + (UNLISTED_SHARE * against) ** 2
+    confidence = min(totals[digits] ** 2 / rivals, shares[value] / sum(shares.values()))
+    read = max(values[value], key=values[value].__getitem__)
+    text = read if config.decimals is None else f"{value:.{config.decimals}f}"
+    return Number(text, _digits(read), value, confidence, contrast)

@@ -15,6 +15,9 @@ LEAST_SHARE, LEAST_CONTRAST = 0.15, 4.0
 """The digits fill at least this share of the box's height, and stand out by so many grey levels."""
 STROKE_SHARE = 0.3
 """No stroke is wider than this share of the box's height."""
+EDGE_SHARE = 1.1
+"""A level line that is longer than this share of the box's height is the display's edge."""
+MAX_TILT = 0.35
 INK_FROM = 0.4
 """A pixel is ink from this share of the ink's contrast."""
 MAX_GAP_CAPS = 0.4
@@ -35,28 +38,36 @@ def principal_greys(bgr: Pixels) -> Image:
 
 
 def ink_of(greys: Image, dark: bool) -> Image:
-    """Returns how far each pixel stands out from its ground. Shadows, glare and a bezel's wide parts are left out."""
+    """Returns how far each pixel stands out from its ground. Shadows, glare and the display's frame are left out."""
     side = 2 * round(STROKE_SHARE * len(greys) / 2) + 1
     smooth = cv2.GaussianBlur(greys, (0, 0), max(0.5, len(greys) / 80))
     operation = cv2.MORPH_BLACKHAT if dark else cv2.MORPH_TOPHAT
     ink = cv2.morphologyEx(smooth, operation, np.ones((side, side), np.uint8), borderType=cv2.BORDER_REPLICATE)
+    for shape in ((1, round(EDGE_SHARE * len(greys))), (round(0.9 * len(greys)), 1)):
+        thick = cv2.dilate(ink, np.ones((3, 3), np.uint8))  # An edge is seldom quite level.
+        edges = cv2.morphologyEx(thick, cv2.MORPH_OPEN, np.ones(shape, np.uint8), borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
+        ink = np.maximum(ink - edges, 0)
     return np.asarray(np.maximum(ink - np.median(ink), 0), np.float32)
 
 
 def detected_rows(greys: Image, net: DetectorNet) -> Iterator[Row]:
-    """Yields the detector's tallest line at each scale, joined to the other pieces of its row."""
+    """Yields the detector's tallest line at each scale, joined to the rest of its row, in both polarities."""
     rows, columns = greys.shape
     stretched = cv2.normalize(greys, np.empty_like(greys), 30, 225, cv2.NORM_MINMAX)
     for height in DETECTED_ROWS:
         width = max(1, round(columns * height / rows))
         small = np.asarray(cv2.resize(stretched, (width, height), interpolation=cv2.INTER_AREA), np.float32)
         found = [one.mapped(resizing(columns / width, rows / height)) for one in net.find(small)]
-        if found := [one for one in found if one.box.height >= LEAST_SHARE * rows]:
+        if found := [one for one in found if _is_across_the_middle(one.box, rows)]:
             best = max(found, key=lambda one: one.box.height * one.score - abs(one.box.y - rows / 2))
             box = best.box
             for other in (one.box for one in found if one.dark == best.dark):
                 box = box.joined(other) if box.lengthened(9, 9).cover(other) > 0.5 else box
-            yield Row(box, best.dark)
+            yield from (Row(box, dark) for dark in (best.dark, not best.dark))
+
+
+def _is_across_the_middle(box: Box, rows: int) -> bool:
+    return box.height >= LEAST_SHARE * rows and abs(box.y - rows / 2) < box.height / 2 + rows / 8 and abs(box.angle) < MAX_TILT
 
 
 def inked_row(ink: Image, dark: bool) -> Row | None:
@@ -114,6 +125,9 @@ def cleaned(ink: Image, row: Row, contrast: float, cap_px: int) -> tuple[Pixels,
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     smooth = cv2.GaussianBlur(ink, (0, 0), row.box.height / 30)
     strip = cv2.warpAffine(smooth, row.box.crop_to_picture(cap_px, size)[:2], size, flags=flags) / (contrast + 1e-3)
+    _, labels = cv2.connectedComponents((strip > INK_FROM / 2).view(np.uint8))
+    uprights = np.intersect1d(labels[cap_px * 5 // 16], labels[-(cap_px * 5 // 16)])  # No digit is so tall.
+    strip[np.isin(labels, uprights[uprights > 0])] = 0
     strip[: cap_px * 3 // 8], strip[-(cap_px * 5 // 16) :] = 0, 0
     inked = (strip.max(axis=0) > INK_FROM).view(np.uint8)[None]
     near = cv2.dilate(inked, np.ones((1, round(MAX_GAP_CAPS * cap_px) | 1), np.uint8))[0] > 0
