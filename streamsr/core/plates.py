@@ -52,6 +52,7 @@ class _Mask(NamedTuple):
     """Each gap's mark, by the number of characters before it."""
     country: str
     rank: int
+    is_current: bool
 
 
 @cache
@@ -61,7 +62,8 @@ def countries() -> dict[str, dict[str, Any]]:
 
 
 def _masks(country: str) -> Iterator[_Mask]:
-    for rank, layout in enumerate(countries()[country]["layouts"]):
+    current, older = countries()[country]["layouts"], countries()[country].get("older", [])
+    for rank, layout in enumerate([*current, *older]):
         marks, kinds, repeats = zip(*_PLACE.findall(layout), strict=True)
         allowed = [_CLASSES.get(kind) or kind[1:-1].replace("A-Z", _CLASSES["L"]) for kind in kinds]
         bounds = [[0, 1] if repeat == "?" else list(map(int, re.findall(r"\d", repeat))) or [1] for repeat in repeats]
@@ -69,7 +71,7 @@ def _masks(country: str) -> Iterator[_Mask]:
             places = tuple(one for one, count in zip(allowed, counts, strict=True) for _ in range(count))
             gaps = {start: mark for start, mark in zip(accumulate(counts, initial=0), marks, strict=False) if mark}
             if len(places) <= countries()[country].get("longest", MAX_TEXT):
-                yield _Mask(places, gaps, country, rank)
+                yield _Mask(places, gaps, country, rank, layout in current)
 
 
 def _split(rows: Sequence[str]) -> tuple[str, set[int]]:
@@ -104,11 +106,12 @@ class PlateFormats:
         """Each code is a country's, or ANY."""
         self._general = [code for code in codes if code in GENERAL]
         self._masks: dict[int, list[_Mask]] = defaultdict(list)
-        self._rows: dict[int, set[tuple[str, ...]]] = defaultdict(set)
+        self._rows: dict[int, set[tuple[tuple[str, ...], bool]]] = defaultdict(set)
+        """Each row has its places, and whether its layout is current. They are by their lengths."""
         for mask in (mask for code in codes if code not in GENERAL for mask in _masks(code)):
             self._masks[len(mask.places)].append(mask)
             for row in (row for gap in mask.gaps for row in (mask.places[:gap], mask.places[gap:])):
-                self._rows[len(row)].add(row)
+                self._rows[len(row)].add((row, mask.is_current))
         self.fit = lru_cache(maxsize=1024)(self._fit)
 
     def may_be_a_row(self, text: str) -> bool:
@@ -117,13 +120,16 @@ class PlateFormats:
         return 0 < len(characters) <= MAX_ROW and (bool(self._general) or self._is_row(characters))
 
     def has_layout(self, text: str) -> bool:
-        """Whether the text is a plate by a country's layout, or the greater part of one."""
+        """Whether the text is a plate by a country's current layout, or the greater part of one."""
         characters, _ = _split([text])
-        is_plate = any(_spelt(characters, mask.places) for mask in self._masks.get(len(characters), ()))
-        return is_plate or (3 <= len(characters) <= MAX_ROW and self._is_row(characters))
+        is_plate = any(
+            _spelt(characters, mask.places) for mask in self._masks.get(len(characters), ()) if mask.is_current
+        )
+        return is_plate or (3 <= len(characters) <= MAX_ROW and self._is_row(characters, only_current=True))
 
-    def _is_row(self, characters: str) -> bool:
-        return any(_spelt(characters, row) for row in self._rows.get(len(characters), ()))
+    def _is_row(self, characters: str, only_current: bool = False) -> bool:
+        rows = self._rows.get(len(characters), ())
+        return any(_spelt(characters, row) for row, is_current in rows if is_current or not only_current)
 
     def _fit(self, *rows: str) -> Plate | None:
         """Returns the plate that these rows make, if any. A gap that is in doubt is left out."""

@@ -61,7 +61,7 @@ class Formats:
     def _plates_like(self, text: str) -> Iterator[str]:
         """A text that is already a plate gets no guess, as the readers have weighed it against its own rivals."""
         plates = self._plates
-        if not plates or len(text) > MAX_TEXT or not any(map(str.isdigit, text)) or plates.fit(text):
+        if not plates or len(text) > MAX_TEXT or not any(map(str.isdigit, text)) or plates.has_layout(text):
             return
         swaps = [(place, other) for place, one in enumerate(text) for other in _ALIKE.get(one.upper(), "")]
         for changes in chain(zip(swaps), combinations(swaps, 2)):

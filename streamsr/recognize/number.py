@@ -41,7 +41,7 @@ taken to have this share of the votes.
 CLARITY, NO_NUMBER_WEIGHT = 3.0, 0.25
 """A view weighs this power of its probability for each symbol. So much weight is always against any number."""
 BEST_ROWS, OWN_WEIGHT, SECOND_WEIGHTS = 3, 0.25, (1.0, 0.5)
-"""So many rows vote. The second reader has seen more real displays than ours, and reads only the best, as it is slow."""
+"""So many rows vote. The second reader has seen more real displays than ours, and reads only the best of them."""
 OWN_MARK_WEIGHT, SECOND_MARK_WEIGHT = 0.2, 0.05
 """A reader often overlooks a point or a minus, and seldom makes one up. A view that lacks one counts for this share."""
 STRETCHES = (1.0, 1.25)
@@ -139,7 +139,9 @@ class NumberReader:
         rows = [*filter(None, (inked_row(ink, dark) for dark, ink in inks.items()))]
         rows += detected_rows(greys, self._detector) if max(map(np.max, inks.values())) >= LEAST_CONTRAST else ()
         widths = (widened(row, inks[row.dark]) for row in rows)
-        trials = [self._try(greys, inks[row.dark], row, contrast) for row, contrast in widths if contrast >= LEAST_CONTRAST]
+        trials = [
+            self._try(greys, inks[row.dark], row, contrast) for row, contrast in widths if contrast >= LEAST_CONTRAST
+        ]
         if not (trials := sorted(trials, key=lambda trial: -trial.merit)[:BEST_ROWS]):
             return None
         views = [view for trial in trials for view in trial.views]

@@ -45,7 +45,9 @@ def ink_of(greys: Image, dark: bool) -> Image:
     ink = cv2.morphologyEx(smooth, operation, np.ones((side, side), np.uint8), borderType=cv2.BORDER_REPLICATE)
     for shape in ((1, round(EDGE_SHARE * len(greys))), (round(0.9 * len(greys)), 1)):
         thick = cv2.dilate(ink, np.ones((3, 3), np.uint8))  # An edge is seldom quite level.
-        edges = cv2.morphologyEx(thick, cv2.MORPH_OPEN, np.ones(shape, np.uint8), borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
+        edges = cv2.morphologyEx(
+            thick, cv2.MORPH_OPEN, np.ones(shape, np.uint8), borderType=cv2.BORDER_CONSTANT, borderValue=(0,)
+        )
         ink = np.maximum(ink - edges, 0)
     return np.asarray(np.maximum(ink - np.median(ink), 0), np.float32)
 
@@ -67,7 +69,11 @@ def detected_rows(greys: Image, net: DetectorNet) -> Iterator[Row]:
 
 
 def _is_across_the_middle(box: Box, rows: int) -> bool:
-    return box.height >= LEAST_SHARE * rows and abs(box.y - rows / 2) < box.height / 2 + rows / 8 and abs(box.angle) < MAX_TILT
+    return (
+        box.height >= LEAST_SHARE * rows
+        and abs(box.y - rows / 2) < box.height / 2 + rows / 8
+        and abs(box.angle) < MAX_TILT
+    )
 
 
 def inked_row(ink: Image, dark: bool) -> Row | None:

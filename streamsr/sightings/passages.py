@@ -79,12 +79,12 @@ class Passages:
             trail = self._tracked.pop(line)
             while line.successor:
                 line = line.successor
-            if line.state is not State.ENDED and (rival := self._tracked.get(line, trail)).first_s >= trail.first_s:
-                self._drop([rival] * (rival is not trail))
-                trail.hand_over(line)
-                self._tracked[line] = trail
-            elif line is not trail.line:
-                self._drop([trail])
+            if line is not trail.line:
+                both = dict.fromkeys([trail, self._tracked.get(line, trail)])
+                kept, *others = sorted(both, key=lambda one: (not one.passage, one not in self._trails, one.first_s))
+                self._drop(others)
+                kept.hand_over(line)
+                self._tracked[line] = kept
         for line in lines:
             sighting = sightings.get(line)
             if line not in self._tracked and (sighting or line.reading.text) and line.state is not State.ENDED:
@@ -216,15 +216,22 @@ def _reading_order(trails: list[Trail]) -> list[Trail]:
 
 
 def _zones_entered(leading: Trail, trails: list[Trail]) -> list[int]:
-    """A vehicle is where its leading line is. The other lines, which cross each edge sooner or later than that, only
-    add the zones that it was not seen in.
+    """A vehicle is where its leading line is. Another line only carries that way on at either end.
+
+    A line above it may be in another zone all along, and that says nothing of the direction.
     """
     same = [trail for trail in trails if trail is leading or (leading.sighting and trail.sighting is leading.sighting)]
-    entries, first_s = sorted(entry for trail in same for entry in trail.entries), dict[int, float]()
-    for at_s, zone in sorted(entry for trail in trails for entry in trail.entries):
-        first_s.setdefault(zone, at_s)
-    for zone, at_s in first_s.items():
-        own = next((entry for entry in entries if entry[1] == zone), None)
-        if not own or own == entries[0]:
-            entries = sorted([(at_s, zone), *(entry for entry in entries if entry != own)])
-    return [zone for zone, _ in groupby(zone for _, zone in entries)][:MAX_ENTRIES]
+    way = [zone for _, zone in sorted(entry for trail in same for entry in trail.entries)]
+    befores, afters = [list[int]()], [list[int]()]
+    for trail in (trail for trail in trails if trail not in same):
+        own = [zone for _, zone in trail.entries]
+        if not way or trail.last_s < min(one.first_s for one in same):
+            befores.append(own)
+        elif trail.first_s > max(one.last_s for one in same):
+            afters.append(own)
+        else:
+            befores.append(own[: own.index(way[0])] if way[0] in own else [])
+            afters.append(own[len(own) - own[::-1].index(way[-1]) :] if way[-1] in own else [])
+    # While the leading line is in view, it will soon be seen to go there itself.
+    after = [] if any(one.line.visible for one in same) else max(afters, key=len)
+    return [zone for zone, _ in groupby([*max(befores, key=len), *way, *after])][:MAX_ENTRIES]

@@ -84,7 +84,8 @@ class Trail:
     def hand_over(self, line: Line) -> None:
         """Goes on with the line that has taken its line's place."""
         (x, y), (old_x, old_y) = self.line.track.motion.travel, self._earlier_travel
-        self.line, self._earlier_travel = line, (old_x + x, old_y + y)
+        shared_x, shared_y = line.track.motion.travel
+        self.line, self._earlier_travel = line, (old_x + x - shared_x, old_y + y - shared_y)
 
     def update(self, sighting: Sighting | None, zones: list[int]) -> None:
         """Takes in the line's latest place and reading. `zones` are those that it is in."""

@@ -65,7 +65,10 @@ def group(trails: Sequence[Trail], formats: PlateFormats) -> list[Vehicle]:
     links = [(cost, a, b) for a, b in combinations(trails, 2) if (cost := _link(a, b, plates)) < math.inf]
     for cost, a, b in sorted(links, key=lambda link: link[0]):
         first, second = owners[a], owners[b]
-        if first is not second and (cost <= BESIDE_CAPS or not _are_two(first, second)):
+        side_by_side = cost <= BESIDE_CAPS and all(
+            one in plates and plates[one].confidence >= GUESS_FROM for one in (a, b)
+        )
+        if first is not second and (side_by_side or not _are_two(first, second)):
             first.trails += second.trails
             first.plates += second.plates
             owners.update(dict.fromkeys(second.trails, first))
@@ -126,6 +129,6 @@ def _link(a: Trail, b: Trail, plates: dict[Trail, Found]) -> float:
         return UNDERNEATH * REACH_CAPS
     if b.first_s - a.last_s > RESUME_S and a.last_s - a.stood_from_s < RESUME_S:
         return math.inf
-    places = a.box, a.line.track.box_at(b.first_s)
-    away = min(distance(place, b.first_box) for place in places) / max(a.box.length, b.first_box.length)
+    expected = a.box if b.first_s - a.last_s > RESUME_S else a.line.track.box_at(b.first_s)
+    away = distance(expected, b.first_box) / max(a.box.length, b.first_box.length)
     return UNDERNEATH * REACH_CAPS + 1 + away if away < 1 else math.inf
