@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from streamsr.alerts.engine import Engine, Now
@@ -39,7 +40,7 @@ class RecordingRules:
         self._camera, self._start, self._resumed = camera, start or _NO_TIME, resumed
         self._reached_s = self._start.timestamp()
         if resumed:
-            self.apply(resumed)
+            self.apply(replace(resumed, events=[event for event in resumed.events if event.type != "text.end"]))
 
     def apply(self, step: Step, is_end: bool = False) -> list[Event]:
         """Returns the step's events, with their alerts among them."""

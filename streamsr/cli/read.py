@@ -22,7 +22,7 @@ from streamsr.core.process import limit_process
 from streamsr.core.redact import printable
 from streamsr.daemon import logs
 from streamsr.errors import InputError, SourceError
-from streamsr.events import TextEvent, envelop
+from streamsr.events import envelop
 from streamsr.journal.recordings import Checkpoint, Recording, RecordingStore, recording_store
 from streamsr.journal.unfinished import ending
 from streamsr.video.folders import Entry
@@ -35,27 +35,6 @@ from streamsr.worker.protocol import Opening, Outcome, Report
 from streamsr.worker.stitch import Step, Stitcher
 
 INTERRUPTED = 130
-VIDEO_SUFFIXES = [
-    ".mp4",
-    ".m4v",
-    ".mov",
-    ".mkv",
-    ".webm",
-    ".avi",
-    ".asf",
-    ".wmv",
-    ".flv",
-    ".mpg",
-    ".ts",
-    ".mts",
-    ".ps",
-    ".dav",
-    ".264",
-    ".265",
-    ".h264",
-    ".h265",
-]
-"""A file with such a name that holds no video may be a recording that was lost, so it is named."""
 
 
 def read_files(
@@ -94,6 +73,16 @@ class _File:
     recording: Recording | None
     """This is None unless its events are stored."""
     resumed: Step | None
+    given_lines: list[str]
+
+
+def _checkpoint(step: Step, stitcher: Stitcher, is_end: bool = False) -> Checkpoint:
+    return Checkpoint(step.pts_s, step.frame, stitcher.recent_ids, stitcher.given_lines, is_end)
+
+
+def _resumed(store: RecordingStore, reached: Checkpoint) -> Step:
+    messages = store.latest_events(reached.recent_ids)
+    return Step(reached.pts_s, reached.frame, [replace(ending(one), type=one["type"]) for one in messages])
 
 
 class _Run:
@@ -137,7 +126,7 @@ class _Run:
                 self._fail(str(error))
                 self._total_bytes -= entry.size
                 continue
-            resumed, part = None, Part()
+            resumed, reached, part = None, None, Part()
             if self._store and recording:
                 reached = self._store.checkpoint(recording)
                 if recording in given or (reached and reached.is_end):
@@ -146,15 +135,13 @@ class _Run:
                     continue
                 given.add(recording)
                 if reached:
-                    in_view = map(ending, self._store.latest_events(reached.open_ids))
-                    events = [replace(event, type="text.new") for event in in_view if isinstance(event, TextEvent)]
-                    resumed, part = Step(reached.pts_s, reached.frame, [*events]), Part(reached.pts_s)
-            self._queued.append(_File(entry, camera, recording, resumed))
+                    resumed, part = _resumed(self._store, reached), Part(reached.pts_s)
+            self._queued.append(_File(entry, camera, recording, resumed, reached.given_lines if reached else []))
             job = self._plan.job.with_camera(url=entry.path)
             yield replace(job, part=part, workers=workers, only_footage=entry.in_folder, weight=entry.size)
 
     def _read(self, file: _File, reports: Iterator[Report]) -> Outcome:
-        stitcher, opened, outcome = Stitcher(file.resumed), None, Outcome()
+        stitcher, opened, outcome = Stitcher(file.resumed, file.given_lines), None, Outcome()
         for report in reports:
             if report.opening and not opened:
                 opened = self._begin(file, report.opening)
@@ -164,18 +151,20 @@ class _Run:
                 outcome = replace(report.outcome, damage=report.outcome.damage or outcome.damage)
             for step in stitcher.add(report):
                 assert opened
-                self._give(file, opened, step, Checkpoint(step.pts_s, step.frame, stitcher.open_ids))
+                self._give(file, opened, step, _checkpoint(step, stitcher))
             if self._store:
                 self._store.commit(if_due=True)
         if opened:
             # After an interruption the journal keeps the sightings open, so that the next run can go on with them.
             steps, stopped = stitcher.finish(), not (outcome.reached_end or outcome.error)
             for step in steps:
-                reached = None if stopped else Checkpoint(step.pts_s, step.frame, is_end=outcome.reached_end)
+                reached = None if stopped else _checkpoint(step, stitcher, outcome.reached_end)
                 self._give(file, opened, step, reached, is_end=step is steps[-1])
             self._output.end()
             if outcome.damage:
                 self._complain(f"{opened.label}: {outcome.damage}")
+        elif outcome.error and not file.entry.is_named_as_video and os.access(file.entry.path, os.R_OK):
+            return replace(outcome, no_video=True)  # FFmpeg goes by names too, and half knows .idx, .svg and others.
         return outcome
 
     def _begin(self, file: _File, opening: Opening) -> OpenFile:
@@ -210,7 +199,7 @@ class _Run:
             raise InputError(outcome.error)
         if outcome.no_video and entry.in_folder:
             self._counts["no video"] += 1
-            if Path(entry.path).suffix.lower() in VIDEO_SUFFIXES:
+            if entry.is_named_as_video:  # It may be a recording that was lost.
                 self._complain(f"{outcome.error}; passed over")
         elif outcome.error:
             self._fail(outcome.error)

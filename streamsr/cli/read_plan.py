@@ -87,14 +87,17 @@ def _camera(config: Config, name: str | None) -> tuple[str | None, CameraConfig]
 
 
 def _named(entries: list[Entry], name: str | None) -> list[tuple[Entry, str]]:
-    """With no camera's name, each file is named as `run` would name it, and no two alike."""
-    files, taken, counts = [], set[str](), Counter[str]()
-    for entry in entries:
+    """With no camera's name, each file is named as `run` would name it, and no two alike.
+
+    A folder's videos choose first, so that `ch01.jpg` does not take the name of `ch01.mp4`.
+    """
+    files, taken, counts = {}, set[str](), Counter[str]()
+    for place, entry in sorted(enumerate(entries), key=lambda one: one[1].in_folder and not one[1].is_named_as_video):
         ((stem, source),) = name_sources([entry.path]).items()
         own, is_stream = stem, stem == "camera1" and Path(entry.path).stem != stem
         while own in taken:
             counts[stem] += 1
             own = f"camera{counts[stem] + 1}" if is_stream else f"{stem}-{counts[stem] + 1}"
         taken.add(own)
-        files.append((replace(entry, path=source.url), name or own))
-    return files
+        files[place] = replace(entry, path=source.url), name or own
+    return [files[place] for place in range(len(entries))]

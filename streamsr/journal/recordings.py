@@ -11,7 +11,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ from streamsr.journal.store import Store
 COMMIT_EVERY_S = 1.0
 HEAD_BYTES = 65536
 
-# `open` lists the ids of the sightings that are open at `pts_s`. `version` is null until the file has been read whole.
+# `open` has the two lists of a `Checkpoint`. `version` is null until the file has been read whole.
 _TABLE = (
     "CREATE TABLE IF NOT EXISTS recordings (path BLOB, head TEXT, version TEXT, pts_s REAL, frame INTEGER, open TEXT,"
     " PRIMARY KEY (path, head))"
@@ -62,7 +62,10 @@ class Checkpoint:
 
     pts_s: float
     frame: int
-    open_ids: list[str] = field(default_factory=list)
+    recent_ids: list[str]
+    """A run that goes on from here may see these sightings again."""
+    given_lines: list[str]
+    """It may see the passages of these again."""
     is_end: bool = False
 
 
@@ -87,7 +90,10 @@ class RecordingStore:
         query = "SELECT pts_s, frame, open, version FROM recordings WHERE path = ? AND head = ?"
         with _explained(self._folder):
             row = self._store.db.execute(query, recording[:2]).fetchone()
-        return Checkpoint(row[0], row[1], json.loads(row[2]), row[3] == recording.version) if row else None
+        if not row:
+            return None
+        recent_ids, given_lines = json.loads(row[2])
+        return Checkpoint(row[0], row[1], recent_ids, given_lines, row[3] == recording.version)
 
     def latest_events(self, sightings: Sequence[str]) -> list[Message]:
         """Those that have been forgotten are left out."""
@@ -115,7 +121,7 @@ class RecordingStore:
                 self._store.add_events([(message, now_s) for message in self._messages])
                 index.add_pictures(db, self._evidence, now_s)
                 for (path, head, version), reached in self._checkpoints.items():
-                    place = reached.pts_s, reached.frame, json.dumps(reached.open_ids)
+                    place = reached.pts_s, reached.frame, json.dumps([reached.recent_ids, reached.given_lines])
                     row = path, head, version if reached.is_end else None, *place
                     db.execute("REPLACE INTO recordings VALUES (?, ?, ?, ?, ?, ?)", row)
             write_mark(self._folder, self._latest)

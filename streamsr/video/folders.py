@@ -10,6 +10,7 @@ from pathlib import Path
 from streamsr.errors import InputError
 
 MAX_FILES = 1_000_000
+_VIDEO_NAME = re.compile(r".*\.(mp4|m4v|mov|mkv|webm|avi|asf|wmv|flv|mpe?g|m2?ts|ts|ps|dav|h?26[45]|hevc)", re.I | re.S)
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +21,10 @@ class Entry:
     size: int
     """This is in bytes, and is 0 if it is unknown."""
     in_folder: bool
+
+    @property
+    def is_named_as_video(self) -> bool:
+        return bool(_VIDEO_NAME.fullmatch(self.path))
 
 
 @dataclass(slots=True)

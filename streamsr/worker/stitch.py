@@ -9,6 +9,7 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from rapidfuzz import fuzz
 
@@ -46,9 +47,13 @@ class _Sighting:
     """This is its latest."""
     seen_s: float
     moved: bool = False
-    ended: bool = False
+    ended_s: float = math.inf
     settled: bool = False
     """Whether its reading is from an earlier part, so that only a surer one may replace it."""
+
+    @property
+    def ended(self) -> bool:
+        return self.ended_s < math.inf
 
     def note(self, event: TextEvent) -> None:
         self.moved |= not _is_same_place(self.event, event)
@@ -71,18 +76,30 @@ class _Sighting:
 class Stitcher:
     """A stitcher takes the reports of one file's parts, in order, and gives each sighting once."""
 
-    def __init__(self, resumed: Step | None = None) -> None:
-        """`resumed` is where an earlier run stopped, with the latest event of each sighting that was open."""
+    def __init__(self, resumed: Step | None = None, given_lines: Iterable[str] = ()) -> None:
+        """`resumed` is where an earlier run stopped, with the latest event of each of its `recent_ids`."""
         self._pts_s, self._frame = (resumed.pts_s, resumed.frame) if resumed else (0.0, 0)
-        lines = [event for event in resumed.events if isinstance(event, TextEvent)] if resumed else []
-        self._open = {event.id: _Sighting(event, self._pts_s, moved=True) for event in lines}
+        self._open: dict[str, _Sighting] = {}
         self._ended: deque[_Sighting] = deque(maxlen=MAX_ENDED)
-        self._passages, self._values = PassageJoiner(), ValueJoiner()
+        self._passages, self._values = PassageJoiner(given_lines), ValueJoiner()
+        for event in resumed.events if resumed else ():
+            if isinstance(event, TextEvent):
+                ended = event.type == "text.end"
+                sighting = self._open[event.id] = _Sighting(
+                    event, event.last_seen if ended else self._pts_s, moved=True
+                )
+                self._end([sighting] * ended)
         self._begin_part()
 
     @property
-    def open_ids(self) -> list[str]:
-        return list(self._open)
+    def recent_ids(self) -> list[str]:
+        """These sightings are open, or ended so lately that the lead-in of a later run may show them."""
+        return [*self._open, *(sighting.event.id for sighting in self._lately_ended())]
+
+    @property
+    def given_lines(self) -> list[str]:
+        """These sightings belong to the passages that were given lately."""
+        return self._passages.recent_lines(self._pts_s)
 
     def add(self, report: Report) -> Iterator[Step]:
         progress, outcome = report.progress, report.outcome
@@ -103,10 +120,12 @@ class Stitcher:
         """Ends the sightings and passages that are still open."""
         return [Step(self._pts_s, self._frame, self._end(list(self._open.values()))), *self._abandoned_passages(None)]
 
+    def _lately_ended(self) -> Iterator[_Sighting]:
+        return takewhile(lambda sighting: sighting.ended_s >= self._pts_s - LEAD_IN_S, reversed(self._ended))
+
     def _begin_part(self) -> None:
         self._cut_s, self._frame_offset = self._pts_s, 0
-        recent = (one for one in self._ended if one.seen_s >= self._cut_s - LEAD_IN_S)
-        self._unmatched = [*self._open.values(), *recent]
+        self._unmatched = [*self._open.values(), *self._lately_ended()]
         # The rest is by the ids that this part's worker gives.
         self._known: dict[str, _Sighting] = {}
         self._blocks: dict[str, str] = {}
@@ -223,7 +242,7 @@ class Stitcher:
 
     def _end(self, sightings: list[_Sighting]) -> list[CameraEvent]:
         for sighting in sightings:
-            sighting.ended = True
+            sighting.ended_s = self._pts_s
             self._passages.line_ended(sighting.event.id, sighting.event.last_seen)
             self._ended.append(self._open.pop(sighting.event.id))
         return [replace(sighting.event, type="text.end") for sighting in sightings]

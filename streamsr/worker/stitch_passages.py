@@ -1,8 +1,9 @@
 """Joins the passages and values of a file's parts. `stitch` does the same for sightings, and calls this."""
 
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from streamsr.core.evidence import Evidence
 from streamsr.core.text import normalized_text
@@ -28,14 +29,20 @@ class _Carried:
 class PassageJoiner:
     """This holds the passages that a cut interrupts, until the next part ends them or never shows them."""
 
-    def __init__(self) -> None:
+    def __init__(self, given_lines: Iterable[str]) -> None:
+        """An earlier run has given the passages of these lines."""
+        self._given_lines = set(given_lines)
         self._carried: list[_Carried] = []
         self._ended: deque[Passage] = deque(maxlen=MAX_ENDED)
         self._ended_before: list[Passage] = []
 
+    def recent_lines(self, now_s: float) -> list[str]:
+        """Returns the lines of the passages that were given so lately that another worker might give them again."""
+        return [line["id"] for passage in self._recent(now_s) for line in passage.lines]
+
     def cut(self, passages: list[Passage], evidence: Evidence, cut_s: float) -> None:
         """Takes the passages that a worker ended or cancelled only because its part did."""
-        self._ended_before = [one for one in self._ended if one.pts >= cut_s - WAIT_S]
+        self._ended_before = list(self._recent(cut_s))
         for passage in passages:
             carried = self._carrier(passage)
             self._carried = [one for one in self._carried if one is not carried]
@@ -56,7 +63,7 @@ class PassageJoiner:
             passage = _merged(carried.passage, passage)
             if passage.type == "passage":
                 self._carried.remove(carried)
-        elif any(_is_same(old, passage, old.last_seen) for old in self._ended_before):
+        elif self._was_given(passage):
             return None
         if passage.type == "passage":
             self._ended.append(passage)
@@ -77,6 +84,13 @@ class PassageJoiner:
         for carried in self._carried:
             if any(line["id"] == line_id for line in carried.passage.lines):
                 carried.passage = replace(carried.passage, last_seen=max(carried.passage.last_seen, last_seen_s))
+
+    def _was_given(self, passage: Passage) -> bool:
+        in_this_run = any(_is_same(old, passage, old.last_seen) for old in self._ended_before)
+        return in_this_run or any(line["id"] in self._given_lines for line in passage.lines)
+
+    def _recent(self, now_s: float) -> Iterator[Passage]:
+        return takewhile(lambda passage: passage.pts >= now_s - WAIT_S, reversed(self._ended))
 
     def _carrier(self, passage: Passage) -> _Carried | None:
         known = (one for one in self._carried if passage.id in one.workers_ids)
