@@ -6,12 +6,12 @@ import math
 import re
 import sqlite3
 import sys
-import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 
 from streamsr.cli.output import complain
 from streamsr.config import defaults
+from streamsr.core.moment import moment_s
 from streamsr.core.redact import printable
 from streamsr.errors import InputError
 from streamsr.events import stamp
@@ -19,7 +19,6 @@ from streamsr.journal import archive
 from streamsr.journal.archive import Found, Query
 
 FIELDS = "time", "camera", "text", "match", "confidence", "ended", "id", "seq"
-_UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
 def search(
@@ -32,8 +31,8 @@ def search(
     limit: int,
     form: str,
 ) -> None:
-    since_s = _moment_s("--since", since, whole_day=False) if since else -math.inf
-    until_s = _moment_s("--until", until, whole_day=True) if until else math.inf
+    since_s = moment_s("--since", since, whole_day=False) if since else -math.inf
+    until_s = moment_s("--until", until, whole_day=True) if until else math.inf
     folder = _folder(config, data_dir)
     try:
         with archive.opened(archive.journal_in(folder)) as journal:
@@ -80,15 +79,6 @@ def _folder(config: Path | None, data_dir: Path | None) -> Path:
     from streamsr.config.settings import data_dir_in
 
     return data_dir_in(config)
-
-
-def _moment_s(flag: str, text: str, whole_day: bool) -> float:
-    if ago := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhdw])", text.strip()):
-        return time.time() - float(ago[1]) * _UNITS_S[ago[2]]
-    try:
-        return (datetime.fromisoformat(text.strip()) + timedelta(whole_day and len(text.strip()) <= 10)).timestamp()
-    except (ValueError, OverflowError):
-        raise InputError(f"{flag}: expected a time such as 2027-01-31, '2027-01-31 14:00' or 2h") from None
 
 
 def _row(found: Found) -> Found:

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from streamsr.core.backoff import Backoff
 from streamsr.core.evidence import Evidence
@@ -71,8 +71,8 @@ class Camera:
     def summary(self) -> dict[str, object]:
         """Returns what the page shows of this camera."""
         counts = {"frames": self._stats.frames, "dropped": self._stats.dropped_frames, "tracks": self._stats.tracks}
-        shapes = {"zones": self.job.camera.zones, "masks": self.job.camera.masks}
-        return {"name": self._name, "state": self.state, "reason": self.reason, **counts, **shapes}
+        values = list(map(asdict, self.values.values()))
+        return {"name": self._name, "state": self.state, "reason": self.reason, **counts, "values": values}
 
     async def view(self, request: ViewRequest) -> View | None:
         """Returns the live view. Requests at about the same time share one, and a slow camera's may be older."""

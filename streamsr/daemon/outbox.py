@@ -106,10 +106,13 @@ class Outbox:
     async def replay(self, request: bytes) -> tuple[dict[str, object], list[bytes]]:
         """Returns the reply's header and events."""
         try:
-            since = ReplayRequest.model_validate_json(request).since
-            rows, latest = await self._journal.call(lambda j: (j.after(since, PAGE_EVENTS), j.latest or 0))
+            return await self.after(ReplayRequest.model_validate_json(request).since)
         except ValidationError:
             return {"error": 'expected {"since": SEQ}'}, []
+
+    async def after(self, since: int) -> tuple[dict[str, object], list[bytes]]:
+        try:
+            rows, latest = await self._journal.call(lambda j: (j.after(since, PAGE_EVENTS), j.latest or 0))
         except JournalError as error:
             return {"error": f"cannot read the journal: {error}"}, []
         gone = rows[0][0] - 1 if rows else latest

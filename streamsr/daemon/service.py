@@ -19,6 +19,8 @@ from pathlib import Path
 import structlog
 
 from streamsr import __version__
+from streamsr.config.camera import CameraConfig
+from streamsr.config.editing import Setup, setup_of
 from streamsr.config.settings import Config
 from streamsr.core.view import View, ViewRequest
 from streamsr.daemon import preflight, systemd
@@ -26,6 +28,7 @@ from streamsr.daemon.alerting import Alerting
 from streamsr.daemon.fleet import Fleet
 from streamsr.daemon.metrics import Metrics
 from streamsr.daemon.outbox import Outbox
+from streamsr.daemon.subscribers import Subscribers
 from streamsr.errors import InputError
 from streamsr.events import Message
 from streamsr.inference import download
@@ -75,15 +78,24 @@ class Daemon:
         `config_file` tells this run's events from those of other runs in the same data folder.
         """
         self._settings, self._listener = settings, listener
-        self._config_file = os.fsencode(os.path.abspath(config_file)).decode(errors="replace") if config_file else ""
+        self.config_file, self.reloads = Path(os.path.abspath(config_file)) if config_file else None, True
         self._plan = preflight.plan(settings())
-        self.metrics = Metrics()
+        self.metrics, self.subscribers = Metrics(), Subscribers()
+        self._unsaved: dict[str, tuple[Setup, CameraConfig]] = {}
+        """Each camera that the page has set up but could not save has the setup in its settings, and its new ones."""
+        self._reload_problem: str | None = None
+        self._reloading = asyncio.Lock()
         self._wake = asyncio.Event()
         self._stopping = False
 
     @property
     def config(self) -> Config:
         return self._plan.config
+
+    @property
+    def latest(self) -> int | None:
+        """This is the last `seq` that was published."""
+        return self._outbox.latest
 
     def stop(self) -> None:
         """Ends every open sighting, then makes `run` return."""
@@ -100,7 +112,8 @@ class Daemon:
         config, loop = self._plan.config, asyncio.get_running_loop()
         loop.set_default_executor(ThreadPoolExecutor(MAX_THREADS))
         async with AsyncExitStack() as stack:
-            owner = Owner(self._config_file, frozenset(config.cameras))
+            path = os.fsencode(self.config_file or "").decode(errors="replace")
+            owner, self.reloads = Owner(path, frozenset(config.cameras)), reloads
             journal = await stack.enter_async_context(
                 in_thread(partial(Journal, config.data_dir, config.journal, owner))
             )
@@ -122,6 +135,8 @@ class Daemon:
 
     async def _serve(self) -> None:
         async with asyncio.TaskGroup() as group:
+            self._group = group
+            await self._reloading.acquire()  # No reload may run before the start is over, or after the stop begins.
             loops = self._outbox.run(), self._beat_steadily(), self._beat_when_asked(), self._outbox.serve_replays()
             tasks = list(map(group.create_task, loops))
             await self._outbox.end_unfinished()
@@ -133,9 +148,11 @@ class Daemon:
             gc.freeze()  # With many cameras, a full garbage collection of all this would delay events.
             systemd.notify("READY=1")
             tasks.append(group.create_task(self._feed_watchdog()))
+            self._reloading.release()
             while await self._wake.wait() and not self._stopping:
                 self._wake.clear()
-                await self._reload(group)
+                await self.reload()
+            await self._reloading.acquire()
             systemd.notify("STOPPING=1")
             timers.cancel()  # A camera that we stop is no cause for an alert.
             await self._fleet.stop()
@@ -145,11 +162,36 @@ class Daemon:
             for task in tasks:
                 task.cancel()
 
-    async def _reload(self, group: asyncio.TaskGroup) -> None:
+    async def reload(self) -> str | None:
+        """Returns why the new settings were refused, if they were."""
+        async with self._reloading:
+            return await self._reload(self._group)
+
+    async def set_up(self, name: str, unsaved: CameraConfig | None) -> str | None:
+        """Reloads after a camera has been set up. What is `unsaved` holds until its setup in the settings changes."""
+        stored = self.stored_setups(name)[name]
+        self._unsaved.pop(name, None)
+        self._unsaved |= {name: (stored, unsaved)} if unsaved else {}
+        return await self.reload()
+
+    def stored_setups(self, name: str) -> dict[str, Setup]:
+        """Returns the setup in the settings of this camera, and of each one whose own is unsaved."""
+        return {name: setup_of(self.config.cameras[name])} | {key: one[0] for key, one in self._unsaved.items()}
+
+    def _with_unsaved(self, config: Config) -> Config:
+        cameras = dict(config.cameras)
+        for name, (stored, unsaved) in list(self._unsaved.items()):
+            if name in cameras and setup_of(cameras[name]) == stored:
+                cameras[name] = cameras[name].model_copy(update={key: getattr(unsaved, key) for key in stored})
+            else:
+                del self._unsaved[name]
+        return config.model_copy(update={"cameras": cameras})
+
+    async def _reload(self, group: asyncio.TaskGroup) -> str | None:
         old = self._plan
 
         def prepare() -> tuple[preflight.Plan, list[str]]:
-            new = self._settings()
+            new = self._with_unsaved(self._settings())
             fixed = {key: getattr(old.config, key) for key in FIXED_KEYS}
             ignored = [key for key, value in fixed.items() if getattr(new, key) != value]
             return preflight.plan(new.model_copy(update=fixed)), ignored
@@ -159,7 +201,8 @@ class Daemon:
         except InputError as error:
             self.metrics.config_loaded.set(0)
             log.error("the config was not reloaded; the old one stays", cause=str(error))
-            return
+            self._reload_problem = f"The config was not reloaded, and the old one is still in use. {error}"
+            return str(error)
         if plan.keys and old.keys and plan.keys.secret_key != old.keys.secret_key:
             plan, ignored = (
                 replace(plan, keys=replace(plan.keys, secret_key=old.keys.secret_key)),
@@ -168,15 +211,18 @@ class Daemon:
         self._plan, self._journal.limits = plan, plan.config.journal
         self._sockets.clients = plan.keys.clients if plan.keys else frozenset()
         self.metrics.config_loaded.set(1)
+        self._reload_problem = f"These changes need a restart: {', '.join(ignored)}." if ignored else None
         if ignored:
             log.warning("these changes need a restart", keys=ignored)
         if not self._stopping:
             await self._alerting.apply(plan, group)
             log.info("reloaded", **await self._fleet.apply(plan, group))
             self._log_hardware()
+        return None
 
     def _published(self, message: Message) -> None:
         self.metrics.count(message)
+        self.subscribers.publish(message)
         if message["type"] == "alert":
             self._alerting.dispatcher.announce(message)
         if self._listener:
@@ -196,10 +242,15 @@ class Daemon:
 
     def state(self) -> dict[str, object]:
         """Returns what the page shows of the daemon."""
-        cameras = [camera.summary() for camera in self._fleet.cameras.values()]
-        problems = self.health().faults + self._alerting.problems()
+        health = self.health()
+        cameras = [camera.summary() | {"state": health.cameras[name]} for name, camera in self._fleet.cameras.items()]
+        problems = [*health.faults, *filter(None, [self._reload_problem]), *self._alerting.problems()]
         problems += ["The journal was deleted or replaced, and a new one was started."] * bool(self._journal.replaced)
-        return {"seq": self._outbox.latest, "rules": len(self._plan.rules), "problems": problems, "cameras": cameras}
+        return {"seq": self.latest, "problems": problems, "cameras": cameras}
+
+    async def replay(self, since: int) -> tuple[dict[str, object], list[bytes]]:
+        """Returns some stored events after a `seq`, under the header that the replay socket would give."""
+        return await self._outbox.after(since)
 
     async def view(self, name: str, request: ViewRequest) -> View | None:
         return await self._fleet.cameras[name].view(request) if name in self._fleet.cameras else None

@@ -16,10 +16,9 @@ from streamsr.journal.blocks import lines_of
 from streamsr.journal.database import FILE_NAME, FORMAT, read_only, require_known_format
 from streamsr.journal.folder import SPOOL_NAME, is_claimed
 from streamsr.journal.index import SEQ_OF_PICTURES
+from streamsr.journal.near import near_texts
 
 MAX_TEXT = 200
-NEAR_FROM = 4
-"""In a shorter text, a wrong character makes another text."""
 
 Found = dict[str, Any]
 
@@ -40,7 +39,7 @@ class Query:
 
 def normalized_query(text: str) -> str:
     """Raises InputError."""
-    if len(text) > MAX_TEXT or "\N{REPLACEMENT CHARACTER}" in printable(canonical(text)):
+    if len(text) > MAX_TEXT or "\N{REPLACEMENT CHARACTER}" in printable(" ".join(canonical(text).split())):
         raise InputError(f"a text to look for is up to {MAX_TEXT} printable characters")
     return normalized_text(text)
 
@@ -85,7 +84,7 @@ class Archive:
                 ("exact", _among("sightings.id"), [json.dumps(lines_of(self._db, text))]),
             ]
             searches += [
-                ("near", _among("normalized"), [json.dumps(self._near(text))]),
+                ("near", _among("normalized"), [json.dumps(near_texts(self._db, "sightings", text))]),
                 ("part", "instr(normalized, ?)", [text]),
             ]
         for match, condition, values in searches:
@@ -102,35 +101,10 @@ class Archive:
                 found.setdefault(seq, json.loads(body) | {"first_seq": seq, "first_s": time_s, "match": match})
         return list(found.values())[: query.limit]
 
-    def alerts(self, limit: int) -> list[Found]:
-        """Returns the newest first."""
-        query = "SELECT body FROM alerts CROSS JOIN events USING (seq) ORDER BY alerts.seq DESC LIMIT ?"
-        return [json.loads(body) for (body,) in self._db.execute(query, (limit,))]
-
     def pictures(self, subject: str) -> tuple[bytes | None, bytes, bytes, str] | None:
         """`subject` is the id of a sighting or a passage."""
         query = f"SELECT scene, frame, sharp, corners FROM pictures WHERE seq = {SEQ_OF_PICTURES.format(id=':id')}"
         return self._db.execute(query, {"id": subject}).fetchone() or None
-
-    def _near(self, text: str) -> list[str]:
-        """Returns every text one edit away that could be in the index, which is walked as a tree of characters."""
-        near = set()
-        for place in range(len(text) + 1 if len(text) >= NEAR_FROM else 0):
-            head, tail = text[:place], text[place:]
-            near |= {head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:]}
-            for character in self._next_characters(head):
-                near |= {head + character + tail, head + character + tail[1:]}
-        return sorted(near - {text})
-
-    def _next_characters(self, head: str) -> Iterator[str]:
-        beyond = head
-        while row := self._db.execute(
-            "SELECT min(normalized) FROM sightings WHERE normalized > ?", (beyond,)
-        ).fetchone():
-            if not row[0] or not row[0].startswith(head):
-                return
-            yield row[0][len(head)]
-            beyond = row[0][: len(head) + 1] + chr(0x10FFFF)
 
 
 def _among(column: str) -> str:

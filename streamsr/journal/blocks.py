@@ -12,6 +12,8 @@ from typing import NamedTuple
 from streamsr.core.text import MAX_JOINED
 
 MAX_SPLITS = 100
+MAX_ROWS, MAX_BLOCK = 5000, 16
+"""For a part of a text, so many of the newest candidate rows are tried, each with so many lines of its block."""
 
 
 class _Line(NamedTuple):
@@ -63,3 +65,28 @@ def _together(parts: list[list[_Line]]) -> Iterator[str]:
                 # A moving plate's top line may be read at a lower place, but it is then published first.
                 if at_once and all(upper.y < lower.y or upper.seq < lower.seq for upper, lower in pairwise(run)):
                     yield from (one.id for one in run)
+
+
+def rows_holding(db: sqlite3.Connection, normalized: str) -> list[str]:
+    """Returns the ids of the pairs of lines that hold a part of a text between them, as a square plate's rows may.
+
+    The lower row is found by how it starts. If the text has only one character of that, the upper must be whole.
+    """
+    found: set[str] = set()
+    for cut in range(1, len(normalized)):
+        head, tail = normalized[:cut], normalized[cut:]
+        first, other = ("lower", "upper") if len(tail) > 1 else ("upper", "lower")
+        starts = "BETWEEN :tail AND :tail || char(1114111)"
+        known = starts if first == "lower" else "= :head"
+        rows = db.execute(
+            f"SELECT upper.id, lower.id FROM (SELECT * FROM sightings"
+            f" WHERE normalized {known} ORDER BY seq DESC LIMIT {MAX_ROWS}) AS {first}"
+            f" CROSS JOIN sightings AS {other}"
+            f" ON {other}.seq IN (SELECT seq FROM sightings WHERE block = {first}.block LIMIT {MAX_BLOCK})"
+            f" WHERE lower.normalized {starts} AND substr(upper.normalized, -length(:head)) = :head"
+            " AND (upper.y < lower.y OR upper.seq < lower.seq) AND upper.seq != lower.seq"
+            " AND (NOT upper.ended OR lower.seq < upper.latest) AND (NOT lower.ended OR upper.seq < lower.latest)",
+            {"head": head, "tail": tail},
+        )
+        found.update(sighting for pair in rows for sighting in pair)
+    return sorted(found)

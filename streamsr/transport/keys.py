@@ -17,8 +17,10 @@ from zmq.utils import z85
 from streamsr.errors import InputError
 
 SERVER_FILE, TOKEN_FILE, CLIENTS_FOLDER = "server.key", "http.token", "clients"
+SECRET_FILE = "owner.secret"
 MAX_FILE_BYTES = 4096
 
+_TOKEN = re.compile(r"[!-~]{16,}")
 _Z85 = re.compile(r"[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}")
 
 
@@ -54,7 +56,7 @@ def load_server(folder: Path) -> ServerKeys:
     if not os.path.exists(folder / SERVER_FILE) and (os.access(folder, os.X_OK) or not os.path.exists(folder)):
         raise InputError(f"no keys in {folder}; make them with: streamsr keys {folder} CLIENT")
     secret_key, token = _key_in(folder / SERVER_FILE), _text(folder / TOKEN_FILE)
-    if not re.fullmatch(r"[!-~]{16,}", token):
+    if not _TOKEN.fullmatch(token):
         raise InputError(f"{folder / TOKEN_FILE}: a token is at least 16 ASCII characters, with no space")
     return ServerKeys(secret_key, token, frozenset(map(_key_in, (folder / CLIENTS_FOLDER).glob("[!.]*.pub"))))
 
@@ -64,6 +66,17 @@ def load_client(path: Path) -> ClientKey:
         return ClientKey.model_validate_json(_text(path))
     except ValidationError:
         raise InputError(f"{path}: not a client's key; give the NAME.json that `streamsr keys` made") from None
+
+
+def owner_secret(folder: Path) -> str:
+    """Returns the secret that changes over HTTP need. It is made anew if it is missing, weak, or open to others."""
+    path = folder / SECRET_FILE
+    with suppress(FileNotFoundError):
+        if not path.stat().st_mode & 0o077 and _TOKEN.fullmatch(secret := _text(path)):
+            return secret
+    path.unlink(missing_ok=True)
+    write_secret(path, secret := secrets.token_urlsafe())
+    return secret
 
 
 def make(folder: Path, clients: Sequence[str]) -> list[Path]:

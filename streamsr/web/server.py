@@ -1,10 +1,11 @@
-"""The HTTP server: `/metrics`, `/healthz` and the page."""
+"""The HTTP server: `/metrics`, `/healthz`, the API and the page."""
 
 import logging
 import os
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import asdict
+from pathlib import Path
 
 from aiohttp import web
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -12,8 +13,14 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_late
 from streamsr.config.addresses import split_address
 from streamsr.daemon.service import Daemon
 from streamsr.errors import InputError
+from streamsr.transport.keys import owner_secret
+from streamsr.web import openapi, stream
+from streamsr.web.cameras import CamerasApi
 from streamsr.web.guard import add_headers, guard
-from streamsr.web.page import routes
+from streamsr.web.history import HistoryApi
+from streamsr.web.operation import JSON, Operation
+
+STATIC = Path(__file__).parent / "static"
 
 
 def serve(daemon: Daemon) -> AbstractAsyncContextManager[str]:
@@ -25,9 +32,20 @@ def serve(daemon: Daemon) -> AbstractAsyncContextManager[str]:
         now = daemon.health()
         return web.json_response({"healthy": not now.faults, **asdict(now)}, status=503 if now.faults else 200)
 
-    app = web.Application(middlewares=[guard(daemon.token)])
+    async def show_page(_: web.Request) -> web.FileResponse:
+        return web.FileResponse(STATIC / "index.html")
+
+    async def describe(*_: object) -> web.Response:
+        return web.json_response(openapi.document(api))
+
+    with suppress(OSError, InputError):  # The daemon starts on a full disk too. The first change tries again.
+        owner_secret(daemon.config.data_dir)
+    api = [*HistoryApi(daemon).operations(), *stream.operations(daemon), *CamerasApi(daemon).operations()]
+    api.append(Operation("GET", "/openapi.json", "This description.", describe, JSON))
+    app = web.Application(middlewares=[guard(daemon.token, daemon.config.data_dir)])
     app.on_response_prepare.append(add_headers)
-    app.add_routes([web.get("/metrics", show_metrics), web.get("/healthz", show_health), *routes(daemon)])
+    app.add_routes([web.get("/metrics", show_metrics), web.get("/healthz", show_health)])
+    app.add_routes([web.get("/", show_page), web.static("/static", STATIC), *(one.route() for one in api)])
     return listening(daemon.config.http, app)
 
 

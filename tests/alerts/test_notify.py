@@ -113,7 +113,7 @@ def test_dead_targets_delay_nobody_and_get_their_alerts_after_a_crash(tmp_path, 
             assert run.metric("streamsr_target_up", **labels) == 0
             assert run.metric("streamsr_notifications_waiting", **labels) == 2
             run.until(lambda: run.metric("streamsr_notifications_waiting", rule="all", target=sound.url) == 0)
-            assert "SECRET" not in run.metrics() + run.log() + run.get("/api/state")[1]
+            assert "SECRET" not in run.metrics() + run.log() + run.get("/api/v1/state")[1]
         assert not any(b"SECRET" in path.read_bytes() for path in (tmp_path / "data").iterdir())
         failing.answer = lambda _: 200
         with broker.running(), broker.listening() as heard:

@@ -11,7 +11,7 @@ from streamsr.config.rules import RuleConfig
 from tools.rig import wait_for
 from tools.rig.targets import Mosquitto, inbox
 
-ALERT = {"type": "alert", "rule": "vans", "key": "k", "id": "ab12"}
+ALERT = {"type": "alert", "rule": "vans", "key": "k", "id": "ab12", "seq": 7}
 
 
 def send(url, alert=ALERT, **keys):
@@ -24,12 +24,12 @@ def test_a_webhook_gets_only_what_its_rule_asks_for():
         send(hook.url)
         send(hook.url, picture=True)
         send(hook.url, page_url="https://site.example/cameras/")
-        send(hook.url, ALERT | {"passage": "ab12"}, page_url="https://site.example")
-    plain, with_picture, linked, passage = (json.loads(request.body) for request in hook.requests)
+        send(hook.url, ALERT | {"seq": None}, page_url="https://site.example")
+    plain, with_picture, linked, unstored = (json.loads(request.body) for request in hook.requests)
     assert plain == ALERT
     assert base64.b64decode(with_picture["picture"]) == b"a JPEG"
-    assert linked == ALERT | {"picture_url": "https://site.example/cameras/api/v1/sightings/ab12/proof.jpg"}
-    assert passage["picture_url"] == "https://site.example/api/v1/passages/ab12/proof.jpg"
+    assert linked == ALERT | {"picture_url": "https://site.example/cameras/api/v1/alerts/7/proof.jpg"}
+    assert "picture_url" not in unstored
 
 
 def test_a_broker_gets_the_picture_before_the_alert(tmp_path):

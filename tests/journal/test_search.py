@@ -223,7 +223,9 @@ def test_forgetting_beside_a_daemon_what_is_still_in_view(tmp_path):
     camera = RtspCamera(tmp_path)
     with camera.running(sign_pictures(["AB12 CDE", "GATE 42"], 9, frames=20)), daemon(tmp_path, camera.url()) as run:
         run.until(lambda: len(run.texts()) == 2)
-        picture = next(f"/api/pictures/{e['id']}/frame.jpg" for e in run.of_type("text.new") if e["text"] == "AB12 CDE")
+        picture = next(
+            f"/api/v1/sightings/{e['id']}/frame.jpg" for e in run.of_type("text.new") if e["text"] == "AB12 CDE"
+        )
         assert "Sightings: 1." in streamsr("forget", "ab12cde", "--data-dir", tmp_path / "data").stdout
         assert run.get(picture)[0] == 404
         with Subscription(run.endpoint, since=0, on_warning=pytest.fail) as replay:

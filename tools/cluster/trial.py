@@ -109,8 +109,10 @@ def trial(folder: Path) -> str:
         steps = Trial(run, cameras)
         steps.all_read()
         far = steps.on(second)[0].name
-        run.until(lambda: run.of_type("alert", far) and json.loads(run.get(f"/api/views?camera={far}")[1])[0])
-        assert run.get(f"/api/pictures/{run.of_type('alert', far)[0]['id']}/reconstruction.jpg")[0] == 200
+        run.until(
+            lambda: run.of_type("alert", far) and json.loads(run.get(f"/api/v1/views?camera={far}")[1])["views"][0]
+        )
+        assert run.get(f"/api/v1/sightings/{run.of_type('alert', far)[0]['id']}/reconstruction.jpg")[0] == 200
         run.until(lambda: run.metric("streamsr_frames_total", camera=far) > 0)
 
         steps.brief_partition(second)

@@ -29,9 +29,8 @@ class Route(NamedTuple):
     page_url: str | None = None
 
     def notification(self, alert: Message, draw_picture: Callable[[], bytes | None], reached: set[str]) -> Notification:
-        if self.page_url and "id" in alert:
-            kind = "passages" if "passage" in alert else "sightings"
-            alert = alert | {"picture_url": f"{self.page_url}/api/v1/{kind}/{alert['id']}/proof.jpg"}
+        if self.page_url and "id" in alert and alert["seq"]:
+            alert = alert | {"picture_url": f"{self.page_url}/api/v1/alerts/{alert['seq']}/proof.jpg"}
         return Notification(alert, draw_picture, reached, self.wants_picture)
 
 

@@ -1,84 +1,90 @@
-// Each camera's picture, lines and health.
-import { arrange, fromTemplate, get, make, polygon, say } from "./dom.js";
-import { attachEditor } from "./zones.js";
+// The grid of cameras, each with its picture and its health. Those that are down come first.
+import { get } from "./api.js";
+import { amount, arrange, byId, fromTemplate, isInSight, say, sayAll } from "./dom.js";
+import { openEditor } from "./editor.js";
+import { Overlay } from "./overlay.js";
+import { drawShapes, shapesOf } from "./shapes.js";
 
 const MAX_VIEWS = 12;
-const MAX_LABELS = 80;
-const ADVICE = {
-  "too small": "Too small: zoom in, or use the camera's main stream.",
-  "too blurred": "Too blurred: check the focus, the shutter and the bit rate.",
-  "too brief": "Too brief: it left within a few frames. Raise the frame rate, or aim where it slows.",
-  "no motion to fuse": "No motion to fuse: every frame shows the same pixels. Turn off stabilisation, or zoom in.",
-};
-const cards = new Map();
+const PAUSE_EACH_MS = 70;
+const COVERS = { starting: "Starting", blind: "Black, blank or frozen", unknown: "No word from the daemon" };
+const tiles = new Map();
 
-function newCard(camera) {
-  const [root, find] = fromTemplate("camera-card");
-  const card = { root, find, camera, counts: [] };
-  find("h3").textContent = camera.name;
-  find("img").alt = `Live picture of ${camera.name}`;
-  attachEditor(find, () => card.camera);
-  return card;
-}
+class Tile {
+  counts = [];
+  viewedAt = 0;
 
-function health({ counts, camera }) {
-  const [first, last] = [counts[0], counts.at(-1)];
-  if (camera.state !== "online" || last.frames <= first.frames) return "";
-  const rate = `${Math.round((1000 * (last.frames - first.frames)) / (last.at - first.at))} frames a second`;
-  return last.dropped > first.dropped ? `${rate}, and dropping some for want of CPU` : rate;
+  constructor(name) {
+    [this.root, this.find] = fromTemplate("camera-tile");
+    this.overlay = new Overlay(this.find(".picture"), this.find(".caption"));
+    this.find("h3").textContent = name;
+    this.find("img").alt = `Live picture of ${name}`;
+    this.find(".set-up").onclick = () => openEditor(name);
+  }
+
+  get isDown() {
+    return ["offline", "blind"].includes(this.camera.state);
+  }
+
+  get hasPicture() {
+    return ["online", "blind"].includes(this.camera.state);
+  }
+
+  show(camera) {
+    this.camera = camera;
+    this.counts = [...this.counts.slice(-5), { ...camera, at: performance.now() }];
+    this.root.dataset.state = camera.state;
+    this.find(".state").className = `pill state ${camera.state}`;
+    say(this.find(".state"), camera.state);
+    say(this.find(".rate"), this.rate());
+    say(this.find(".cover"), camera.state === "offline" ? camera.reason : (COVERS[camera.state] ?? ""));
+    sayAll(this.find(".values"), camera.values.map((value) => `${value.name}: ${amount(value)}`), "li", "pill");
+    if (!this.hasPicture) this.showView(null);
+  }
+
+  rate() {
+    const [first, last] = [this.counts[0], this.counts.at(-1)];
+    if (this.camera.state !== "online" || last.frames <= first.frames) return "";
+    const rate = `${Math.round((1000 * (last.frames - first.frames)) / (last.at - first.at))} frames a second`;
+    return last.dropped > first.dropped ? `${rate}, dropping some for want of CPU` : rate;
+  }
+
+  showView(view) {
+    this.find("img").hidden = !view;
+    if (view) {
+      this.find("img").src = `data:image/jpeg;base64,${view.jpeg}`;
+      this.find(".picture").style.setProperty("--aspect", view.width / view.height);
+    }
+    drawShapes(this.find(".shapes"), view ? shapesOf(view.setup, view) : []);
+    sayAll(this.find(".faults"), (view?.faults ?? []).map((fault) => `${fault[0].toUpperCase()}${fault.slice(1)}.`));
+    this.overlay.show(view);
+  }
 }
 
 export function showCameras(cameras) {
-  for (const name of cards.keys()) if (!cameras.some((camera) => camera.name === name)) cards.delete(name);
+  const names = new Set(cameras.map((camera) => camera.name));
+  for (const name of tiles.keys()) if (!names.has(name)) tiles.delete(name);
   for (const camera of cameras) {
-    const card = cards.get(camera.name) ?? cards.set(camera.name, newCard(camera)).get(camera.name);
-    const covers = { starting: "Starting", offline: camera.reason || "Starting", blind: "Black or blank for over a minute" };
-    card.camera = camera;
-    card.counts = [...card.counts.slice(-5), { ...camera, at: performance.now() }];
-    Object.assign(card.find(".state"), { className: `pill state ${camera.state}`, textContent: camera.state });
-    say(card.find(".detail"), health(card));
-    say(card.find(".cover"), covers[camera.state] ?? "");
-    if (camera.state === "offline") showView(card, null);
+    if (!tiles.has(camera.name)) tiles.set(camera.name, new Tile(camera.name));
+    tiles.get(camera.name).show(camera);
   }
-  arrange(document.getElementById("cameras"), cameras.map((camera) => cards.get(camera.name).root));
+  const ordered = [...names].map((name) => tiles.get(name)).sort((one, other) => other.isDown - one.isDown);
+  arrange(byId("cameras"), ordered.map((tile) => tile.root));
 }
 
-function label(line, corners) {
-  const words = line.state === "read" ? line.text : `${line.text}? ${line.state}`;
-  const item = make("li", kindOf(line), words);
-  const [xs, ys] = [0, 1].map((axis) => corners.map((corner) => 100 * corner[axis]));
-  const [left, right, top] = [Math.min(...xs), Math.max(...xs), Math.min(...ys)];
-  Object.assign(item.style, left < 60 ? { left: `${Math.max(0, left)}%` } : { right: `${Math.max(0, 100 - right)}%` });
-  Object.assign(item.style, top > 8 ? { bottom: `${100.3 - top}%` } : { top: `${Math.max(...ys)}%` });
-  return item;
+export function showSilence() {
+  for (const tile of tiles.values()) tile.show({ ...tile.camera, state: "unknown", values: [] });
 }
 
-const kindOf = (line) => (line.state in ADVICE ? "unread" : line.state);
-
-function showView({ find, camera }, view) {
-  const lines = view?.lines ?? [];
-  const shares = (corners) => corners.map(([x, y]) => [x / view.width, y / view.height]);
-  const drawn = (corners) => (corners.flat().every((value) => value <= 1) ? corners : shares(corners));
-  find("img").hidden = !view;
-  if (view) {
-    find("img").src = `data:image/jpeg;base64,${view.jpeg}`;
-    find(".picture").style.aspectRatio = `${view.width} / ${view.height}`;
-    const zones = Object.values(camera.zones).map((zone) => polygon("zone", drawn(zone)));
-    find(".shapes").replaceChildren(...zones, ...camera.masks.map((mask) => polygon("mask", drawn(mask))));
-  }
-  find(".boxes").replaceChildren(...lines.map((line) => polygon(kindOf(line), shares(line.polygon))));
-  find(".labels").replaceChildren(...lines.slice(0, MAX_LABELS).map((line) => label(line, shares(line.polygon))));
-  const reasons = Object.keys(ADVICE).filter((reason) => lines.some((line) => line.state === reason));
-  find(".advice").replaceChildren(...reasons.map((reason) => make("li", "", ADVICE[reason])));
-}
-
+// The more cameras are in sight, the less often each is fetched.
 export async function refreshViews() {
-  const inSight = ({ root, camera }) => {
-    const box = root.getBoundingClientRect();
-    return box.bottom > 0 && box.top < innerHeight && camera.state !== "offline";
-  };
-  const shown = [...cards.values()].filter(inSight).slice(0, MAX_VIEWS);
-  if (!shown.length) return;
-  const views = await get("views", shown.map((card) => ["camera", card.camera.name]));
-  views.forEach((view, place) => view && showView(shown[place], view));
+  const inSight = byId("editor").open ? [] : [...tiles.values()].filter((tile) => tile.hasPicture && isInSight(tile.root));
+  const due = inSight.sort((one, other) => one.viewedAt - other.viewedAt).slice(0, MAX_VIEWS);
+  if (!due.length) return;
+  const { views } = await get("views", { camera: due.map((tile) => tile.camera.name) });
+  due.forEach((tile, place) => {
+    tile.viewedAt = performance.now();
+    if (views[place] && tile.hasPicture) tile.showView(views[place]);
+  });
+  return 100 + PAUSE_EACH_MS * due.length;
 }

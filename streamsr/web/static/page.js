@@ -1,75 +1,64 @@
-import { refreshViews, showCameras } from "./cameras.js";
-import { get, make, repeat, say } from "./dom.js";
-import { showFeed } from "./feed.js";
+// Starts the page's parts, and keeps its header true.
+import { address, bindLinks, go, markCurrent, onAddress } from "./address.js";
+import { get, repeat } from "./api.js";
+import { refreshViews, showCameras, showSilence } from "./cameras.js";
+import { byId, say, sayAll } from "./dom.js";
+import { refreshHistory } from "./history.js";
 
-const SEARCH_AGAIN_MS = 10000;
-const byId = (id) => document.getElementById(id);
-let state = { cameras: [], rules: 0 };
-let alerts = false;
-let latestRequest = 0;
-let refreshedAt = 0;
+const STATE_PATIENCE_MS = 4000;
+const narrow = matchMedia("(max-width: 900px)");
+let state = null;
 
-async function refreshFeed() {
-  const [request, text, camera] = [++latestRequest, byId("text").value.trim(), byId("camera").value];
-  refreshedAt = performance.now();
-  let [items, nothing] = [[], text ? "No sighting matches." : "Nothing has been read yet."];
-  if (alerts) nothing = state.rules ? "No rule has matched yet." : "There are no rules. Add a [rules.NAME] table to the config.";
-  try {
-    items = await (alerts ? get("alerts") : get("sightings", { text, camera }));
-  } catch (error) {
-    nothing = `This cannot be shown: ${error.message}`;
-  }
-  if (request !== latestRequest) return;
-  items = items.filter((item) => !camera || item.camera === camera);
-  showFeed(items);
-  say(byId("empty"), items.length ? "" : nothing);
-  say(byId("feed-title"), alerts ? "What the rules matched" : text ? "Matches" : "What was read");
-  document.querySelector("main").classList.toggle("searching", Boolean(text));
+// A phone has no room for both parts at once, and a daemon with no camera has only its history.
+function showView() {
+  const { view, ...filters } = address();
+  const onPhone = Object.keys(filters).length ? "history" : "cameras";
+  const chosen = ["cameras", "history"].includes(view) ? view : narrow.matches ? onPhone : "";
+  const hasNoCamera = state?.cameras.length === 0;
+  document.body.dataset.view = hasNoCamera ? "history" : chosen;
+  byId("views").hidden = hasNoCamera;
+  markCurrent(byId("views"), chosen);
 }
 
-function choose(showAlerts) {
-  alerts = showAlerts;
-  byId("show-alerts").setAttribute("aria-pressed", alerts);
-  byId("show-sightings").setAttribute("aria-pressed", !alerts);
-  refreshFeed();
-}
-
-function showStatus(kind, words) {
+function showStatus(kind, words, problems) {
   byId("status").className = `pill ${kind}`;
   say(byId("status"), words);
+  sayAll(byId("problems"), problems);
+}
+
+function summary(cameras) {
+  const down = cameras.filter((camera) => ["offline", "blind"].includes(camera.state));
+  const online = cameras.filter((camera) => camera.state === "online").length;
+  if (!cameras.length) return ["", "No cameras"];
+  if (!down.length) return [online === cameras.length ? "online" : "", `${online} of ${cameras.length} online`];
+  return ["offline", down.length === 1 ? `${down[0].name} is ${down[0].state}` : `${down.length} of ${cameras.length} are down`];
 }
 
 async function refreshState() {
-  const before = state;
-  const changed = (pick) => JSON.stringify(pick(before)) !== JSON.stringify(pick(state));
   try {
-    state = await get("state");
-  } catch {
-    return showStatus("offline", "The daemon does not answer");
+    state = await get("state", {}, STATE_PATIENCE_MS);
+  } catch (error) {
+    const silence = ["No answer", "The daemon does not answer. What is shown here may be out of date."];
+    const changed = ["Signed out", "The token has changed. Reload the page, and give the new one as the password."];
+    const [words, problem] = error.status === 401 ? changed : error.status ? ["Refused", error.message] : silence;
+    showStatus("offline", words, [problem]);
+    return showSilence();
   }
-  const online = state.cameras.filter((camera) => camera.state === "online").length;
-  showStatus(online === state.cameras.length ? "online" : "offline", `${online} of ${state.cameras.length} online`);
+  showStatus(...summary(state.cameras), state.problems);
   showCameras(state.cameras);
-  if (changed((one) => one.problems)) byId("problems").replaceChildren(...state.problems.map((words) => make("li", "", words)));
-  if (changed((one) => one.cameras.map((camera) => camera.name))) {
-    const options = state.cameras.map(({ name }) => new Option(name, name, false, name === byId("camera").value));
-    byId("camera").replaceChildren(byId("camera").firstElementChild, ...options);
-  }
-  const news = changed((one) => one.seq) && (alerts || !byId("text").value);
-  if (news || performance.now() - refreshedAt > SEARCH_AGAIN_MS) await refreshFeed();
+  showView();
 }
 
-let typing;
-byId("text").oninput = () => {
-  clearTimeout(typing);
-  typing = setTimeout(() => choose(false), 200);
-};
-byId("search").onsubmit = (event) => (event.preventDefault(), choose(false));
-byId("camera").onchange = refreshFeed;
-byId("show-alerts").onclick = () => choose(true);
-byId("show-sightings").onclick = () => choose(false);
 addEventListener("keydown", (event) => {
-  if (event.key === "/" && !event.target.matches("input")) event.preventDefault(), byId("text").focus();
+  if (event.key !== "/" || event.target.closest("input, dialog")) return;
+  event.preventDefault();
+  if (document.body.dataset.view === "cameras") go({ view: "history" });
+  byId("text").focus();
 });
+bindLinks(byId("views"), "view");
+byId("views").addEventListener("click", () => scrollTo(0, 0));
+onAddress(showView);
+narrow.onchange = showView;
 repeat(refreshState, 700);
 repeat(refreshViews, 170);
+repeat(() => refreshHistory(state?.seq), 400);
