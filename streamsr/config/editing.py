@@ -4,13 +4,14 @@ import errno
 import os
 import tempfile
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
-from tomlkit.items import InlineTable, Item, Table
+from tomlkit.items import Comment, InlineTable, Item, Table, Whitespace
 
 from streamsr.config.camera import CameraConfig, is_url
 from streamsr.config.settings import Config
@@ -30,10 +31,11 @@ def setup_of(camera: CameraConfig) -> Setup:
 def edited(text: str, name: str, old: Setup, new: Setup) -> str:
     """Returns the text with the differences between two setups of one of its cameras. Raises InputError."""
     try:
-        document, expected = tomlkit.parse(text), tomllib.loads(text)
-        for root, form in ((document, _as_toml), (expected, lambda value: value)):
-            _change(root["cameras"][name], old, new, form)
-        result = tomlkit.dumps(document)
+        document, expected = tomlkit.parse(text.replace("\r\n", "\n")), tomllib.loads(text)
+        with _last_comments_kept_last(document["cameras"][name]) as table:
+            _change(table, old, new, _as_toml)
+        _change(expected["cameras"][name], old, new, lambda value: value)
+        result = tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in text else "\n")
         if _without_empty(tomllib.loads(result)) == _without_empty(expected):
             return result
     except (TOMLKitError, ValueError, LookupError, TypeError, AttributeError):
@@ -80,6 +82,19 @@ def _write(path: Path, text: str) -> None:
         file.write(text)
         file.flush()
         os.fsync(file.fileno())
+
+
+@contextmanager
+def _last_comments_kept_last(table: Any) -> Iterator[Any]:
+    """tomlkit counts the comments before the next table as the end of this one, and would add our keys after them."""
+    inner, tail = table, []
+    while isinstance(inner, Table) and (body := inner.value.body):
+        while body and isinstance(body[-1][1], Comment | Whitespace):
+            tail.insert(0, body.pop())
+        inner = body[-1][1] if body else None
+    yield table
+    if tail:
+        table.value.body.extend(tail)
 
 
 def _change(table: Any, old: Setup, new: Setup, form: Any) -> None:
