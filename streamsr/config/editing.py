@@ -87,7 +87,7 @@ def _write(path: Path, text: str) -> None:
 @contextmanager
 def _last_comments_kept_last(table: Any) -> Iterator[Any]:
     """tomlkit counts the comments before the next table as the end of this one, and would add our keys after them."""
-    inner, tail = table, []
+    inner, tail = table, list[tuple[object, Item]]()
     while isinstance(inner, Table) and (body := inner.value.body):
         while body and isinstance(body[-1][1], Comment | Whitespace):
             tail.insert(0, body.pop())

@@ -21,6 +21,7 @@ from tools.rig import PATIENCE_S, free_port, require, wait_for
 MARKUP = "<img src=x onerror=alert(1)>"
 START = datetime.now(UTC).replace(microsecond=0) - timedelta(hours=5)
 FILLERS = 70
+PHONE = {"width": 340, "height": 700}
 
 
 def at(minutes):
@@ -84,6 +85,11 @@ def call(run, path, body=None, secret=None, **headers):
 
 def secret_in(folder):
     return (folder / "data" / "owner.secret").read_text().strip()
+
+
+def give_secret(page, folder):
+    page.get_by_label("The secret").fill(f" {secret_in(folder)} ")
+    page.keyboard.press("Enter")
 
 
 @contextmanager

@@ -23,7 +23,8 @@ SIGHTINGS, EVERY_S, PAGES = 1_000_000, 2, 9
 # The plates are two letters, two digits and three letters, from a multiplicative hash of each sighting's number.
 _SIGHTINGS = """
 INSERT INTO sightings
-WITH RECURSIVE counted(n, h) AS (SELECT 1, 0 UNION ALL SELECT n + 1, n * 2654435761 % 3486784400 FROM counted LIMIT :all)
+WITH RECURSIVE counted(n, h) AS
+  (SELECT 1, 0 UNION ALL SELECT n + 1, n * 2654435761 % 3486784400 FROM counted LIMIT :all)
 SELECT n, printf('%s%02d%s', char(65 + h % 8, 80 + h / 8 % 10), h / 80 % 100,
     char(80 + h / 8000 % 10, 65 + h / 80000 % 8, 80 + h / 640000 % 10)),
   CASE WHEN n % 20000 THEN 'gate' || (n % 8) ELSE 'rare' END, :start + :every * n, n, printf('%016x', n),
