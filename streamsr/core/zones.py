@@ -47,6 +47,8 @@ class Area:
         for value, polygons in ((1, self._zones), (0, self._masks)):
             for corners in polygons:
                 cv2.fillPoly(drawn, [np.round(corners * _FINE / CELL - 0.5).astype(np.int32)], (value,))
+        bottom, right = (-(-side * _FINE // CELL) for side in shape)
+        drawn[bottom:] = drawn[:, right:] = 0  # The last cells may reach beyond the picture.
         self.cells: Cells = np.asarray(drawn.reshape(rows, _FINE, columns, _FINE).any(axis=(1, 3)))
         """The cells that have a part to be read."""
         left, top, width, height = cv2.boundingRect(self.cells.view(np.uint8))

@@ -76,7 +76,8 @@ class Camera:
 
     async def view(self, request: ViewRequest) -> View | None:
         """Returns the live view. Requests at about the same time share one, and a slow camera's may be older."""
-        if self.online and self._process and (request.trial_box or time.monotonic() - self._viewed_s > VIEW_EVERY_S):
+        lacks_trial = request.trial_box and not (self._view and self._view.trial)
+        if self.online and self._process and (lacks_trial or time.monotonic() - self._viewed_s > VIEW_EVERY_S):
             self._viewed.clear()
             self._process.ask_for_view(request)
             with suppress(TimeoutError):

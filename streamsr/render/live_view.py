@@ -3,9 +3,13 @@
 import math
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 from streamsr.core.frame import Frame
+from streamsr.core.geometry import Pixels, resizing
 from streamsr.core.view import LineView, Trial, View, ViewRequest
+from streamsr.core.zones import Area
 from streamsr.pipeline import Pipeline
 from streamsr.render.evidence import jpeg
 from streamsr.render.reasons import is_text, why_unpublished
@@ -45,13 +49,28 @@ class LiveView:
         shown = [line for line in pipeline.lines if line.visible and (line in read or is_text(line))]
         shown = sorted(shown, key=lambda line: -line.reading.confidence)[:MAX_LINES]
         places = [line.track.box for line in shown]
-        shown += [line for line in self._gone if not any(box.cover(line.track.box) > 0.3 for box in places)]
+        shown += [line for line in self._gone if not any(place.cover(line.track.box) > 0.3 for place in places)]
         lines = [_viewed(line, line in read, pipeline, now_s) for line in shown]
-        trial = Trial(request.trial_box, self._read_box(frame, request.trial_box)) if request.trial_box else None
+        box = request.trial_box
+        trial = Trial(box, self._read_box(_masked(frame, pipeline.area), box)) if box else None
         height, width = frame.luma.shape
         return View(
             jpeg(frame, pipeline.area, VIEW_PX, VIEW_QUALITY), width, height, lines, pipeline.area.faults, trial
         )
+
+
+def _masked(frame: Frame, area: Area) -> Frame:
+    """Whoever may see the live view may try a box, and must not learn what a mask hides."""
+
+    def blackened(plane: Pixels) -> Pixels:
+        down, across = (side / whole for side, whole in zip(plane.shape, frame.luma.shape, strict=True))
+        area.blacken_masks(plane := plane.copy(), resizing(across, down))
+        return plane
+
+    def chroma(planes: tuple[Pixels, Pixels]) -> tuple[Pixels, Pixels]:
+        return blackened(planes[0]), blackened(planes[1])
+
+    return replace(frame, luma=blackened(frame.luma), chroma=frame.chroma and partial(chroma, frame.chroma()))
 
 
 def _is_unread(line: Line, pipeline: Pipeline) -> bool:

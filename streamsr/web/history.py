@@ -156,10 +156,11 @@ class HistoryApi:
     async def _series(self, _: web.Request, asked: _Series) -> web.Response:
         (since_s, until_s), config = asked.span_s(), self._daemon.config
 
+        is_live = self._daemon.health().cameras.get(asked.camera) == "online"  # Only then does the last reading hold.
+
         def course(db: sqlite3.Connection) -> dict[str, Any]:
             latest = history.page(db, "values", Filters(camera=asked.camera, name=asked.name), 1).items
             first_s, last_s = series.span_s(db, asked.camera, asked.name)
-            is_live = asked.camera in config.cameras and not any("file" in item for item in latest)
             from_s, to_s = max(since_s, first_s), min(until_s, time.time() if is_live else last_s)
             points = series.series(db, asked.camera, asked.name, from_s, to_s)
             return {"since_s": from_s, "until_s": to_s, "unit": latest[0]["unit"] if latest else None, "points": points}

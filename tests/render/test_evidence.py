@@ -80,3 +80,12 @@ def test_a_proof_sheet_has_its_caption_over_the_three_pictures():
     assert plain.size == (960, 540 + 2 * 188)
     assert np.array(sheet.convert("L"))[: sheet.height - plain.height].max() > 200
     assert sheet.info["comment"].decode() == "KX84 HRB\nZufahrt Süd"
+
+
+def test_a_trial_box_cannot_read_what_a_mask_hides():
+    pipeline, seen = Pipeline(zones=Zones(masks=[[[150, 150], [400, 150], [400, 250], [150, 250]]])), []
+    (frame,) = frames_of([van()], 0.04)
+    pipeline.process(frame)
+    LiveView(deque([ViewRequest([186, 178, 184, 44])]), lambda frame, _: seen.append(frame)).view(pipeline, frame)
+    assert [seen[0].plane(number).luma[178:222, 186:370].max() for number in range(3)] == [0] * 3
+    assert frame.luma[178:222, 186:370].max() > 150

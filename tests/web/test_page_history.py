@@ -84,7 +84,7 @@ def test_a_value_has_a_chart_with_its_limit(page, run):
     expect(page.locator(".item .text").nth(1)).to_have_text("freezer: unreadable")
     course, limit = (chart.locator(f"path.{name}").bounding_box() for name in ("course", "limit"))
     assert course["y"] < limit["y"] < course["y"] + course["height"] / 2
-    page.mouse.move(course["x"] + 0.25 * course["width"], limit["y"])
+    page.mouse.move(course["x"] + 0.6 * course["width"], limit["y"])
     expect(chart.locator("output")).to_contain_text("-7.4 °C")
 
 

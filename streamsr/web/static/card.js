@@ -40,7 +40,7 @@ export class Card {
     this.find("dl").append(...columns.flatMap(([name, cell]) => [make("dt", "", name), make("dd", "", cell)]));
     this.find(".correct").hidden = !["sightings", "passages"].includes(kind);
     this.find(".correct").onclick = () => this.toggleForm(this.find("form").hidden);
-    this.find("form").onkeydown = (event) => event.key === "Escape" && this.toggleForm(false);
+    this.find("form").addEventListener("keydown", (event) => event.key === "Escape" && this.toggleForm(false));
     this.find("form").onsubmit = (event) => this.correct(event, this.find("input").value);
     this.find(".revert").onclick = (event) => this.correct(event, "");
     this.show(item);
