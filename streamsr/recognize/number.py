@@ -29,6 +29,7 @@ from streamsr.recognize.rows import (
     detected_rows,
     ink_of,
     inked_row,
+    joined,
     principal_greys,
     widened,
 )
@@ -40,7 +41,7 @@ taken to have this share of the votes.
 """
 CLARITY, NO_NUMBER_WEIGHT = 3.0, 0.25
 """A view weighs this power of its probability for each symbol. So much weight is always against any number."""
-BEST_ROWS, OWN_WEIGHT, SECOND_WEIGHTS = 3, 0.25, (1.0, 0.5)
+BEST_ROWS, OWN_WEIGHT, SECOND_WEIGHTS = 3, 0.25, (1.5, 0.75)
 """So many rows vote. The second reader has seen more real displays than ours, and reads only the best of them."""
 OWN_MARK_WEIGHT, SECOND_MARK_WEIGHT = 0.2, 0.05
 """A reader often overlooks a point or a minus, and seldom makes one up. A view that lacks one counts for this share."""
@@ -129,7 +130,7 @@ class NumberReader:
     """This reads pictures of displays, and keeps nothing of them."""
 
     def __init__(self, second_reader: PPOCR | None) -> None:
-        self._detector, self._net = DetectorNet(), ReaderNet()
+        self._detector, self._nets = DetectorNet(), (ReaderNet(), ReaderNet())
         self._second = SecondReader(second_reader) if second_reader else None
 
     def read(self, bgr: Pixels, config: ValueConfig) -> Number | None:
@@ -138,7 +139,7 @@ class NumberReader:
         inks = {dark: ink_of(greys, dark) for dark in (True, False)}
         rows = [*filter(None, (inked_row(ink, dark) for dark, ink in inks.items()))]
         rows += detected_rows(greys, self._detector) if max(map(np.max, inks.values())) >= LEAST_CONTRAST else ()
-        widths = (widened(row, inks[row.dark]) for row in rows)
+        widths = (widened(row, inks[row.dark]) for row in joined(rows))
         trials = [
             self._try(greys, inks[row.dark], row, contrast) for row, contrast in widths if contrast >= LEAST_CONTRAST
         ]
@@ -162,9 +163,8 @@ class NumberReader:
         small = np.asarray(cv2.resize(greys, size, interpolation=cv2.INTER_AREA), np.float32)
         box = row.box.mapped(resizing(size[0] / greys.shape[1], size[1] / len(greys)))
         framing = Framing(box, row.dark, estimate_slant(small, box))
-        for stretch in STRETCHES:
-            yield _view(self._net.read(Reconstruction.alone(small), framing, stretch), OWN_WEIGHT)
-            framing = framing._replace(slant=framing.slant / 2)
+        for net, stretch in zip(self._nets, STRETCHES, strict=True):
+            yield _view(net.read(Reconstruction.alone(small), framing, stretch), OWN_WEIGHT)
 
     def _second_view(self, picture: Pixels, box: Box, weight: float, stretch: float = 1.0) -> _View:
         assert self._second

@@ -18,9 +18,10 @@ STROKE_SHARE = 0.3
 EDGE_SHARE = 1.1
 """A level line that is longer than this share of the box's height is the display's edge."""
 MAX_TILT = 0.35
-INK_FROM = 0.4
-"""A pixel is ink from this share of the ink's contrast."""
-MAX_GAP_CAPS = 0.4
+INK_FROM, STROKE_FROM = 0.4, 0.7
+"""A pixel is ink from the first share of the ink's contrast. A stroke reaches the second, and a shadow does not."""
+MAX_GAP_CAPS, POINT_CAPS = 0.4, 0.22
+"""A wider gap between digits is closed. A point is at most so large."""
 
 
 class Row(NamedTuple):
@@ -84,8 +85,8 @@ def inked_row(ink: Image, dark: bool) -> Row | None:
         return None
     inked = _without_edges(ink > INK_FROM * contrast)
     # Segments and dots are joined into digits.
-    joined = cv2.morphologyEx(inked.view(np.uint8), cv2.MORPH_CLOSE, np.ones((rows // 16 * 2 + 1, 3), np.uint8))
-    parts = cv2.connectedComponentsWithStats(joined)[2][1:]
+    whole = cv2.morphologyEx(inked.view(np.uint8), cv2.MORPH_CLOSE, np.ones((rows // 16 * 2 + 1, 3), np.uint8))
+    parts = cv2.connectedComponentsWithStats(whole)[2][1:]
     parts = parts[np.abs(parts[:, 1] + parts[:, 3] / 2 - rows / 2) < parts[:, 3] / 2 + rows / 8]
     if not len(parts) or parts[:, 3].max() < LEAST_SHARE * rows:
         return None
@@ -107,6 +108,15 @@ def _without_edges(inked: np.ndarray) -> np.ndarray:
     return np.asarray(inked & ~(touches | is_frame)[labels])
 
 
+def joined(rows: list[Row]) -> Iterator[Row]:
+    """Yields each row lengthened to the others in its band, since a part of a number reads as well as the whole."""
+    for box, dark in rows:
+        for other in rows:
+            if other.dark == dark and box.overlap(other.box) > 0.5 and 0.7 < other.box.height / box.height < 1.4:
+                box = box.joined(other.box)
+        yield Row(box, dark)
+
+
 def widened(row: Row, ink: Image) -> tuple[Row, float]:
     """Returns the row with all the ink in its band, such as a minus that stands apart, and the ink's contrast."""
     box = row.box
@@ -125,6 +135,26 @@ def widened(row: Row, ink: Image) -> tuple[Row, float]:
     return Row(box.lengthened(start, end), row.dark), contrast
 
 
+def _with_plain_points(strip: np.ndarray, cap_px: int) -> np.ndarray:
+    """A display's point takes no room, and readers overlook it. A lone dot on the baseline is given room of its own."""
+    _, _, parts, middles = cv2.connectedComponentsWithStats((strip > 1.5 * INK_FROM).view(np.uint8))
+    is_dot = (parts[:, 2:4].max(axis=1) <= POINT_CAPS * cap_px) & (parts[:, 4] >= 2)
+    on_baseline = is_dot & (np.abs(middles[:, 1] - 1.45 * cap_px) < 0.15 * cap_px)
+    inked = np.flatnonzero((strip > INK_FROM).sum(axis=0) > POINT_CAPS * cap_px)
+    if on_baseline.sum() != 1 or is_dot.sum() > 3 or not len(inked):
+        return strip
+    x, y = middles[on_baseline][0].round().astype(int).tolist()
+    if not inked[0] < x < inked[-1]:
+        return strip
+    # The cut goes up between the digits, which may lean.
+    rows, columns = np.indices(strip.shape)
+    cuts = [x + slant * (y - rows) for slant in np.linspace(-0.1, 0.35, 10)]
+    before = columns < min(cuts, key=lambda cut: float(strip[np.abs(columns - cut) < 1].sum()))
+    room = cap_px // 3
+    wider = np.pad(strip * before, ((0, 0), (0, room))) + np.pad(strip * ~before, ((0, 0), (room, 0)))
+    return np.asarray(cv2.circle(wider.astype(np.float32), (x + room // 2, y), cap_px // 10, (1.0,), -1))
+
+
 def cleaned(ink: Image, row: Row, contrast: float, cap_px: int) -> tuple[Pixels, Box]:
     """Returns the row's ink alone, level and dark on white, with its wide gaps closed, and the digits' box in that."""
     size = round(cap_px * (row.box.length / row.box.height + 0.3)), 2 * cap_px
@@ -133,8 +163,10 @@ def cleaned(ink: Image, row: Row, contrast: float, cap_px: int) -> tuple[Pixels,
     strip = cv2.warpAffine(smooth, row.box.crop_to_picture(cap_px, size)[:2], size, flags=flags) / (contrast + 1e-3)
     _, labels = cv2.connectedComponents((strip > INK_FROM / 2).view(np.uint8))
     uprights = np.intersect1d(labels[cap_px * 5 // 16], labels[-(cap_px * 5 // 16)])  # No digit is so tall.
-    strip[np.isin(labels, uprights[uprights > 0])] = 0
+    strokes = np.setdiff1d(labels[strip > STROKE_FROM], uprights)
+    strip[~np.isin(labels, strokes)] = 0
     strip[: cap_px * 3 // 8], strip[-(cap_px * 5 // 16) :] = 0, 0
+    strip = _with_plain_points(strip, cap_px)
     inked = (strip.max(axis=0) > INK_FROM).view(np.uint8)[None]
     near = cv2.dilate(inked, np.ones((1, round(MAX_GAP_CAPS * cap_px) | 1), np.uint8))[0] > 0
     strip = strip[:, near] if near.any() else strip

@@ -1,5 +1,6 @@
 """Alerts, from a camera to real targets."""
 
+import csv
 import hmac
 import io
 import json
@@ -14,8 +15,11 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from streamsr.journal import archive
 from streamsr.simulate.clips import sign_pictures
 from streamsr.simulate.codec import write_clip
+from tests.sightings.test_passages import driven
+from tests.sightings.test_values import display
 from tools.rig import free_port, wait_for
 from tools.rig.commands import complaint, daemon, streamsr
 from tools.rig.rtsp import RtspCamera
@@ -24,14 +28,14 @@ from tools.rig.targets import Mosquitto, inbox
 RECIPES = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text().split("\n## ")[1:]
 
 
-def follow_recipe(number, folder, texts, target, address):
+def follow_recipe(number, folder, texts, target, address, pictures=None):
     """Writes its files with our camera and target, runs its two commands, and gives the daemon."""
     camera = RtspCamera(folder.parent)
     folder.mkdir()
     for name, text in re.findall(r"(?s)`(\w+\.(?:csv|toml))`[^`]*```\w+\n(.*?)```", RECIPES[number]):
         (folder / name).write_text(text.replace("rtsp://camera.example/stream1", camera.url()).replace(target, address))
     config, ports = folder / "streamsr.toml", ("--publish", "tcp://127.0.0.1:0", "--http", "127.0.0.1:0")
-    with camera.running(sign_pictures(texts, 9, frames=30)):
+    with camera.running(pictures or sign_pictures(texts, 9, frames=30)):
         checked = streamsr("check", "--config", config, "--send-test-alert", *ports)
         assert checked.returncode == 0 and "it took a test alert" in checked.stdout, checked.stdout + checked.stderr
         with daemon(folder, "--config", config) as run:
@@ -51,22 +55,52 @@ def test_recipe_a_listed_plate_calls_a_webhook(tmp_path):
     assert (hook.requests[1].path, hook.requests[1].headers["Idempotency-Key"]) == ("/vans", real["key"])
 
 
-def test_recipe_a_displays_value_reaches_mqtt(tmp_path):
-    broker = Mosquitto(tmp_path)
+def searched(number, folder):
+    """Returns the rows that the recipe's `search` command gives."""
+    _, *arguments = re.search(r"streamsr search .*", RECIPES[number])[0].split()
+    arguments[arguments.index("streamsr.toml")] = folder / "streamsr.toml"
+    return list(csv.DictReader(io.StringIO(streamsr(*arguments, "--data-dir", folder / "data").stdout)))
+
+
+def test_recipe_a_freezers_temperature_reaches_home_assistant(tmp_path):
+    broker, folder, value = Mosquitto(tmp_path), tmp_path / "blank", "streamsr/value/lab/freezer"
     with broker.running(), broker.listening() as heard:
-        for run in follow_recipe(1, tmp_path / "blank", ["87.5", "MAX 80"], "mqtt://broker.example", broker.url):
-            run.until(lambda: "87.5" in heard["streamsr/alert/too-hot"][0])
-            run.until(lambda: heard.get("streamsr/camera/boiler", [""])[0] == "online")
+        for run in follow_recipe(1, folder, [], "mqtt://broker.example", broker.url, display(("-7.5", 1.5))):
+            run.until(lambda: "raised" in heard["streamsr/alert/thawing"][0])
             with broker.listening() as late:
-                run.until(lambda: len(late) == 4)
+                run.until(lambda: len(late) == 7)
+            assert run.metric("streamsr_value", camera="lab", name="freezer", unit="°C") == -7.5
             run.stop()
         wait_for(lambda: heard["streamsr/status"][0] == "offline", "the last word")
-    assert [json.loads(heard["streamsr/alert/too-hot"][0])] == run.of_type("alert")
-    assert run.of_type("alert")[0]["value"] == 87.5
-    assert late["streamsr/status"] == ("online", True)
-    entity = json.loads(late["homeassistant/event/streamsr/rule_too-hot/config"][0])
-    assert (entity["state_topic"], entity["event_types"]) == ("streamsr/alert/too-hot", ["alert", "test"])
+    assert [json.loads(heard["streamsr/alert/thawing"][0])] == run.of_type("alert")
+    assert (late["streamsr/status"], late[f"{value}/status"]) == (("online", True),) * 2
+    assert (late[value], late["streamsr/camera/lab"]) == (("-7.5", True), ("online", True))
+    entity = json.loads(late["homeassistant/event/streamsr/rule_thawing/config"][0])
+    assert (entity["state_topic"], entity["event_types"]) == ("streamsr/alert/thawing", ["alert", "test"])
     assert "availability_topic" not in entity
+    (sensor,) = (json.loads(payload) for topic, (payload, _) in late.items() if "/sensor/" in topic)
+    assert (sensor["state_topic"], sensor["unit_of_measurement"], sensor["state_class"]) == (value, "°C", "measurement")
+    assert [(row["name"], row["value"]) for row in searched(1, folder)] == [("freezer", "-7.5")]
+    assert not run.of_type("text.new")
+
+
+def test_recipe_a_gate_keeps_a_log_and_reports_strangers(tmp_path):
+    folder, down, up = tmp_path / "blank", (40, -40, 360), (40, 360, -40)
+    drives = driven("AB12 CDE", down), driven("ZK64 PRT", up), driven("TM/HG 935", down), driven("A", (150, -99, -99))
+    with inbox() as hook:
+        pictures = [frame.luma for drive in drives for frame in drive]
+        for run in follow_recipe(3, folder, [], "https://hooks.example", hook.url, pictures):
+            run.until(lambda: {"AB12 CDE", "ZK64 PRT", "TM HG 935"} <= {one["plate"] for one in run.of_type("passage")})
+            run.until(lambda: len(hook.requests) > 1)
+            run.stop()
+    assert {json.loads(request.body)["text"] for request in hook.requests} == {"TEST", "TM HG 935"}
+    rows = searched(3, folder)
+    assert {(row["plate"], row["zones"]) for row in rows if row["plate"]} == {
+        ("AB12 CDE", "street | yard"),
+        ("TM HG 935", "street | yard"),
+    }
+    with archive.opened(folder / "data" / "journal.sqlite3") as stored:
+        assert all(Image.open(io.BytesIO(stored.pictures(row["id"])[0])).size == (256, 320) for row in rows)
 
 
 def test_recipe_any_new_sign_notifies_a_phone(tmp_path):
