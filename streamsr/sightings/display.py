@@ -23,7 +23,7 @@ FLICKER_SHARE, FLICKER_HOLDS_S = 0.85, 3.0
 CHANGE_SHARE, LEAST_CHANGE = 0.25, 6.0
 """A change is this share of the ink's contrast, and at least so many grey levels."""
 REFRESH_S, RETRY_S = 60.0, 1.5
-"""What has not changed is read again after this long, or sooner if it was not read."""
+"""What has not changed is read again after this long, or sooner at first if that gave no number."""
 
 Rectangle = tuple[float, float, float, float]
 
@@ -73,6 +73,7 @@ class Display:
         self._read: Image | None = None
         self._checked_s = self._read_s = self._flickered_s = self._frame_s = -math.inf
         self._woke_s = self._still_from_s = first.pts_s
+        self._retry_s = RETRY_S
 
     def update(self, frame: Frame) -> Pixels | None:
         """Returns a picture of the box, if it is time to read one."""
@@ -82,7 +83,7 @@ class Display:
             if now_s - self._checked_s < CHECK_S:
                 return None
             self._checked_s = self._woke_s = self._still_from_s = now_s
-        is_stale = now_s - self._read_s > (REFRESH_S if self.contrast else RETRY_S)
+        is_stale = now_s - self._read_s > (REFRESH_S if self.contrast else min(REFRESH_S, self._retry_s))
         sample, reference = self._sample(frame), samples[-1].small if samples else self._read
         if is_stale or self._differ(sample.small, reference):
             self._anchor.update(frame.luma, now_s)
@@ -111,6 +112,7 @@ class Display:
         small = np.mean([one.small for one in chosen], axis=0)
         if samples and self.contrast and not self._differ(small, self._read) and now_s - self._read_s < REFRESH_S:
             return None
+        self._retry_s = RETRY_S if self._differ(small, self._read) else 3 * min(self._retry_s, REFRESH_S)
         self._read, self._read_s = small, now_s
         return to_pixels(np.array([one.bgr for one in chosen], np.float32).mean(axis=0))
 

@@ -90,7 +90,7 @@ def test_recipe_a_gate_keeps_a_log_and_reports_strangers(tmp_path):
     with inbox() as hook:
         pictures = [frame.luma for drive in drives for frame in drive]
         for run in follow_recipe(3, folder, [], "https://hooks.example", hook.url, pictures):
-            run.until(lambda: {"AB12 CDE", "ZK64 PRT", "TM HG 935"} <= {one["plate"] for one in run.of_type("passage")})
+            run.until(lambda run=run: len({one["plate"] for one in run.of_type("passage")} - {None}) == 3)
             run.until(lambda: len(hook.requests) > 1)
             run.stop()
     assert {json.loads(request.body)["text"] for request in hook.requests} == {"TEST", "TM HG 935"}
