@@ -43,7 +43,7 @@ def salvage(folder: Path, store: Store, highest: int) -> None:
             break
     tables, left = Tables(), dict[str, Message]()
     with suppress(*_UNREADABLE), closing(read_only(damaged)) as old:
-        tables = read_tables(old, "periods", "corrections")
+        tables = read_tables(old, "periods", "corrections", "recordings")
         with suppress(*_UNREADABLE):
             left = unfinished.load(old)
         places = deliveries.format_2_places(old)

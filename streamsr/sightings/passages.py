@@ -14,7 +14,7 @@ from streamsr.sightings.line import Line
 from streamsr.sightings.sighting import Sighting, new_id
 from streamsr.sightings.sightings import HIDDEN_S
 from streamsr.sightings.state import State
-from streamsr.sightings.trail import MAX_ENTRIES, Company, Trail
+from streamsr.sightings.trail import MAX_ENTRIES, Company, Trail, looks_like_text
 from streamsr.sightings.vehicles import Found, Vehicle, group, rows_beside
 
 REVIEW_S, IDLE_REVIEW_S = 0.1, 1.0
@@ -87,7 +87,7 @@ class Passages:
                 self._tracked[line] = kept
         for line in lines:
             sighting = sightings.get(line)
-            if line not in self._tracked and (sighting or line.reading.text) and line.state is not State.ENDED:
+            if line not in self._tracked and (sighting or looks_like_text(line)) and line.state is not State.ENDED:
                 self._tracked[line] = self._resumed(line, sighting) or Trail(line)
             if line in self._tracked:
                 trail = self._tracked[line]

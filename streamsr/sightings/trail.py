@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from streamsr.core.evidence import Crops
 from streamsr.core.geometry import Box
+from streamsr.recognize.reader import DOUBT_SCORE, TEXT_SCORE
 from streamsr.recognize.reading import NO_TEXT, Reading
 from streamsr.sightings.line import Line
 from streamsr.sightings.sighting import Sighting
@@ -12,8 +13,8 @@ from streamsr.sightings.sighting import Sighting
 MOVED_CAPS, MOVED_GROWTH = 3.0, 1.4
 """A line has moved once it is this many heights from where it began, or has grown or shrunk by this factor."""
 STOOD_CAPS = 0.5
-TEXT_READS = 2
-"""A line that is never published counts as text once so many reads have found characters in it."""
+TEXT_READS, TEXT_CAPS = 2, 2.8
+"""A line that is never published counts as text once so many reads have found it like text, and so many heights long."""
 MAX_ENTRIES = 64
 SLIP_CAPS, SLIP_TRAVEL, SLIP_DISTANCE = 1.5, 0.1, 0.2
 """Two lines on one thing keep their places to within so many heights, and these shares of their travel and distance."""
@@ -21,6 +22,11 @@ SLIP_CAPS, SLIP_TRAVEL, SLIP_DISTANCE = 1.5, 0.1, 0.2
 
 def distance(a: Box, b: Box) -> float:
     return math.hypot(a.x - b.x, a.y - b.y)
+
+
+def looks_like_text(line: Line) -> bool:
+    """Text may be too blurred to give any character, and still be clear to the detector."""
+    return bool(line.reading.text) or line.reader.score >= TEXT_SCORE + DOUBT_SCORE
 
 
 def gap_caps(a: Box, b: Box) -> float:
@@ -69,7 +75,7 @@ class Trail:
         self.pictures: Crops | None = None
         self.pictured_quality = 0.0
         self._inside: dict[int, Box] = {}
-        self._text_reads, self._counted = 0, NO_TEXT
+        self._text_reads, self._counted = 0, (line, 0)
         self._earlier_travel = 0.0, 0.0
 
     @property
@@ -93,8 +99,9 @@ class Trail:
         self.sighting = sighting or self.sighting
         self.box, self.last_s = track.box, line.last_seen_s
         self.first_s = min(self.first_s, line.first_seen_s)
-        if line.reading is not self._counted:
-            self._counted, self._text_reads = line.reading, self._text_reads + bool(line.reading.text)
+        if (line, line.reader.reads) != self._counted:
+            self._counted = line, line.reader.reads
+            self._text_reads += looks_like_text(line) and self.box.length >= TEXT_CAPS * self.box.height
         if sighting and sighting.read_from is line:
             self.reading = sighting.reading
         elif line.reading.confidence > self.reading.confidence:

@@ -13,7 +13,7 @@ from streamsr.sightings.trail import Trail, distance, gap_caps
 ROW_GAP_CAPS, ROW_HEIGHT_RATIO = 1.2, 1.7
 """The parts of one plate are at most this far apart, and differ in height by at most this factor."""
 REACH_CAPS = 12.0
-"""Lines that move together are on one thing if they are this near."""
+"""Lines that move together are on one thing if they are this near. Unread text is small, so it reaches twice as far."""
 BESIDE_CAPS = 3.0
 """No other vehicle is this near, so a second text there that fits a format is only lettering."""
 UNDERNEATH = 2.0
@@ -119,7 +119,7 @@ def _link(a: Trail, b: Trail, plates: dict[Trail, Found]) -> float:
     if first and second and unmarked(first.plate.text) == unmarked(second.plate.text):
         return 0.0
     if company:
-        if not company.is_rigid or company.gap_caps > REACH_CAPS:
+        if not company.is_rigid or company.gap_caps > REACH_CAPS * (1 if a.sighting and b.sighting else 2):
             return math.inf
         lower = b if company.latest[1].y > company.latest[0].y else a
         return company.gap_caps * (UNDERNEATH if (first or second) and lower not in plates else 1)
