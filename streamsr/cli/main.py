@@ -264,19 +264,41 @@ def search(
     text: Annotated[str, Argument(metavar="TEXT", help="What to look for. Without it, every sighting.")] = "",
     config: ConfigFile = None,
     data_dir: DataDir = None,
-    camera: Annotated[str | None, Option(metavar="NAME", help="Only this camera's.")] = None,
+    kind: Annotated[
+        Literal["sightings", "passages", "values", "alerts"] | None, Option(help="What to list.  [default: sightings]")
+    ] = None,
+    camera: Annotated[str, Option(metavar="NAME", help="Only this camera's.", show_default=False)] = "",
+    rule: Annotated[str, Option(metavar="NAME", help="Only those that met this rule.", show_default=False)] = "",
+    zone: Annotated[str, Option(metavar="NAME", help="Only passages through this zone.", show_default=False)] = "",
+    name: Annotated[str, Option("--name", metavar="NAME", help="Only values of this name.", show_default=False)] = "",
     since: Annotated[str | None, Option(metavar="TIME", help="Such as 2h, 7d or '2027-01-31 14:00'.")] = None,
     until: Annotated[str | None, Option(metavar="TIME", help="The same. A date includes its day.")] = None,
-    limit: Annotated[int, Option(min=1, max=1_000_000, metavar="N", help="The most to show.")] = 50,
+    limit: Annotated[
+        int | None, Option(min=1, max=1_000_000, metavar="N", help="The most to show.  [default: 50, or all as CSV]")
+    ] = None,
     json: Annotated[bool, Option("--json", help="Print each as a line of JSON.")] = False,
     csv: Annotated[bool, Option("--csv", help="Print CSV, for a spreadsheet.")] = False,
 ) -> None:
-    """Find past sightings of a text, with near matches."""
+    """Find past sightings, passages, values or alerts, with near matches."""
     if json and csv:
         raise InputError("give --json or --csv, and not both")
     from streamsr.cli.search import search
 
-    search(text, config, data_dir, camera, since, until, limit, "json" if json else "csv" if csv else "table")
+    form = "json" if json else "csv" if csv else "table"
+    search(text, config, data_dir, kind, since, until, limit, form, camera=camera, rule=rule, zone=zone, name=name)
+
+
+@app.command()
+def correct(
+    subject: Annotated[str, Argument(metavar="ID", help="The id of a sighting or a passage.")],
+    text: Annotated[str, Argument(metavar="TEXT", help="What it really says. An empty text takes a correction back.")],
+    config: ConfigFile = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Correct a wrong reading. The original is kept beside it."""
+    from streamsr.cli.search import correct
+
+    correct(subject, text, config, data_dir)
 
 
 @app.command()

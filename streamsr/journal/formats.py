@@ -4,7 +4,7 @@
 2. This adds `unfinished`, `sightings`, `alerts`, `pictures` and `forgotten`, and `delivered`, which has each target's
    place among the alerts.
 3. Search is by normalized text. `targets` and `pending` replace `delivered`. `periods`, `clock`, `rule_states`,
-   `passages`, `value_log`, `alerted` and `corrections` are new.
+   `passages`, `value_log`, `alerted`, `corrections` and `recordings` are new.
 """
 
 import sqlite3
@@ -16,7 +16,12 @@ from streamsr.journal.database import FORMAT, SELECT_ROWS, parse_event, pragma
 
 # AUTOINCREMENT remembers the highest seq, even when every row has expired.
 _EVENTS = "CREATE TABLE events (seq INTEGER PRIMARY KEY AUTOINCREMENT, stored_s REAL NOT NULL, body TEXT NOT NULL)"
-_NEW_IN_3 = (*index.TABLES, corrections.TABLE, *deliveries.TABLES, *retention.TABLES, *rule_states.TABLES)
+# `open` has the two lists of a recording's `Checkpoint`. `version` is null until the file has been read whole.
+_RECORDINGS = (
+    "CREATE TABLE recordings (path BLOB, head TEXT, version TEXT, pts_s REAL, frame INTEGER, open TEXT,"
+    " PRIMARY KEY (path, head))"
+)
+_NEW_IN_3 = (_RECORDINGS, *index.TABLES, corrections.TABLE, *deliveries.TABLES, *retention.TABLES, *rule_states.TABLES)
 
 
 def migrate(db: sqlite3.Connection) -> None:

@@ -28,11 +28,6 @@ from streamsr.journal.store import Store
 COMMIT_EVERY_S = 1.0
 HEAD_BYTES = 65536
 
-# `open` has the two lists of a `Checkpoint`. `version` is null until the file has been read whole.
-_TABLE = (
-    "CREATE TABLE IF NOT EXISTS recordings (path BLOB, head TEXT, version TEXT, pts_s REAL, frame INTEGER, open TEXT,"
-    " PRIMARY KEY (path, head))"
-)
 _OWNER, _NO_LIMITS = retention.Owner("recordings"), JournalConfig.model_construct(max_age_days=math.inf)
 """Recordings have an owner of their own, so that no daemon's limits delete a part of an index."""
 
@@ -80,7 +75,6 @@ class RecordingStore:
         self._checkpoints: dict[Recording, Checkpoint] = {}
         self._committed_s = time.monotonic()
         with store.transaction() as db:
-            db.execute(_TABLE)
             self._clock.resume(db, store.last_times_s(), math.inf)
             self._clock.save(db)
             retention.begin_period(db, _OWNER, _NO_LIMITS, self._latest + 1)

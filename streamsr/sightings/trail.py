@@ -14,7 +14,7 @@ MOVED_CAPS, MOVED_GROWTH = 3.0, 1.4
 """A line has moved once it is this many heights from where it began, or has grown or shrunk by this factor."""
 STOOD_CAPS = 0.5
 TEXT_READS, TEXT_CAPS = 2, 2.8
-"""A line that is never published counts as text once so many reads have found it like text, and so many heights long."""
+"""An unpublished line counts as text once so many reads have found it like text, and so many heights long."""
 MAX_ENTRIES = 64
 SLIP_CAPS, SLIP_TRAVEL, SLIP_DISTANCE = 1.5, 0.1, 0.2
 """Two lines on one thing keep their places to within so many heights, and these shares of their travel and distance."""

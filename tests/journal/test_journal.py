@@ -21,6 +21,7 @@ from streamsr.journal.database import FILE_NAME, FORMAT
 from streamsr.journal.journal import Journal
 from streamsr.journal.retention import Owner
 from streamsr.journal.rule_states import RuleState
+from tests.journal.test_search import searched
 
 SAMPLES = Path(__file__).parents[1] / "journals"
 EVENTS = [json.loads(line) for line in (SAMPLES / "events.jsonl").read_text().splitlines()]
@@ -83,7 +84,7 @@ def test_a_journal_of_format_2_keeps_its_waiting_alerts_cooldowns_and_pictures_a
         assert seqs(kept(journal)) == [1, 2, 3, 4]
         assert (journal.count_pending(), journal.next_pending(HOOK).alert["text"]) == ({HOOK: 1}, "-5")
         assert [state.text for state in journal.rule_states()] == ["AB12CDE", "-5"]
-        found = [stored.search(archive.Query(text))[0] for text in ("AB12 CDE", "-5", "5")]
+        found = [searched(journal, text)[0] for text in ("AB12 CDE", "-5", "5")]
         assert [(one["id"], one["match"]) for one in found] == [("A", "exact"), ("B", "exact"), ("B", "part")]
         assert stored.pictures("A")[:3] == (b"scene", b"frame", b"sharp")
 
@@ -163,8 +164,7 @@ def test_a_run_deletes_only_what_its_own_settings_were_meant_for(tmp_path, clock
         assert (len(kept(journal)), journal.prune_pending()) == (2003, {})
         clock.steady_s = 140 * DAY_S
         assert (len(kept(journal)), journal.prune_pending()) == (2001, {})
-        with archive.opened(journal.path) as stored:
-            assert len(stored.search(archive.Query("AB12 CDE"))) == 1
+        assert len(searched(journal, "AB12 CDE")) == 1
     with journal_in(tmp_path, max_age_days=120) as journal:
         journal.set_targets([HOOK])
         assert (kept(journal), journal.prune_pending()) == ([], {})
@@ -209,7 +209,7 @@ def test_a_journal_that_is_deleted_is_started_again_in_private_with_its_waiting_
         if not pattern:
             folder.rmdir()
         with suppress(sqlite3.Error), archive.opened(journal.path) as stored:
-            stored.alerts(1)
+            stored.pictures("A")
         assert (seqs(journal.append([END])), journal.replaced, journal.fault) == ([3], 1, None)
         assert {stat.S_IMODE(path.stat().st_mode) for path in folder.iterdir()} == {0o600}
         with pytest.raises(InputError, match="another streamsr"):

@@ -19,9 +19,10 @@ from streamsr import Subscription
 from streamsr.config.settings import JournalConfig
 from streamsr.core.evidence import Crops, Evidence
 from streamsr.events import Alert, TextEvent, envelop
-from streamsr.journal import archive, retention
-from streamsr.journal.archive import Query
+from streamsr.journal import archive, history, retention
+from streamsr.journal.database import read_only
 from streamsr.journal.forget import forget
+from streamsr.journal.history import Filters
 from streamsr.journal.journal import Journal
 from streamsr.journal.rule_states import RuleState
 from streamsr.simulate.clips import sign_pictures
@@ -47,6 +48,11 @@ def journal(tmp_path):
         yield journal
 
 
+def searched(journal, text="", kind="sightings"):
+    with closing(read_only(journal.path)) as db:
+        return history.page(db, kind, Filters(text, "near"), 9999).items
+
+
 def found(folder, *arguments):
     result = streamsr("search", *arguments, "--data-dir", folder, "--json", TZ="UTC")
     assert result.returncode == 0, result.stderr
@@ -59,8 +65,8 @@ def test_exact_near_and_partial_matches_by_camera_and_time(tmp_path, journal):
     journal.append([message("part", "VAN AB12 CDE", hours=26), message("far", "A813 CDE", hours=26)])
     journal.append([message("top", "AB12", hours=48, block="B"), message("low", "CDE", hours=48, block="B")])
     journal.append([message("mended", "AB12 CDE"), message("mended", "ZZ99 ZZZ", "text.update")])
-    exact = [(one, "exact") for one in ("yard", "old", "low", "top")]
-    assert found(tmp_path, "ab12cde") == [*exact, ("near", "near"), ("part", "part")]
+    exact = [(one, "exact") for one in ("low", "top", "yard", "old")]
+    assert found(tmp_path, "ab12cde") == [*exact, ("part", "part"), ("near", "near")]
     assert found(tmp_path, "ab12cde", "--camera", "yard") == [("yard", "exact")]
     assert found(tmp_path, "ab12cde", "--until", "2026-06-01") == [("old", "exact")]
     assert found(tmp_path, "--since", "2026-06-02 13:30", "--until", "1d") == [
@@ -91,10 +97,9 @@ def test_near_matches_are_all_those_one_edit_away(tmp_path, journal):
     rng = random.Random(0)
     texts = sorted({"".join(rng.choices("AB2É東", k=rng.randint(3, 6))) for _ in range(3000)})
     journal.append([message(str(k), text) for k, text in enumerate(texts)])
-    with archive.opened(journal.path) as stored:
-        for query in (text for text in rng.sample(texts, 60) if len(text) > 3):
-            near = {one["text"] for one in stored.search(Query(query, limit=9999)) if one["match"] == "near"}
-            assert near == {text for text in texts if OSA.distance(text, query) == 1}
+    for query in (text for text in rng.sample(texts, 60) if len(text) > 3):
+        near = {one["text"] for one in searched(journal, query) if one["match"] == "near"}
+        assert near == {text for text in texts if OSA.distance(text, query) == 1 and query not in text}
 
 
 def test_a_formula_stays_text_in_a_spreadsheet(tmp_path, journal):
@@ -147,7 +152,7 @@ def test_what_is_forgotten_leaves_no_byte_and_no_gap(tmp_path, journal):
     assert [event["seq"] for event in events] == list(range(1, 1807))
     assert sum(event["type"] == "forgotten" for event in events) == 12 * 3 + 6
     with archive.opened(journal.path) as stored:
-        assert (len(stored.search(Query(limit=999))), len(stored.alerts(999))) == (588, 588)
+        assert (len(searched(journal)), len(searched(journal, kind="alerts"))) == (588, 588)
         assert stored.pictures("id8")[1] == b"public" * 200
 
 
@@ -182,22 +187,21 @@ def test_no_other_sightings_scene_shows_what_is_forgotten(journal, monkeypatch):
     store("parked", "QX77 ZZW", 70, "text.end")
     store("after", "G", 80)
     with archive.opened(journal.path) as stored:
-        kept = [stored.pictures(one["id"]) for one in stored.search(Query())]
+        kept = [stored.pictures(one["id"]) for one in searched(journal)]
     assert len(kept) == 7
     assert {scene for scene, *_ in kept} == {None, b"earlier", b"elsewhere", b"later", b"after"}
 
 
 def test_search_and_forget_go_by_normalized_text(tmp_path, journal):
     journal.append([message(text, text) for text in ("AB12.CDE", "-5", "5", "\uff21B 12", "Cafe\u0301", "東京 500")])
-    with archive.opened(journal.path) as stored:
-        for text, ids in (
-            ("ab12\u00a0cde", ["AB12.CDE"]),
-            ("5", ["5"]),
-            ("AB12", ["\uff21B 12"]),
-            ("CAFÉ", ["Cafe\u0301"]),
-            ("東京500", ["東京 500"]),
-        ):
-            assert [one["id"] for one in stored.search(Query(text)) if one["match"] == "exact"] == ids
+    for text, ids in (
+        ("ab12\u00a0cde", ["AB12.CDE"]),
+        ("5", ["5"]),
+        ("AB12", ["\uff21B 12"]),
+        ("CAFÉ", ["Cafe\u0301"]),
+        ("東京500", ["東京 500"]),
+    ):
+        assert [one["id"] for one in searched(journal, text) if one["match"] == "exact"] == ids
     assert forget(journal.path, "\u22125") == (1, 0)
 
 
@@ -208,7 +212,7 @@ def test_pictures_make_room_before_events_do_and_go_with_them(tmp_path):
             while journal.maintain():
                 pass
         with archive.opened(journal.path) as stored:
-            assert len(stored.search(Query("AB12", limit=999))) == 300
+            assert len(searched(journal, "AB12")) == 300
             assert (stored.pictures("0"), bool(stored.pictures("299"))) == (None, True)
         journal.limits = JournalConfig(max_age_days=1e-12)
         while journal.maintain():
