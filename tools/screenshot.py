@@ -15,7 +15,7 @@ from tools.rig.commands import COMMAND
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", nargs="?", type=Path, default=DOCS / "page.png")
-    parser.add_argument("--size", type=int, nargs=2, default=(1360, 760))
+    parser.add_argument("--size", type=int, nargs=2, default=(1360, 820))
     parser.add_argument("--scheme", choices=("dark", "light"), default="dark")
     args, address = parser.parse_args(), f"127.0.0.1:{free_port()}"
     command = [*COMMAND, "demo", "--publish", "tcp://127.0.0.1:0", "--http", address]
@@ -25,12 +25,11 @@ def main() -> None:
             page = browser.new_page(
                 viewport=dict(zip(("width", "height"), args.size, strict=True)),
                 color_scheme=args.scheme,
-                reduced_motion="reduce",
             )
             page.goto(f"http://{address}/")
-            expect(page.locator(".sighting").nth(6)).to_be_attached()
+            expect(page.locator(".item").nth(3)).to_be_attached()
             page.wait_for_load_state()
-            page.wait_for_timeout(400)
+            page.wait_for_timeout(1500)
             page.screenshot(path=args.out)
         finally:
             demo.terminate()

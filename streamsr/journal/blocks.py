@@ -70,12 +70,12 @@ def _together(parts: list[list[_Line]]) -> Iterator[str]:
 def rows_holding(db: sqlite3.Connection, normalized: str) -> list[str]:
     """Returns the ids of the pairs of lines that hold a part of a text between them, as a square plate's rows may.
 
-    The lower row is found by how it starts. If the text has only one character of that, the upper must be whole.
+    The lower row is found by how it starts. If the text has under three characters of that, the upper must be whole.
     """
     found: set[str] = set()
     for cut in range(1, len(normalized)):
         head, tail = normalized[:cut], normalized[cut:]
-        first, other = ("lower", "upper") if len(tail) > 1 else ("upper", "lower")
+        first, other = ("lower", "upper") if len(tail) > 2 else ("upper", "lower")
         starts = "BETWEEN :tail AND :tail || char(1114111)"
         known = starts if first == "lower" else "= :head"
         rows = db.execute(

@@ -24,6 +24,8 @@ Item = dict[str, Any]
 TABLES: dict[Kind, str] = {"sightings": "sightings", "passages": "passages", "alerts": "alerts", "values": "value_log"}
 FEW_ALERTS = 5000
 """A rule with fewer is searched from its alerts. One with more soon fills a page from the newest items."""
+FEW_ITEMS = 50_000
+"""A span of time with fewer is searched for a part of a text by reading it all."""
 
 _MATCHES: tuple[Match, ...] = get_args(Match)
 _PACKED = struct.Struct(">Bdq")
@@ -170,12 +172,17 @@ def _text_matches(
         return
     values["parts"] = seqs_of(rows_holding(db, text) if has_blocks else [])
     # No index finds a part of a text. That of the texts is the least to read, unless the time narrows the search.
-    holding = source("instr(normalized, :text) AND normalized != :text", ":parts", filters.since_s == -math.inf)
+    holding = source("instr(normalized, :text) AND normalized != :text", ":parts", not _is_narrow(db, table, filters))
     yield holding, f"NOT {among(':whole')}", values
     if filters.match == "near":
         values["near"] = json.dumps([one for one in near_texts(db, table, text) if text not in one])
         near = source("normalized IN (SELECT value FROM json_each(:near))", ":none")
         yield near, f"NOT {among(':whole')} AND NOT {among(':parts')}", values
+
+
+def _is_narrow(db: sqlite3.Connection, table: str, filters: Filters) -> bool:
+    query = f"SELECT 1 FROM {table} WHERE time_s BETWEEN ? AND ? LIMIT 1 OFFSET {FEW_ITEMS}"
+    return not db.execute(query, (filters.since_s, filters.until_s)).fetchone()
 
 
 def _item(db: sqlite3.Connection, kind: Kind, place: _Place, has_match: bool) -> Item:

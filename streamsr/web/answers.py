@@ -10,7 +10,7 @@ from streamsr.journal.history import Match
 
 
 class _Answer(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
+    model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
 
 
 class _Item(_Answer):

@@ -237,7 +237,7 @@ def _drawn(kind: Kind, subject: str, name: str, db: sqlite3.Connection) -> bytes
 
 def _caption(item: Item) -> list[str]:
     stamp = item["recorded"] if "file" in item else item["time"]
-    when = f"{datetime.fromisoformat(stamp).astimezone():%Y-%m-%d %H:%M:%S %Z (UTC%z)}" if stamp else "unknown"
+    when = f"{datetime.fromisoformat(stamp).astimezone():%Y-%m-%d %H:%M:%S UTC%z}" if stamp else "unknown"
     caption = [item["text"] or "Nothing could be read", f"Camera: {item['camera']}", f"Time: {when}"]
     if "rule" in item:
         caption.append(f"Rule: {item['rule']}")

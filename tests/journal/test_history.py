@@ -66,8 +66,9 @@ def test_filters_apply_before_the_limit(db):
     assert [item["value"] for item in everything(db, "values", text="FREEZ")] == [-19.0, None, -7.4, -18.5, -21.0]
 
 
-def test_a_busy_rule_and_a_rare_one_filter_alike(db, monkeypatch):
+def test_a_busy_journal_is_filtered_as_a_quiet_one_is(db, monkeypatch):
     rare = ids(db, rule="lots"), ids(db, rule="lots", text="lot 01")
+    monkeypatch.setattr(history, "FEW_ITEMS", 3)
     monkeypatch.setattr(history, "FEW_ALERTS", 3)
     assert (ids(db, rule="lots"), ids(db, rule="lots", text="lot 01")) == rare
     assert list(map(len, rare)) == [FILLERS, 10]

@@ -6,6 +6,7 @@ import json
 import re
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import jsonschema
 import pytest
@@ -13,8 +14,8 @@ from PIL import Image
 
 from streamsr.config.settings import load
 from tests.web.site import FILLERS, call, secret_in
-from tools.rig import PATIENCE_S, free_port
-from tools.rig.commands import daemon
+from tools.rig import PATIENCE_S, free_port, wait_for
+from tools.rig.commands import COMMAND, daemon
 
 DOCS = (Path(__file__).parents[2] / "docs" / "http.md").read_text(encoding="utf-8")
 TRIANGLE = [[0.1, 0.2], [0.9, 0.2], [0.5, 0.8]]
@@ -139,3 +140,20 @@ def test_with_no_file_or_a_read_only_one_a_setup_is_used_and_a_whole_config_is_g
         path.chmod(0o644)
         assert call(run, "/cameras/camera1/setup", setup | {"zones": zones}, secret_in(tmp_path))[1]["saved"]
         assert path.read_text() == answer["config"]
+
+
+def test_the_demo_takes_a_setup_too(tmp_path):
+    run = SimpleNamespace(http=f"127.0.0.1:{free_port()}")
+    setup = {"zones": {}, "masks": {"door": TRIANGLE}, "values": {}, "text": True}
+    command = [*COMMAND, "demo", "--publish", "tcp://127.0.0.1:0", "--http", run.http, "--data-dir", tmp_path / "data"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as demo:
+        try:
+            demo.stdout.readline()
+            answer = call(run, "/cameras/demo/setup", setup, secret_in(tmp_path))[1]
+            wait_for(
+                lambda: (view := call(run, "/views?camera=demo")[1]["views"][0]) and view["setup"] == setup, "a view"
+            )
+        finally:
+            demo.terminate()
+    (tmp_path / "streamsr.toml").write_text(answer["config"])
+    assert load(tmp_path / "streamsr.toml").cameras["demo"].masks == setup["masks"]

@@ -105,6 +105,8 @@ def test_shapes_are_drawn_changed_deleted_and_saved_behind_a_tls_proxy(page, run
                 page.mouse.click(*point(*corner))
         drag((0.9, 0.3), (0.9, 0.5))
         editor.locator("li.mask").nth(1).get_by_role("button", name="Delete").click()
+        editor.locator("li.mask").first.get_by_label("Name").press("Enter")
+        page.keyboard.press("ArrowLeft")
         editor.get_by_role("button", name="Add a value").click()
         drag((0.25, 0.68), (0.75, 0.82))
         expect(editor.locator(".trial")).to_have_text("Reads 87.5")
@@ -124,6 +126,7 @@ def test_shapes_are_drawn_changed_deleted_and_saved_behind_a_tls_proxy(page, run
         page.goto("about:blank")
     gate = load(config).cameras["gate"]
     assert (list(gate.zones), list(gate.masks), gate.reads_text) == (["zone1", "yard"], ["mask1", "mask3"], True)
+    np.testing.assert_allclose(gate.masks["mask1"][0], (0.69, 0.1), atol=0.003)
     np.testing.assert_allclose(gate.masks["mask3"], [(0.9, 0.1), (0.95, 0.1), (0.9, 0.5)], atol=0.005)
     np.testing.assert_allclose(gate.values["boiler room"].box, (0.25, 0.68, 0.5, 0.14), atol=0.005)
     assert "# Our site.\n" in config.read_text() and "  # By the road.\n" in config.read_text()

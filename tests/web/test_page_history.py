@@ -6,7 +6,8 @@ import re
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.web.site import FILLERS, MARKUP, PHONE, at, give_secret
+from tests.web.site import FILLERS, MARKUP, PHONE, at, give_secret, write_past
+from tools.rig.commands import daemon
 
 
 def card(page, text):
@@ -117,3 +118,14 @@ def test_a_picture_that_failed_is_tried_again(page, run):
     with page.expect_event("requestfailed", lambda request: "scene.jpg" in request.url):
         page.goto(f"http://{run.http}/?camera=dock")
     expect(page.locator(".scene img")).to_have_js_property("naturalWidth", 960)
+
+
+def test_a_daemon_with_no_camera_opens_on_the_history_of_its_recordings(browser, tmp_path):
+    write_past(tmp_path)
+    with daemon(tmp_path) as run, browser.new_context(viewport=PHONE) as context:
+        run.until(lambda: run.logged("the live page"))
+        page = context.new_page()
+        page.goto(f"http://{run.http}/")
+        expect(page.locator("#status")).to_have_text("No cameras")
+        page.get_by_label("Camera", exact=True).select_option("tape")
+        expect(page.locator(".item .text")).to_have_text(["ARCHIVED"])

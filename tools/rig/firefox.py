@@ -65,9 +65,9 @@ class Firefox:
 @contextmanager
 def firefox(profile: Path) -> Iterator[Firefox]:
     require(program := shutil.which("firefox-esr"), "firefox-esr")
-    port, closed_port = free_port(), free_port()
+    port_file, closed_port = profile / "MarionetteActivePort", free_port()
     # Loopback never goes through a proxy. All else goes to one that is not there, and no name is looked up.
-    settings = {"marionette.port": port, "network.proxy.type": 1, "network.proxy.failover_direct": False}
+    settings = {"marionette.port": 0, "network.proxy.type": 1, "network.proxy.failover_direct": False}
     settings |= {"network.proxy.allow_bypass": False, "network.dns.disabled": True}
     for scheme in ("http", "ssl"):
         settings |= {f"network.proxy.{scheme}": "127.0.0.1", f"network.proxy.{scheme}_port": closed_port}
@@ -78,7 +78,8 @@ def firefox(profile: Path) -> Iterator[Firefox]:
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(command, env=os.environ | {"HOME": str(profile)}, **quiet) as process:
         try:
-            wait_for((profile / "MarionetteActivePort").exists, "Firefox")
+            wait_for(lambda: port_file.exists() and port_file.read_text(), "Firefox")
+            port = int(port_file.read_text())
             with socket.create_connection(("127.0.0.1", port), PATIENCE_S) as link, link.makefile("rwb") as file:
                 yield Firefox(file)
         finally:

@@ -78,7 +78,7 @@ def main() -> None:
             "A camera and a day": "camera=gate3&since=11d&until=10d",
             "A whole plate, `match=exact`": f"text={plate}&match=exact",
             "Whatever holds that plate": f"text={plate}",
-            "The same in the last 7 days": f"text={plate}&since=7d",
+            "The same in the last 14 days": f"text={plate}&since=14d",
             "The same at any time, with near matches": f"text={plate}&match=near",
             "Whatever holds its first four characters": f"text={plate[:4]}",
         }

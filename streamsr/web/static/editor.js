@@ -8,7 +8,7 @@ const HINTS = {
   none: "Add a shape, or choose one to change it. With no zone, the whole picture is read.",
   polygon: "Click each corner. With a keyboard, the arrows move, finely with Shift, and Enter adds a corner.",
   box: "Drag a box around the number. With a keyboard, the arrows move, and Enter marks each of two corners.",
-  selected: "Drag a corner, or the whole shape. With a keyboard, Tab to a corner, and move it with the arrows.",
+  selected: "Drag a corner, or the whole shape. With a keyboard, Enter in its name goes to its corners, and the arrows move them.",
 };
 const dialog = byId("editor");
 const find = (selector) => dialog.querySelector(selector);
@@ -63,6 +63,7 @@ function newRow(shape) {
   say(part(".kind"), KINDS[shape.kind]);
   name.value = shape.name;
   name.oninput = () => (shape.name = name.value.trim());
+  name.addEventListener("keyup", (event) => event.key === "Enter" && find(".handles button")?.focus());
   Object.assign(unit, { hidden: !isBox(shape), value: shape.settings?.unit ?? "" });
   unit.oninput = () => (shape.settings.unit = unit.value.trim() || undefined);
   row.addEventListener("focusin", () => shape === sketch.selected || sketch.select(shape));
@@ -134,11 +135,12 @@ async function save() {
 
 // The picture stands still while a shape is drawn or dragged. A value's box is read meanwhile.
 async function refresh() {
-  if (!dialog.open || !hasSize) return;
+  if (!dialog.open || find("fieldset").disabled) return;
   const shape = sketch.selected;
   const box = shape && isBox(shape) && isWhole(shape) ? boxOf(shape) : [];
   const [name, { views }] = [camera, await get("views", { camera, box })];
   if (!views[0] || name !== camera) return;
+  if (!hasSize) return JSON.stringify(setup()) === stored ? load(views[0].setup, views[0]) : undefined;
   if (!sketch.drag && !sketch.isDrawing) showPicture(views[0]);
   const { trial } = views[0];
   if (trial && shape === sketch.selected) say(find(".trial"), trial.text === null ? "No sure number in the box" : `Reads ${trial.text}`);
