@@ -53,13 +53,13 @@ trainer: install $(VENV)/.dev
 	mkdir -p $(WORK)
 
 models: trainer  ## Train the shipped nets further, on simulation and the pictures in DATA. See docs/models.md.
-	cp -n streamsr/models/detector.onnx streamsr/models/reader.onnx $(WORK)/
+	cp -n streamsr/models/detector.onnx streamsr/models/reader-legible.onnx $(WORK)/
 	$(TRAIN).make_examples $(WORK) --data $(DATA)
-	$(TRAIN).train_detector $(WORK)
-	$(TRAIN).train_reader $(WORK)
+	$(TRAIN).train_detector $(WORK)/detector.onnx
+	$(TRAIN).train_reader $(WORK)/reader-legible.onnx
 	$(TRAIN).evaluate $(WORK) streamsr/models/detector.onnx $(WORK)/detector.onnx
-	$(TRAIN).evaluate $(WORK) streamsr/models/reader.onnx $(WORK)/reader.onnx
-	cp $(WORK)/detector.onnx $(WORK)/reader.onnx streamsr/models/
+	$(TRAIN).evaluate $(WORK) streamsr/models/reader-legible.onnx $(WORK)/reader-legible.onnx
+	cp $(WORK)/detector.onnx $(WORK)/reader-legible.onnx streamsr/models/
 	$(TRAIN).calibrate $(PPOCR)
 	$(BIN)/python -m tools.accuracy.baseline $(PPOCR)
 
@@ -67,7 +67,7 @@ scripts-model: trainer  ## Teach a copy of the shipped detector other scripts.
 	mkdir -p $(WORK)/scripts
 	cp streamsr/models/detector.onnx $(WORK)/scripts/
 	$(TRAIN).make_examples $(WORK)/scripts tiny=4 scenes=10 --scripts 0.65
-	$(TRAIN).train_detector $(WORK)/scripts --minutes 14 --rate 2e-3 --seed 2
+	$(TRAIN).train_detector $(WORK)/scripts/detector.onnx --minutes 14 --rate 2e-3 --seed 2
 	cp $(WORK)/scripts/detector.onnx streamsr/models/detector-scripts.onnx
 	$(TRAIN).calibrate tesseract --clips 150
 

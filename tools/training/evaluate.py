@@ -29,7 +29,7 @@ def _group(kind: str, height_px: float) -> str:
     """The kinds that have tiny text are scored by height."""
     if kind not in ("tiny", "scenes"):
         return kind
-    return f"{kind}, {'under 3.5' if height_px < 3.5 else '3.5 to 4.5' if height_px < 4.5 else 'from 4.5'} px"
+    return f"{kind}, from {max(least for least in (0, 3.5, 4.5, 7) if height_px >= least):3.1f} px"
 
 
 def score_reader(model: Path, kinds: dict[str, Shard]) -> Scores:

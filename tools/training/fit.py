@@ -41,7 +41,7 @@ def conv(
 def arguments(description: str, minutes: float, rate: float) -> argparse.Namespace:
     """Parses the command line of either net's trainer, and sets torch up for one core."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("work", type=Path, help="has the examples and the net to start from, which is replaced")
+    parser.add_argument("model", type=Path, help="the net to go on from and to replace, in the folder of the examples")
     parser.add_argument("--minutes", type=float, default=minutes, help="of CPU time")
     parser.add_argument("--until", type=datetime.fromisoformat, help="a date and time at which to have finished anyway")
     parser.add_argument("--rate", type=float, default=rate)

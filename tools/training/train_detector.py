@@ -1,6 +1,6 @@
-"""Trains the detector further: python -m tools.training.train_detector WORK_FOLDER [--minutes N]
+"""Trains the detector further: python -m tools.training.train_detector WORK_FOLDER/detector.onnx [--minutes N]
 
-It goes on from the folder's detector.onnx, or from nothing if there is none.
+It goes on from that file, or from nothing if there is none.
 """
 
 import math
@@ -163,10 +163,10 @@ def batch_loss(
 
 
 def main() -> None:
-    args = arguments(__doc__, minutes=14, rate=1.5e-3)
-    rng, net, path = random.Random(args.seed), Detector(), args.work / "detector.onnx"
-    pictures = {kind: load(args.work, kind, held_out=False).pictures for kind in SHARES}
-    fused = {kind: load(args.work, kind, held_out=False).lines for kind in MOSAIC_SHARES}
+    args = arguments(__doc__, minutes=11, rate=1.5e-3)
+    rng, net, path = random.Random(args.seed), Detector(), args.model
+    pictures = {kind: load(path.parent, kind, held_out=False).pictures for kind in SHARES}
+    fused = {kind: load(path.parent, kind, held_out=False).lines for kind in MOSAIC_SHARES}
     if path.exists():
         unfold(net, path, torch.from_numpy(np.stack([_crop(rng, _draw(rng, pictures, SHARES))[0] for _ in range(128)])))
     for report in fit(net, partial(batch_loss, net, rng, pictures, fused), args.minutes, args.rate, args.until):

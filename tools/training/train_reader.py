@@ -1,7 +1,6 @@
-"""Trains the reader further: python -m tools.training.train_reader WORK_FOLDER [--minutes N]
+"""Trains a reader: python -m tools.training.train_reader WORK_FOLDER/(reader | reader-legible).onnx [--minutes N]
 
-It goes on from the folder's reader.onnx, or from nothing if there is none. On tiny lines it also learns to agree with
-the shipped reader, which has seen far more of them than one run can make.
+It goes on from that file, or from nothing if there is none. The file's name says which examples it learns from.
 """
 
 import random
@@ -16,9 +15,8 @@ from torch import nn
 from torch.nn import functional
 
 from streamsr.core.geometry import Image
-from streamsr.inference.net import MODELS, Net
 from streamsr.recognize.alphabet import ALPHABET
-from streamsr.recognize.crop import ROWS, reader_input
+from streamsr.recognize.crop import ROWS, Framing, estimate_slant, reader_input
 from tools.training.fit import arguments, conv, export, fit
 from tools.training.make_examples import jittered, loosened
 from tools.training.shards import Example, load
@@ -31,12 +29,15 @@ POOL = 30
 EASY, HOPELESS = 0.004, 1.2
 """Lines with a loss for each character outside this range teach little, and are drawn less often."""
 SHARES = {
-    "tiny": 42, "plates": 22, "displays": 16, "signs": 8, "streets": 5, "meters": 2.5, "receipts": 1, "scripts": 1.5,
-    "backgrounds": 1,
+    "reader": {"tiny": 1},
+    "reader-legible": {
+        "plates": 33, "displays": 24, "tiny": 14, "signs": 10, "streets": 8, "meters": 4, "receipts": 2, "scripts": 3,
+        "backgrounds": 2,
+    },
 }  # fmt: skip
-"""Each kind of example is drawn in this proportion."""
-TAUGHT_BELOW_PX, TEACHER_SHARE = 6, 0.7
-"""For a tiny line below this height, this share of the loss is the divergence from the shipped reader."""
+"""Each reader draws the kinds of example in these proportions."""
+LEAST_PX = {"reader": 0, "reader-legible": 6}
+"""Each reader learns from lines of at least this height, which leaves a margin below those that it is given."""
 
 
 class Sample(NamedTuple):
@@ -45,7 +46,6 @@ class Sample(NamedTuple):
     crop: Image
     text: str
     place: int
-    taught: bool
 
 
 class Reader(nn.Module):
@@ -77,10 +77,11 @@ def _augmented(rng: random.Random, example: Example, tiny: bool) -> tuple[Image,
     if rng.random() < (0.25 if tiny else 0.08):  # Faces differ in the height of small letters, which misleads the box.
         box = replace(box.taller(np.exp(rng.gauss(0, 0.13))), y=box.y + rng.gauss(0, 0.07) * box.height)
     slant = rng.gauss(0, 0.06) - (rng.random() < 0.08) * rng.uniform(0.1, 0.3)
-    distortion = np.array([[np.exp(rng.gauss(-0.04 if tiny else 0.02, 0.12)), slant, 0], [0, 1, 0], [0, 0, 1]])
-    crop = reader_input(
-        images.astype(np.float32), box, line.dark != (rng.random() < (0.02 if tiny else 0.06)), distortion
-    )
+    greys, stretch = images.astype(np.float32), np.exp(rng.gauss(-0.04 if tiny else 0.03, 0.12))
+    if not tiny and rng.random() < 0.5:  # The product sets a slanted line upright if it reads badly as it is.
+        slant = slant / 2 + estimate_slant(greys[..., 1], line.box)
+    framing = Framing(box, line.dark != (rng.random() < (0.02 if tiny else 0.05)), slant)
+    crop = reader_input(greys, box, framing.dark, framing.distortion(stretch))
     if rng.random() < 0.3:  # This is a tone curve.
         crop += rng.gauss(0, 0.25) * np.sqrt(crop * crop + 0.25)
     if rng.random() < 0.2:  # The blur was misjudged.
@@ -99,16 +100,16 @@ def _stack(crops: Sequence[Image]) -> torch.Tensor:
 class Sampler:
     """The sampler draws each kind of example in its share, and favours the lines that still have most to teach."""
 
-    def __init__(self, rng: random.Random, kinds: dict[str, list[Example]]) -> None:
+    def __init__(self, rng: random.Random, kinds: dict[str, list[Example]], shares: dict[str, int]) -> None:
         self._rng = rng
         self._examples = [(example, kind == "tiny") for kind, examples in kinds.items() for example in examples]
         self._kinds = np.repeat(range(len(kinds)), [len(examples) for examples in kinds.values()])
-        self._shares = np.array([SHARES[kind] for kind in kinds])[self._kinds]
+        self._shares = np.array([shares[kind] for kind in kinds])[self._kinds]
         self._interest = np.ones(len(self._examples))
 
     def sample(self, place: int) -> Sample:
         example, tiny = self._examples[place]
-        return Sample(*_augmented(self._rng, example, tiny), place, tiny and example[2] < TAUGHT_BELOW_PX)
+        return Sample(*_augmented(self._rng, example, tiny), place)
 
     def draw(self, count: int) -> list[Sample]:
         cumulative = np.cumsum(self._shares * self._interest / np.bincount(self._kinds, self._interest)[self._kinds])
@@ -126,9 +127,8 @@ class Sampler:
         self._interest[sample.place] = 0.8 if teaches else 0.25
 
 
-def batch_loss(net: Reader, teacher: Net, sampler: Sampler, batch: list[Sample]) -> torch.Tensor:
-    images = _stack([sample.crop for sample in batch])
-    probabilities = net(images)
+def batch_loss(net: Reader, sampler: Sampler, batch: list[Sample]) -> torch.Tensor:
+    probabilities = net(_stack([sample.crop for sample in batch]))
     targets = torch.tensor([ALPHABET.index(c) + 1 for sample in batch for c in sample.text], dtype=torch.long)
     lengths = [sample.crop.shape[1] // 2 for sample in batch], [len(sample.text) for sample in batch]
     losses = functional.ctc_loss(probabilities.transpose(0, 1), targets, *lengths, reduction="none", zero_infinity=True)
@@ -136,26 +136,20 @@ def batch_loss(net: Reader, teacher: Net, sampler: Sampler, batch: list[Sample])
         sampler.note(sample, loss)
     # A line that nothing could read would otherwise drown the rest with its gradient.
     hopeless = 0.8 * (torch.tensor(lengths[1]) + 2)
-    taught = torch.tensor([sample.taught for sample in batch])
-    total = ((1 - TEACHER_SHARE * taught) * hopeless * torch.log1p(losses / hopeless)).sum()
-    if taught.any():
-        wanted = torch.from_numpy(teacher.run_batch(images[taught].numpy())[0])
-        total = total + TEACHER_SHARE * functional.kl_div(
-            probabilities[taught], wanted, reduction="sum", log_target=True
-        )
-    return total / len(batch) / 10
+    return (hopeless * torch.log1p(losses / hopeless)).mean() / 10
 
 
 def main() -> None:
-    args = arguments(__doc__, minutes=35, rate=1.2e-3)
-    sampler = Sampler(random.Random(args.seed), {kind: load(args.work, kind, held_out=False).lines for kind in SHARES})
-    net, teacher, path, batches = Reader(), Net(MODELS / "reader.onnx"), args.work / "reader.onnx", sampler.batches()
-    if path.exists():
-        unfold(net, path, _stack([sample.crop[:, :64] for sample in sampler.draw(8 * BATCH)]))
-    for report in fit(
-        net, lambda: batch_loss(net, teacher, sampler, next(batches)), args.minutes, args.rate, args.until
-    ):
-        export(net, torch.zeros(1, 2, ROWS, 64), ["probabilities"], (0, 3), path)
+    args = arguments(__doc__, minutes=36, rate=2.4e-3)
+    shares, least_px = SHARES[args.model.stem], LEAST_PX[args.model.stem]
+    made = {kind: load(args.model.parent, kind, held_out=False).lines for kind in shares}
+    kinds = {kind: [example for example in examples if example[2] >= least_px] for kind, examples in made.items()}
+    net, sampler = Reader(), Sampler(random.Random(args.seed), kinds, shares)
+    if args.model.exists():
+        unfold(net, args.model, _stack([sample.crop[:, :64] for sample in sampler.draw(8 * BATCH)]))
+    batches = sampler.batches()
+    for report in fit(net, lambda: batch_loss(net, sampler, next(batches)), args.minutes, args.rate, args.until):
+        export(net, torch.zeros(1, 2, ROWS, 64), ["probabilities"], (0, 3), args.model)
         print(report, flush=True)
 
 
