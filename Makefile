@@ -52,15 +52,16 @@ trainer: install $(VENV)/.dev
 	$(PIP) --editable '.[train]'
 	mkdir -p $(WORK)
 
-models: trainer  ## Train the shipped nets further, on simulation and the pictures in DATA. See docs/models.md.
-	cp -n streamsr/models/detector.onnx streamsr/models/reader-legible.onnx $(WORK)/
+models: trainer  ## Train the nets for legible text, on simulation and the pictures in DATA. See docs/models.md.
+	cp -n streamsr/models/detector.onnx $(WORK)/detector-legible.onnx
+	cp -n streamsr/models/reader.onnx $(WORK)/reader-legible.onnx
 	$(TRAIN).make_examples $(WORK) --data $(DATA)
-	$(TRAIN).train_detector $(WORK)/detector.onnx
+	$(TRAIN).train_detector $(WORK)/detector-legible.onnx
 	$(TRAIN).train_reader $(WORK)/reader-legible.onnx
-	$(TRAIN).evaluate $(WORK) streamsr/models/detector.onnx $(WORK)/detector.onnx
-	$(TRAIN).evaluate $(WORK) streamsr/models/reader-legible.onnx $(WORK)/reader-legible.onnx
-	cp $(WORK)/detector.onnx $(WORK)/reader-legible.onnx streamsr/models/
-	$(TRAIN).calibrate $(PPOCR)
+	$(TRAIN).evaluate $(WORK) streamsr/models/detector*.onnx $(WORK)/detector-legible.onnx
+	$(TRAIN).evaluate $(WORK) streamsr/models/reader*.onnx $(WORK)/reader-legible.onnx
+	cp $(WORK)/*-legible.onnx streamsr/models/
+	$(TRAIN).calibrate $(PPOCR) $(DATA)
 	$(BIN)/python -m tools.accuracy.baseline $(PPOCR)
 
 scripts-model: trainer  ## Teach a copy of the shipped detector other scripts.

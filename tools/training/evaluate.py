@@ -78,6 +78,7 @@ def main() -> None:
     cv2.setNumThreads(1)
     kinds = {kind: load(args.work, kind, held_out=True) for kind in KINDS}
     columns = [(score_reader if "reader" in model.name else score_detector)(model, kinds) for model in args.models]
+    print(*args.models, sep=", ")
     for name in sorted(columns[0]):
         print(f"{name:40} of {len(columns[0][name]):5}", *(f"{np.mean(scores[name]):7.1f}" for scores in columns))
 

@@ -1,7 +1,7 @@
 """Makes both nets' examples: python -m tools.training.make_examples WORK_FOLDER [--data FOLDER] [KIND=SHARDS ...]
 
-The reader's lines are tracked and reconstructed by the product's own code. What the detector in the work folder
-finds where there is no text becomes an example of "no text".
+The reader's lines are tracked and reconstructed by the product's own code. What the shipped detector finds
+where there is no text becomes an example of "no text".
 """
 
 import argparse
@@ -186,10 +186,10 @@ def _real_closeups(subject: Callable[..., Sign], legible_px: float, job: Job) ->
 
 KINDS: dict[str, tuple[Callable[[Job], Iterator[Shard]], int]] = {
     "tiny": (_tiny, 17),
-    "scenes": (_scenes, 8),
-    "plates": (partial(_closeups, SUBJECTS["plates"], 8), 15),
-    "displays": (partial(_closeups, SUBJECTS["displays"], 10), 11),
-    "signs": (partial(_closeups, SUBJECTS["signs"], 7), 8),
+    "scenes": (_scenes, 7),
+    "plates": (partial(_closeups, SUBJECTS["plates"], 8), 10),
+    "displays": (partial(_closeups, SUBJECTS["displays"], 10), 8),
+    "signs": (partial(_closeups, SUBJECTS["signs"], 7), 7),
     "scripts": (_other_scripts, 2),
     "meters": (partial(_real_closeups, real.meter_number, 15), 2),
     "receipts": (partial(_real_closeups, real.receipt_number, 10), 2),
@@ -221,7 +221,7 @@ def main() -> None:
     cv2.setNumThreads(1)
     asked = {kind: int(shards) for kind, shards in (amount.split("=") for amount in args.amounts)}
     amounts = asked or {kind: shards for kind, (_, shards) in KINDS.items()}
-    detector = DetectorNet(args.work / "detector.onnx")
+    detector = DetectorNet()
     for number in range(max(amounts.values())):
         for kind in (kind for kind, shards in amounts.items() if number < shards):
             if not (path := shard_path(args.work, kind, number)).exists():

@@ -1,6 +1,6 @@
-"""Trains the detector further: python -m tools.training.train_detector WORK_FOLDER/detector.onnx [--minutes N]
+"""Trains a detector: python -m tools.training.train_detector WORK_FOLDER/NAME.onnx [--minutes N]
 
-It goes on from that file, or from nothing if there is none.
+It goes on from that file, or from nothing if there is none. It learns from each kind of picture that the folder has.
 """
 
 import math
@@ -163,7 +163,7 @@ def batch_loss(
 
 
 def main() -> None:
-    args = arguments(__doc__, minutes=11, rate=1.5e-3)
+    args = arguments(__doc__, minutes=10, rate=1.5e-3)
     rng, net, path = random.Random(args.seed), Detector(), args.model
     pictures = {kind: load(path.parent, kind, held_out=False).pictures for kind in SHARES}
     fused = {kind: load(path.parent, kind, held_out=False).lines for kind in MOSAIC_SHARES}

@@ -140,7 +140,7 @@ def batch_loss(net: Reader, sampler: Sampler, batch: list[Sample]) -> torch.Tens
 
 
 def main() -> None:
-    args = arguments(__doc__, minutes=36, rate=2.4e-3)
+    args = arguments(__doc__, minutes=30, rate=2.4e-3)
     shares, least_px = SHARES[args.model.stem], LEAST_PX[args.model.stem]
     made = {kind: load(args.model.parent, kind, held_out=False).lines for kind in shares}
     kinds = {kind: [example for example in examples if example[2] >= least_px] for kind, examples in made.items()}
