@@ -8,16 +8,18 @@ import numpy as np
 from streamsr.core.view import Reason
 from streamsr.pipeline import Pipeline
 from streamsr.sightings.association import RIVAL_READS
-from streamsr.sightings.line import JUNK_BELOW, Line
+from streamsr.sightings.line import Line
 from streamsr.sightings.state import State
 
 TEXT_CONFIDENCE, TEXT_LENGTH, TEXT_SCORE = 0.02, 4, 0.86
 """What reads worse and shorter than this, and has a lower score from the detector, is seldom text at all."""
+WORD_CAPS = 3
+"""The score alone does not tell a shorter line from a person or a wheel."""
 BRIEF_HITS, FEW_OFFSETS, STILL_PX, SMALL_PX = 8, 3, 5.5, 4.0
 BLURRED_CAPS, BLURRED_PX = 0.35, 2.4
 """Blur makes an edge wider than both of these. In sharp text it is about 0.2 heights wide, or 2 pixels if small."""
 FAINT_GREYS = 30
-CLEAR_PX, UNKNOWN_BELOW = 9.0, 3 * JUNK_BELOW
+CLEAR_PX, UNKNOWN_BELOW = 9.0, 0.3
 """Sharp text of this height reads with more confidence than this, if the readers know its characters."""
 
 
@@ -26,10 +28,8 @@ def is_text(line: Line) -> bool:
     reading = line.reading
     if reading.confidence >= TEXT_CONFIDENCE or len(reading.text) >= TEXT_LENGTH:
         return True
-    return (
-        line.reader.score >= TEXT_SCORE
-        and _contrast(line.track.window.mean()[line.track.window.grid.core]) >= FAINT_GREYS
-    )
+    window = line.track.window
+    return _looks_like_words(line) and _contrast(window.mean()[window.grid.core]) >= FAINT_GREYS
 
 
 def why_unpublished(line: Line, pipeline: Pipeline) -> Reason | Literal["reading"]:
@@ -61,8 +61,12 @@ def _fault_of_picture(line: Line) -> Reason:
         return "too blurred"
     if contrast < FAINT_GREYS:
         return "too faint"
-    is_clear = height_px >= CLEAR_PX and line.reader.score >= TEXT_SCORE
+    is_clear = height_px >= CLEAR_PX and _looks_like_words(line)
     return "unknown characters" if is_clear and line.reading.confidence < UNKNOWN_BELOW else "unsure"
+
+
+def _looks_like_words(line: Line) -> bool:
+    return line.reader.score >= TEXT_SCORE and line.track.box.length >= WORD_CAPS * line.track.box.height
 
 
 def _contrast(greys: np.ndarray) -> float:

@@ -49,15 +49,23 @@ def make_journal(folder: Path) -> None:
 
 
 def timed(run: Daemon, query: str) -> tuple[int, float, float]:
-    """Follows the cursor, or starts again at the end. Returns the first page's size, and the median and most ms."""
-    times_ms, sizes, cursor = [], [], ""
+    """Follows the cursor, or starts again at the end. Returns the first page's size, and the medians in ms.
+
+    The CPU time is the whole daemon's, so it includes the check of the journal that follows each start.
+    """
+    times_ms, cpus_ms, sizes, cursor = [], [], [], ""
     for _ in range(PAGES):
-        started_s = time.perf_counter()
+        started_s, used_s = time.perf_counter(), cpu_s(run.process.pid)
         page = json.loads(run.get(f"/api/v1/sightings?{query}&cursor={cursor}")[1])
         times_ms.append(1000 * (time.perf_counter() - started_s))
+        cpus_ms.append(1000 * (cpu_s(run.process.pid) - used_s))
         sizes.append(len(page["items"]))
         cursor = page["next"] or ""
-    return sizes[0], statistics.median(times_ms), max(times_ms)
+    return sizes[0], statistics.median(cpus_ms), statistics.median(times_ms)
+
+
+def cpu_s(pid: int) -> float:
+    return sum(int(task.read_text().split()[0]) for task in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
 def main() -> None:
@@ -83,7 +91,7 @@ def main() -> None:
             "Whatever holds its first four characters": f"text={plate[:4]}",
         }
         rows = [(name, *timed(run, query)) for name, query in queries.items()]
-    fill(DOCS / "performance.md", "history", table(["A page of up to 50", "Items", "Median ms", "Most"], rows))
+    fill(DOCS / "performance.md", "history", table(["A page of up to 50", "Items", "CPU ms", "Elapsed ms"], rows))
 
 
 if __name__ == "__main__":

@@ -108,13 +108,14 @@ async function exclusively(work) {
   if (mine === listing) draw();
 }
 
-// A slow search is repeated less often, so that it takes at most a tenth of the daemon's time.
+// A search for a text is repeated less often, so that it takes at most a tenth of the daemon's time.
 export async function refreshHistory(seq = latestSeq) {
   latestSeq = seq;
   if (!byId("past").offsetWidth) return;
   await exclusively(async (mine) => {
     const ageMs = performance.now() - mine.refreshed.at;
-    if (ageMs > 10 * mine.refreshed.costMs && (seq !== mine.refreshed.seq || ageMs > AGAIN_MS)) await mine.refresh(seq);
+    const isRested = !mine.filters.text || ageMs > 10 * mine.refreshed.costMs;
+    if (isRested && (seq !== mine.refreshed.seq || ageMs > AGAIN_MS)) await mine.refresh(seq);
     if (mine.newest && !isBeingRead()) mine.showNewest();
     if (mine.next && older.getBoundingClientRect().top < 2 * innerHeight && !older.hidden) await mine.extend();
   });

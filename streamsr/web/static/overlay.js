@@ -22,7 +22,8 @@ const overlaps = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bot
 function story({ state, text, confidence }) {
   if (state === "read") return `${text}: read, ${sureness(confidence)}.`;
   if (state === "reading") return text ? `Still being read. So far: ${text}` : "Still being read.";
-  return `${state[0].toUpperCase()}${state.slice(1)}. ${REASONS[state]}`;
+  const guess = text && ["unsure", "cut by the edge", "too brief"].includes(state) ? ` (${text}, ${sureness(confidence)})` : "";
+  return `${state[0].toUpperCase()}${state.slice(1)}${guess}. ${REASONS[state]}`;
 }
 
 function boundsOf(corners) {
