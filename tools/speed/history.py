@@ -1,6 +1,6 @@
 """Times the API's pages in a journal of a million sightings: python -m tools.speed.history FOLDER
 
-The journal is made in the folder if it is not there yet, and takes 700 MB. The results go into the docs.
+The journal is made in the folder if it is not there yet, and takes 540 MB. The results go into the docs.
 """
 
 import argparse
