@@ -8,6 +8,7 @@ import numpy as np
 
 from streamsr.core.geometry import Box, Image, Pixels, resizing, to_pixels
 from streamsr.detect.net import DetectorNet
+from streamsr.recognize.crop import estimate_slant
 
 DETECTED_ROWS = (16, 26, 42)
 """The box is shrunk to each of these heights for the detector."""
@@ -20,8 +21,10 @@ EDGE_SHARE = 1.1
 MAX_TILT = 0.35
 INK_FROM, STROKE_FROM = 0.4, 0.7
 """A pixel is ink from the first share of the ink's contrast. A stroke reaches the second, and a shadow does not."""
-MAX_GAP_CAPS, POINT_CAPS = 0.4, 0.22
-"""A wider gap between digits is closed. A point is at most so large."""
+MAX_GAP_CAPS = 0.4
+"""A wider gap between digits is closed."""
+POINT_CAPS, POINT_PEAK = 0.2, 1.1
+"""Within this distance on each side of a point, the ink is fainter by this factor."""
 
 
 class Row(NamedTuple):
@@ -135,28 +138,29 @@ def widened(row: Row, ink: Image) -> tuple[Row, float]:
     return Row(box.lengthened(start, end), row.dark), contrast
 
 
-def _with_plain_points(strip: np.ndarray, cap_px: int) -> np.ndarray:
-    """A display's point takes no room, and readers overlook it. A lone dot on the baseline is given room of its own."""
-    _, _, parts, middles = cv2.connectedComponentsWithStats((strip > 1.5 * INK_FROM).view(np.uint8))
-    is_dot = (parts[:, 2:4].max(axis=1) <= POINT_CAPS * cap_px) & (parts[:, 4] >= 2)
-    on_baseline = is_dot & (np.abs(middles[:, 1] - 1.45 * cap_px) < 0.15 * cap_px)
-    inked = np.flatnonzero((strip > INK_FROM).sum(axis=0) > POINT_CAPS * cap_px)
-    if on_baseline.sum() != 1 or is_dot.sum() > 3 or not len(inked):
+def _with_plain_point(strip: np.ndarray, cap_px: int) -> np.ndarray:
+    """A display's point takes no room, and readers overlook it. So it is given room, in a strip that is upright.
+
+    It is a peak of ink on the baseline, between digits, with nothing above it.
+    """
+    low = cv2.blur(strip, (1, cap_px // 8))[round(1.33 * cap_px) : round(1.55 * cap_px)].max(axis=0)
+    above, reach = strip[cap_px // 2 : round(1.15 * cap_px)].max(axis=0), round(POINT_CAPS * cap_px)
+    inked = np.flatnonzero(above > INK_FROM)
+    points = [
+        x
+        for x in (range(max(inked[0], reach), min(inked[-1], len(low) - reach)) if len(inked) else ())
+        if low[x - 1] <= low[x] > low[x + 1] and low[x] > INK_FROM > above[x]
+        if low[x] > POINT_PEAK * max(low[x - reach : x].min(), low[x + 1 : x + reach + 1].min())
+    ]
+    if len(points) != 1:
         return strip
-    x, y = middles[on_baseline][0].round().astype(int).tolist()
-    if not inked[0] < x < inked[-1]:
-        return strip
-    # The cut goes up between the digits, which may lean.
-    rows, columns = np.indices(strip.shape)
-    cuts = [x + slant * (y - rows) for slant in np.linspace(-0.1, 0.35, 10)]
-    before = columns < min(cuts, key=lambda cut: float(strip[np.abs(columns - cut) < 1].sum()))
-    room = cap_px // 3
-    wider = np.pad(strip * before, ((0, 0), (0, room))) + np.pad(strip * ~before, ((0, 0), (room, 0)))
-    return np.asarray(cv2.circle(wider.astype(np.float32), (x + room // 2, y), cap_px // 10, (1.0,), -1))
+    room = np.zeros((len(strip), cap_px // 2), np.float32)
+    cv2.circle(room, (cap_px // 4, round(1.42 * cap_px)), cap_px // 10, (1.0,), -1)
+    return np.hstack([strip[:, : points[0] - cap_px // 16], room, strip[:, points[0] + cap_px // 16 + 1 :]])
 
 
 def cleaned(ink: Image, row: Row, contrast: float, cap_px: int) -> tuple[Pixels, Box]:
-    """Returns the row's ink alone, level and dark on white, with its wide gaps closed, and the digits' box in that."""
+    """Returns the row's ink alone, upright and dark on white, with its wide gaps closed, and the digits' box in that."""
     size = round(cap_px * (row.box.length / row.box.height + 0.3)), 2 * cap_px
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     smooth = cv2.GaussianBlur(ink, (0, 0), row.box.height / 30)
@@ -166,7 +170,9 @@ def cleaned(ink: Image, row: Row, contrast: float, cap_px: int) -> tuple[Pixels,
     strokes = np.setdiff1d(labels[strip > STROKE_FROM], uprights)
     strip[~np.isin(labels, strokes)] = 0
     strip[: cap_px * 3 // 8], strip[-(cap_px * 5 // 16) :] = 0, 0
-    strip = _with_plain_points(strip, cap_px)
+    slant = estimate_slant(strip, Box((size[0] - 1) / 2, cap_px - 0.5, size[0], cap_px))
+    strip = cv2.warpAffine(strip, np.array([[1, slant, cap_px * (0.25 - slant)], [0, 1, 0]]), (size[0] + cap_px // 2, size[1]))
+    strip = _with_plain_point(strip, cap_px)
     inked = (strip.max(axis=0) > INK_FROM).view(np.uint8)[None]
     near = cv2.dilate(inked, np.ones((1, round(MAX_GAP_CAPS * cap_px) | 1), np.uint8))[0] > 0
     strip = strip[:, near] if near.any() else strip

@@ -129,6 +129,9 @@ def _link(a: Trail, b: Trail, plates: dict[Trail, Found]) -> float:
         return UNDERNEATH * REACH_CAPS
     if b.first_s - a.last_s > RESUME_S and a.last_s - a.stood_from_s < RESUME_S:
         return math.inf
+    (x, y), step = a.line.track.motion.velocity, (b.box.x - b.first_box.x, b.box.y - b.first_box.y)
+    if x * step[0] + y * step[1] < 0 and a.last_s - a.stood_from_s < RESUME_S:
+        return math.inf  # One vehicle has come in where another went out.
     expected = a.box if b.first_s - a.last_s > RESUME_S else a.line.track.box_at(b.first_s)
     away = distance(expected, b.first_box) / max(a.box.length, b.first_box.length)
     return UNDERNEATH * REACH_CAPS + 1 + away if away < 1 else math.inf

@@ -18,7 +18,7 @@ from PIL import Image
 from streamsr.journal import archive
 from streamsr.simulate.clips import sign_pictures
 from streamsr.simulate.codec import write_clip
-from tests.sightings.test_passages import driven
+from tests.sightings.test_passages import IN, driven
 from tests.sightings.test_values import display
 from tools.rig import free_port, wait_for
 from tools.rig.commands import complaint, daemon, streamsr
@@ -85,20 +85,17 @@ def test_recipe_a_freezers_temperature_reaches_home_assistant(tmp_path):
 
 
 def test_recipe_a_gate_keeps_a_log_and_reports_strangers(tmp_path):
-    folder, down, up = tmp_path / "blank", (40, -40, 360), (40, 360, -40)
-    drives = driven("AB12 CDE", down), driven("ZK64 PRT", up), driven("TM/HG 935", down), driven("A", (150, -99, -99))
+    """The camera plays its pictures backwards too, so each vehicle also drives out."""
+    folder, way, wait = tmp_path / "blank", (30, -40, 360), (60, -99, -99)
+    pictures = [frame.luma for frame in (*driven("AB12 CDE", wait, way), *driven("TM/HG 935", way, wait))]
     with inbox() as hook:
-        pictures = [frame.luma for drive in drives for frame in drive]
         for run in follow_recipe(3, folder, [], "https://hooks.example", hook.url, pictures):
-            run.until(lambda run=run: len({one["plate"] for one in run.of_type("passage")} - {None}) == 3)
+            run.until(lambda run=run: len({one["plate"] for one in run.of_type("passage") if one["zones"] == IN}) > 1)
             run.until(lambda: len(hook.requests) > 1)
             run.stop()
     assert {json.loads(request.body)["text"] for request in hook.requests} == {"TEST", "TM HG 935"}
     rows = searched(3, folder)
-    assert {(row["plate"], row["zones"]) for row in rows if row["plate"]} == {
-        ("AB12 CDE", "street | yard"),
-        ("TM HG 935", "street | yard"),
-    }
+    assert {(row["plate"], row["zones"]) for row in rows} == {(one, "street | yard") for one in ("AB12 CDE", "TM HG 935")}
     with archive.opened(folder / "data" / "journal.sqlite3") as stored:
         assert all(Image.open(io.BytesIO(stored.pictures(row["id"])[0])).size == (256, 320) for row in rows)
 
