@@ -17,7 +17,7 @@ from streamsr.core.geometry import Box, Image, Pixels, resizing, to_pixels
 from streamsr.core.text import canonical
 from streamsr.detect.net import DetectorNet
 from streamsr.inference.ppocr import PPOCR
-from streamsr.recognize.crop import CAP_ROWS, Framing, estimate_slant
+from streamsr.recognize.crop import CAP_ROWS, Framing
 from streamsr.recognize.lattice import Lattice
 from streamsr.recognize.net import ReaderNet
 from streamsr.recognize.ppocr import CAP_ROWS as SECOND_CAP_ROWS
@@ -27,6 +27,7 @@ from streamsr.recognize.rows import (
     Row,
     cleaned,
     detected_rows,
+    digits_slant,
     ink_of,
     inked_row,
     joined,
@@ -162,9 +163,10 @@ class NumberReader:
         size = max(1, round(scale * greys.shape[1])), max(1, round(scale * len(greys)))
         small = np.asarray(cv2.resize(greys, size, interpolation=cv2.INTER_AREA), np.float32)
         box = row.box.mapped(resizing(size[0] / greys.shape[1], size[1] / len(greys)))
-        framing = Framing(box, row.dark, estimate_slant(small, box))
+        framing = Framing(box, row.dark, digits_slant(small, box))
         for net, stretch in zip(self._nets, STRETCHES, strict=True):
             yield _view(net.read(Reconstruction.alone(small), framing, stretch), OWN_WEIGHT)
+            framing = framing._replace(slant=framing.slant / 2)
 
     def _second_view(self, picture: Pixels, box: Box, weight: float, stretch: float = 1.0) -> _View:
         assert self._second

@@ -18,7 +18,7 @@ STROKE_SHARE = 0.3
 """No stroke is wider than this share of the box's height."""
 EDGE_SHARE = 1.1
 """A level line that is longer than this share of the box's height is the display's edge."""
-MAX_TILT = 0.35
+MAX_TILT = MAX_SLANT = 0.35
 INK_FROM, STROKE_FROM = 0.4, 0.7
 """A pixel is ink from the first share of the ink's contrast. A stroke reaches the second, and a shadow does not."""
 MAX_GAP_CAPS = 0.4
@@ -39,6 +39,12 @@ def principal_greys(bgr: Pixels) -> Image:
     colours = bgr.astype(np.float32)
     mix = np.abs(np.linalg.eigh(np.cov(colours[::2, ::2].reshape(-1, 3).T) + 1e-3)[1][:, -1])
     return np.asarray(cv2.transform(colours, (mix / mix.sum())[None]), np.float32)
+
+
+def digits_slant(image: Image, box: Box) -> float:
+    """A display leans only a little. Anything more is the diagonal of a 2 or a 7."""
+    slant = estimate_slant(image, box)
+    return slant if abs(slant) <= MAX_SLANT else 0.0
 
 
 def ink_of(greys: Image, dark: bool) -> Image:
@@ -170,8 +176,10 @@ def cleaned(ink: Image, row: Row, contrast: float, cap_px: int) -> tuple[Pixels,
     strokes = np.setdiff1d(labels[strip > STROKE_FROM], uprights)
     strip[~np.isin(labels, strokes)] = 0
     strip[: cap_px * 3 // 8], strip[-(cap_px * 5 // 16) :] = 0, 0
-    slant = estimate_slant(strip, Box((size[0] - 1) / 2, cap_px - 0.5, size[0], cap_px))
-    strip = cv2.warpAffine(strip, np.array([[1, slant, cap_px * (0.25 - slant)], [0, 1, 0]]), (size[0] + cap_px // 2, size[1]))
+    slant = digits_slant(strip, Box((size[0] - 1) / 2, cap_px - 0.5, size[0], cap_px))
+    strip = cv2.warpAffine(
+        strip, np.array([[1, slant, cap_px * (0.25 - slant)], [0, 1, 0]]), (size[0] + cap_px // 2, size[1])
+    )
     strip = _with_plain_point(strip, cap_px)
     inked = (strip.max(axis=0) > INK_FROM).view(np.uint8)[None]
     near = cv2.dilate(inked, np.ones((1, round(MAX_GAP_CAPS * cap_px) | 1), np.uint8))[0] > 0

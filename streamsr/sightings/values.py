@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 
 from rapidfuzz.distance import LCSseq
 
@@ -9,6 +10,7 @@ from streamsr.config.camera import ValueConfig
 from streamsr.core.frame import Frame
 from streamsr.core.stats import Stats
 from streamsr.events import UNREADABLE_S, Value
+from streamsr.inference.ppocr import PPOCR
 from streamsr.recognize.number import SURE_FROM, Number, NumberReader
 from streamsr.sightings.display import Display, in_pixels, picture_of
 
@@ -82,13 +84,18 @@ class Series:
 class Values:
     """This reads the named values of one source."""
 
-    def __init__(self, configs: Mapping[str, ValueConfig], reader: NumberReader, stats: Stats) -> None:
-        self._configs, self._reader, self._stats = configs, reader, stats
+    def __init__(self, configs: Mapping[str, ValueConfig], second_reader: PPOCR | None, stats: Stats) -> None:
+        self._configs, self._second_reader, self._stats = configs, second_reader, stats
         self.faults: list[str] = []
         """Problems with the boxes that the user should be told of."""
         self._series: dict[str, Series] = {}
         self._displays: dict[str, Display] = {}
         self._shape: tuple[int, ...] = ()
+
+    @cached_property
+    def _reader(self) -> NumberReader:
+        """Most sources have no value, and never need it."""
+        return NumberReader(self._second_reader)
 
     def update(self, frame: Frame) -> list[Value]:
         if frame.luma.shape != self._shape:

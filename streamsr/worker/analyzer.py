@@ -11,7 +11,6 @@ from streamsr.core.view import View, ViewRequest
 from streamsr.core.zones import Zones
 from streamsr.events import Passage, TextEvent, Value
 from streamsr.pipeline import Pipeline
-from streamsr.recognize.number import NumberReader
 from streamsr.render.evidence import EvidenceCollector, pictures_of
 from streamsr.render.live_view import LiveView
 from streamsr.sightings.line import Line
@@ -50,7 +49,7 @@ class Analyzer:
             plates=camera.plates,
         )
         self.stats = self._pipeline.stats
-        self._values = Values(camera.values, NumberReader(second_reader), self.stats)
+        self._values = Values(camera.values, second_reader, self.stats)
         self._live_view = None if view_requests is None else LiveView(view_requests, self._values.read_box)
         self._frame: Frame | None = None
         self._shape: tuple[int, ...] = ()

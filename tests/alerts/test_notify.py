@@ -95,7 +95,9 @@ def test_recipe_a_gate_keeps_a_log_and_reports_strangers(tmp_path):
             run.stop()
     assert {json.loads(request.body)["text"] for request in hook.requests} == {"TEST", "TM HG 935"}
     rows = searched(3, folder)
-    assert {(row["plate"], row["zones"]) for row in rows} == {(one, "street | yard") for one in ("AB12 CDE", "TM HG 935")}
+    assert {(row["plate"], row["zones"]) for row in rows} == {
+        (one, "street | yard") for one in ("AB12 CDE", "TM HG 935")
+    }
     with archive.opened(folder / "data" / "journal.sqlite3") as stored:
         assert all(Image.open(io.BytesIO(stored.pictures(row["id"])[0])).size == (256, 320) for row in rows)
 
