@@ -166,7 +166,7 @@ def _with_plain_point(strip: np.ndarray, cap_px: int) -> np.ndarray:
 
 
 def cleaned(ink: Image, row: Row, contrast: float, cap_px: int) -> tuple[Pixels, Box]:
-    """Returns the row's ink alone, upright and dark on white, with its wide gaps closed, and the digits' box in that."""
+    """Returns the row's ink alone, upright, dark on white and with its wide gaps closed, and the digits' box."""
     size = round(cap_px * (row.box.length / row.box.height + 0.3)), 2 * cap_px
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     smooth = cv2.GaussianBlur(ink, (0, 0), row.box.height / 30)
