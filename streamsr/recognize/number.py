@@ -4,7 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -30,6 +30,7 @@ from streamsr.recognize.rows import (
     digits_slant,
     ink_of,
     inked_row,
+    is_turning,
     joined,
     principal_greys,
     widened,
@@ -150,7 +151,9 @@ class NumberReader:
         for trial, weight in zip(trials, SECOND_WEIGHTS if self._second else (), strict=False):
             views.append(self._second_view(to_pixels(greys), trial.row.box, weight))
             views.append(self._second_view(*trial.clean, weight, STRETCHES[1]))
-        return _vote(views, config, trials[0].contrast)
+        number = _vote(views, config, trials[0].contrast)
+        # Halves of two digits may read clearly as a third.
+        return replace(number, confidence=0.0) if number and config.counter and is_turning(*trials[0].clean) else number
 
     def _try(self, greys: Image, ink: Image, row: Row, contrast: float) -> _Trial:
         picture, box = cleaned(ink, row, contrast, SECOND_CAP_ROWS)

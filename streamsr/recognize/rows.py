@@ -23,6 +23,8 @@ INK_FROM, STROKE_FROM = 0.4, 0.7
 """A pixel is ink from the first share of the ink's contrast. A stroke reaches the second, and a shadow does not."""
 MAX_GAP_CAPS = 0.4
 """A wider gap between digits is closed."""
+DRUM_GAP_CAPS = 0.16
+"""The digits on a drum are at least this far apart. The joints between segments are narrower."""
 POINT_CAPS, POINT_PEAK = 0.2, 1.1
 """Within this distance on each side of a point, the ink is fainter by this factor."""
 
@@ -170,20 +172,32 @@ def cleaned(ink: Image, row: Row, contrast: float, cap_px: int) -> tuple[Pixels,
     size = round(cap_px * (row.box.length / row.box.height + 0.3)), 2 * cap_px
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     smooth = cv2.GaussianBlur(ink, (0, 0), row.box.height / 30)
-    strip = cv2.warpAffine(smooth, row.box.crop_to_picture(cap_px, size)[:2], size, flags=flags) / (contrast + 1e-3)
+    strip: Image = np.asarray(
+        cv2.warpAffine(smooth, row.box.crop_to_picture(cap_px, size)[:2], size, flags=flags) / (contrast + 1e-3),
+        np.float32,
+    )
     _, labels = cv2.connectedComponents((strip > INK_FROM / 2).view(np.uint8))
     uprights = np.intersect1d(labels[cap_px * 5 // 16], labels[-(cap_px * 5 // 16)])  # No digit is so tall.
     strokes = np.setdiff1d(labels[strip > STROKE_FROM], uprights)
     strip[~np.isin(labels, strokes)] = 0
     strip[: cap_px * 3 // 8], strip[-(cap_px * 5 // 16) :] = 0, 0
     slant = digits_slant(strip, Box((size[0] - 1) / 2, cap_px - 0.5, size[0], cap_px))
-    strip = cv2.warpAffine(
+    upright = cv2.warpAffine(
         strip, np.array([[1, slant, cap_px * (0.25 - slant)], [0, 1, 0]]), (size[0] + cap_px // 2, size[1])
     )
-    strip = _with_plain_point(strip, cap_px)
+    strip = _with_plain_point(upright, cap_px)
     inked = (strip.max(axis=0) > INK_FROM).view(np.uint8)[None]
     near = cv2.dilate(inked, np.ones((1, round(MAX_GAP_CAPS * cap_px) | 1), np.uint8))[0] > 0
     strip = strip[:, near] if near.any() else strip
     strip = np.pad(np.clip(1.4 * strip - 0.2, 0, 1), ((0, 0), (cap_px, cap_px)))
     columns = strip.shape[1]
     return to_pixels(225 - 195 * strip), Box((columns - 1) / 2, cap_px - 0.5, columns - 2.3 * cap_px, cap_px)
+
+
+def is_turning(picture: Pixels, box: Box) -> bool:
+    """Whether the last digit of a cleaned row is a drum between two digits, with the space between them across it."""
+    top = round(box.y - box.height / 2)
+    inked = picture[top : top + round(box.height)] < 160
+    digits = np.split(columns := np.flatnonzero(inked.any(axis=0)), np.flatnonzero(np.diff(columns) > 1) + 1)
+    empty = (~inked[:, digits[-1]].any(axis=1)).astype(np.uint8)[None]
+    return bool(cv2.erode(empty, np.ones((1, round(DRUM_GAP_CAPS * box.height)), np.uint8), borderValue=(0,)).any())

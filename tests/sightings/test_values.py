@@ -92,6 +92,15 @@ def test_decimals_limits_and_a_counter():
     assert values(display(("4056", 1), ("4036", 1), ("4057", 1)), counter=True) == [4056, 4057]
 
 
+def test_a_counters_last_drum_may_stand_between_two_digits():
+    before, after = (display((text, 0.05), style=Style(margin=(4, 1), spacing=0.2))[0] for text in ("4055", "4056"))
+    drum, pictures = np.vstack([before[106:134, 181:210], after[106:134, 181:210]]), []
+    for turned in (0, 4, 8, 11, 14, 14, 14, 14, 14, 14, 17, 20, 24, 28, 28):
+        pictures += [before.copy()] * FPS
+        pictures[-1][106:134, 181:210] = drum[turned : turned + 28]
+    assert values(pictures, counter=True) == [4055, 4056]
+
+
 @pytest.mark.parametrize("word", ["OFF", "Err", "E 05", "LO", "12:45"])
 def test_a_word_or_a_time_is_no_value(word):
     assert values(display((word, 1), style=Style(margin=(4, 1)))) == []
