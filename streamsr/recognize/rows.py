@@ -197,7 +197,7 @@ def cleaned(ink: Image, row: Row, contrast: float, cap_px: int) -> tuple[Pixels,
 def is_turning(picture: Pixels, box: Box) -> bool:
     """Whether the last digit of a cleaned row is a drum between two digits, with the space between them across it."""
     top = round(box.y - box.height / 2)
-    inked = picture[top : top + round(box.height)] < 160
+    inked = np.asarray(picture[top : top + round(box.height)] < 160)
     digits = np.split(columns := np.flatnonzero(inked.any(axis=0)), np.flatnonzero(np.diff(columns) > 1) + 1)
-    empty = (~inked[:, digits[-1]].any(axis=1)).astype(np.uint8)[None]
+    empty = np.array([~inked[:, digits[-1]].any(axis=1)], np.uint8)
     return bool(cv2.erode(empty, np.ones((1, round(DRUM_GAP_CAPS * box.height)), np.uint8), borderValue=(0,)).any())

@@ -65,22 +65,22 @@ def searched(number, folder):
 def test_recipe_a_freezers_temperature_reaches_home_assistant(tmp_path):
     broker, folder, value = Mosquitto(tmp_path), tmp_path / "blank", "streamsr/value/lab/freezer"
     with broker.running(), broker.listening() as heard:
-        for run in follow_recipe(1, folder, [], "mqtt://broker.example", broker.url, display(("-7.5", 1.5))):
+        for run in follow_recipe(1, folder, [], "mqtt://broker.example", broker.url, display(("-8.5", 1.5))):
             run.until(lambda: "raised" in heard["streamsr/alert/thawing"][0])
             with broker.listening() as late:
                 run.until(lambda: len(late) == 7)
-            assert run.metric("streamsr_value", camera="lab", name="freezer", unit="°C") == -7.5
+            assert run.metric("streamsr_value", camera="lab", name="freezer", unit="°C") == -8.5
             run.stop()
         wait_for(lambda: heard["streamsr/status"][0] == "offline", "the last word")
     assert [json.loads(heard["streamsr/alert/thawing"][0])] == run.of_type("alert")
     assert (late["streamsr/status"], late[f"{value}/status"]) == (("online", True),) * 2
-    assert (late[value], late["streamsr/camera/lab"]) == (("-7.5", True), ("online", True))
+    assert (late[value], late["streamsr/camera/lab"]) == (("-8.5", True), ("online", True))
     entity = json.loads(late["homeassistant/event/streamsr/rule_thawing/config"][0])
     assert (entity["state_topic"], entity["event_types"]) == ("streamsr/alert/thawing", ["alert", "test"])
     assert "availability_topic" not in entity
     (sensor,) = (json.loads(payload) for topic, (payload, _) in late.items() if "/sensor/" in topic)
     assert (sensor["state_topic"], sensor["unit_of_measurement"], sensor["state_class"]) == (value, "°C", "measurement")
-    assert [(row["name"], row["value"]) for row in searched(1, folder)] == [("freezer", "-7.5")]
+    assert [(row["name"], row["value"]) for row in searched(1, folder)] == [("freezer", "-8.5")]
     assert not run.of_type("text.new")
 
 
