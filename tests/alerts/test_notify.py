@@ -69,7 +69,7 @@ def test_recipe_a_freezers_temperature_reaches_home_assistant(tmp_path):
             run.until(lambda: "raised" in heard["streamsr/alert/thawing"][0])
             with broker.listening() as late:
                 run.until(lambda: len(late) == 7)
-            assert run.metric("streamsr_value", camera="lab", name="freezer", unit="°C") == -8.5
+            assert 'streamsr_value{camera="lab",name="freezer",unit="°C"} -8.5\n' in run.metrics()
             run.stop()
         wait_for(lambda: heard["streamsr/status"][0] == "offline", "the last word")
     assert [json.loads(heard["streamsr/alert/thawing"][0])] == run.of_type("alert")
