@@ -115,9 +115,9 @@ def _change(table: Any, old: Setup, new: Setup, form: Any) -> None:
 
 
 def _put(table: Any, kind: str, name: str, shape: Any, form: Any) -> None:
-    if kind not in table and isinstance(table, Table | InlineTable):
+    if kind not in table and isinstance(table, Table):
         table.append(tomlkit.key([kind, name]), form(shape))
-    elif isinstance(written := table.setdefault(kind, {}).get(name), Mapping):
+    elif isinstance(written := table.setdefault(kind, form({})).get(name), Mapping):
         for key in written.keys() - shape.keys():
             del table[kind][name][key]
         for key in (key for key in shape if written.get(key) != shape[key]):

@@ -115,7 +115,8 @@ class CamerasApi:
                 if not _lacks(text, other):
                     text = editing.edited(text, other, before, setup_of(config.cameras[other]))
         except (OSError, UnicodeDecodeError, InputError) as error:
-            raise web.HTTPConflict(text=printable(f"{path} was left as it is: {_cause(error)}")) from None
+            again = f"Put this in its place, and reload. It lacks the file's comments. {_PRIVATE}"
+            return editing.whole(config), f"{_UNSAVED}, as {path} cannot be edited: {_cause(error)}. {again}"
         try:
             editing.overwrite(path, mark + text)
         except OSError as error:

@@ -18,6 +18,7 @@ LAYOUTS = {
     "tables": f"{GATE}[cameras.gate.zones]\n# The drive.\ndrive = {A}  # Tarmac.\nold = {A}\n\n"
     "[cameras.gate.values.freezer]\nbox = [1, 2, 30, 40]  # Left.\ndecimals = 1\n",
     "inline": f"{GATE}zones = {{ drive = {A}, old = {A} }}  # Both.\nmasks = [\n  {A},\n]\n",
+    "one line": '[cameras]\ngate = { url = "rtsp://me:${PASSWORD}@gate.example/" }  # By the road.\n',
     "one dotted": f"{GATE}zones.old = {A}\nmasks.window = {A}\n",
 }
 SETUPS = {

@@ -5,6 +5,7 @@ import io
 import json
 import re
 import subprocess
+import tomllib
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -140,6 +141,10 @@ def test_with_no_file_or_a_read_only_one_a_setup_is_used_and_a_whole_config_is_g
         path.chmod(0o644)
         assert call(run, "/cameras/camera1/setup", setup | {"zones": zones}, secret_in(tmp_path))[1]["saved"]
         assert path.read_text() == answer["config"]
+        path.write_text(broken := "[cameras.camera1")
+        answer = call(run, "/cameras/camera1/setup", setup | {"masks": {"gap": TRIANGLE}}, secret_in(tmp_path))[1]
+        assert (answer["saved"], "not valid TOML" in answer["message"], path.read_text()) == (False, True, broken)
+        assert tomllib.loads(answer["config"])["cameras"]["camera1"]["masks"] == {"gap": TRIANGLE}
 
 
 def test_the_demo_takes_a_setup_too(tmp_path):

@@ -2,11 +2,12 @@
 
 import csv
 import re
+from urllib.parse import parse_qs, urlsplit
 
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.web.site import FILLERS, MARKUP, PHONE, at, give_secret, write_past
+from tests.web.site import FILLERS, MARKUP, PHONE, at, give_secret, value, write_past
 from tools.rig.commands import daemon
 
 
@@ -129,3 +130,20 @@ def test_a_daemon_with_no_camera_opens_on_the_history_of_its_recordings(browser,
         expect(page.locator("#status")).to_have_text("No cameras")
         page.get_by_label("Camera", exact=True).select_option("tape")
         expect(page.locator(".item .text")).to_have_text(["ARCHIVED"])
+
+
+def test_a_long_history_keeps_a_bounded_number_of_cards_and_a_way_back(page, run):
+    def endless(route):
+        start = int(parse_qs(urlsplit(route.request.url).query).get("cursor", [0])[0])
+        items = [value(-seq, 0) | {"seq": seq} for seq in range(start, start + 100)]
+        route.fulfill(json={"items": items, "next": str(start + 100)})
+
+    page.route("**/values?*", endless)
+    page.goto(f"http://{run.http}/?kind=values")
+    while not card(page, "-599 ").count():
+        page.keyboard.press("End")
+        page.wait_for_timeout(100)
+    expect(page.locator(".item")).to_have_count(300)
+    page.get_by_role("button", name="Back to the newest").click()
+    expect(card(page, ": 0 °C")).to_be_in_viewport()
+    page.unroute_all(behavior="wait")
