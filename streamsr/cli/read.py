@@ -147,6 +147,8 @@ class _Run:
                 opened = self._begin(file, report.opening)
             for warning in report.warnings:
                 self._warn(warning)
+            if report.outcome and report.outcome.fatal:
+                raise InputError(report.outcome.error)
             if report.outcome:
                 outcome = replace(report.outcome, damage=report.outcome.damage or outcome.damage)
             for step in stitcher.add(report):
@@ -195,8 +197,6 @@ class _Run:
             self._output.add(message)
 
     def _account_for(self, entry: Entry, outcome: Outcome) -> None:
-        if outcome.fatal:
-            raise InputError(outcome.error)
         if outcome.no_video and entry.in_folder:
             self._counts["no video"] += 1
             if entry.is_named_as_video:  # It may be a recording that was lost.
