@@ -106,7 +106,7 @@ class Engine:
             if isinstance(event, Passage):
                 out += self._pass(camera, event, now)
             elif isinstance(event, Value):
-                camera.limits.values[event.name] = event
+                camera.limits.note(event, now.steady_s)
                 out += self._check_values(camera, False, now)
         moved = [camera.lines[sighting] for sighting in placements if sighting in camera.lines]
         return out + self._place(camera, [*changed, *moved], placements, now)

@@ -27,8 +27,12 @@ class Limits:
         self._camera, self._changes = camera, changes
         self.values: dict[str, Value] = {}
         """There are none while the camera is offline."""
+        self._pts_offset_s = 0.0
         self._states: dict[tuple[str, str], RuleState] = {}
         """A rule's condition has one while it is raised, or is about to be. `since_s` is when it began to turn."""
+
+    def note(self, value: Value, now_s: float) -> None:
+        self.values[value.name], self._pts_offset_s = value, value.pts - now_s
 
     def restore(self, state: RuleState) -> None:
         self._states[state.rule, state.detail["condition"]] = state
@@ -71,6 +75,7 @@ class Limits:
             value = self.values.get(name or "")
             about = asdict(value) if value else {"name": name, "value": None, "text": "", "confidence": 0.0}
             about.pop("type", None)
+            about |= {"pts": round(now_s + self._pts_offset_s, 3)} if value else {}
             yield about | {"state": "raised" if holds else "cleared", "condition": condition}
 
     def _save(self, state: RuleState) -> None:

@@ -87,6 +87,12 @@ def test_a_value_raises_once_after_for_s_and_clears_once():
     assert Site(value="freezer", above=-10, for_s=3).shows(*thaw) == [(8, "raised"), (14, "cleared")]
 
 
+def test_an_alerts_pts_is_when_it_fell_due():
+    lab = Site(value="freezer", above=-10, for_s=3)
+    lab.gets(100, Value("freezer", -3.4, "-3.4", None, 0.9, 125, 5.0))
+    assert [alert["pts"] for alert in lab.waits(103)] == [8.0]
+
+
 def test_a_value_that_hovers_at_its_limit_does_not_flap():
     hovering = [(-9.9, 5), (-10.1, 5)] * 20
     alerts = Site(value="freezer", above=-10).shows(*hovering, (-10.1, 100))
