@@ -11,7 +11,7 @@ from streamsr.core.frame import Frame
 from streamsr.core.geometry import Box, resizing
 from streamsr.core.stats import Shed, Stats
 from streamsr.core.zones import EVERYWHERE, Area, Zones
-from streamsr.detect.net import SCRIPTS_MODEL, Detection, DetectorNet
+from streamsr.detect.net import LEGIBLE_MODEL, SCRIPTS_MODEL, Detection, DetectorNet
 from streamsr.detect.scheduler import SearchScheduler
 from streamsr.detect.second import SecondDetector
 from streamsr.errors import SourceError
@@ -85,8 +85,9 @@ class Pipeline:
         plates: Sequence[str] = (),
     ) -> None:
         self.stats, self.min_confidence = Stats(), min_confidence
-        net = DetectorNet() if methods.tesseract_language in (None, "eng") else DetectorNet(SCRIPTS_MODEL)
-        self._shared = Shared(net, estimator_for(methods), Formats(patterns, plates), self.stats)
+        latin = methods.tesseract_language in (None, "eng")
+        nets = (DetectorNet(), DetectorNet(LEGIBLE_MODEL)) if latin else (DetectorNet(SCRIPTS_MODEL),) * 2
+        self._shared = Shared(*nets, estimator_for(methods), Formats(patterns, plates), self.stats)
         self._recognizer = _recognizer(methods, second_reader)
         self._mser = _mser_detectors() if methods.detector == "mser" else None
         seconded = second_reader and not (self._mser or methods.tesseract_language)
@@ -174,7 +175,8 @@ class Pipeline:
         if self._mser:
             self._detector = self._mser(self.area)
         else:
-            self._detector = SearchScheduler(shared.locator, self.stats, frame, self.area, second, self._thorough)
+            nets = shared.locator, shared.legible_locator
+            self._detector = SearchScheduler(nets, self.stats, frame, self.area, second, self._thorough)
         return self._detector
 
     def _in_scene(self, now_s: float, last: bool = False) -> list[Line]:

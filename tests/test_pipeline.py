@@ -51,13 +51,13 @@ def test_many_frames_read_what_one_frame_cannot():
 
     frames = as_frames(filmed(sign_scene(codes, 2.8), 48))
     alone, fused = [right([frame]) for frame in frames[::6]], right(frames)
-    assert np.mean([len(read) for read in alone]) <= 1
-    assert len(fused) >= 4
+    assert max(len(read) for read in alone) <= 1
+    assert len(fused) >= 5
     assert len(fused.difference(*alone)) >= 2
 
 
 def test_the_second_reader_takes_part(ppocr_model):
-    frames, second = as_frames(filmed(sign_scene(TEXTS, 6), 25)), PPOCR(ppocr_model)
+    frames, second = as_frames(filmed(sign_scene(TEXTS, 4.5), 25)), PPOCR(ppocr_model)
     alone, together = read_frames(frames), read_frames(frames, second_reader=second)
     assert said(together) == normalized_texts(*TEXTS)
     assert sum(event.confidence for event in together) > sum(event.confidence for event in alone)
@@ -122,6 +122,13 @@ def test_text_need_not_be_small_or_level(height_px, degrees):
     assert said(read_scene(scene, 25)) == normalized_texts("Harbour Lane")
 
 
+@pytest.mark.parametrize("height_px", [10, 16])
+def test_a_column_of_upright_characters_is_one_line(height_px):
+    scene = sign_scene([])
+    scene.signs.append(Placed(draw_sign(list("MSKU472938"), Style(weight=0.02, pitch=1.35)), 160, 120, height_px))
+    assert said(read_scene(scene, 25)) == normalized_texts("MSKU472938")
+
+
 def test_digits_that_also_read_upside_down_are_not_turned_over():
     assert said(read_scene(sign_scene(["696 889", "1081 66"], 8), 25)) == normalized_texts("696 889", "1081 66")
 
@@ -140,13 +147,13 @@ def meters(height_px):
     return scene
 
 
-def test_the_point_and_sign_of_a_seven_segment_display_are_read():
-    assert set(said(read_scene(meters(20), 30, min_confidence=0), "text.end")) >= set(READOUTS)
+@pytest.mark.parametrize("height_px", [12, 20])
+def test_the_point_and_sign_of_a_seven_segment_display_survive(height_px):
+    assert said(read_scene(meters(height_px), 30)) == normalized_texts(*READOUTS)
 
 
-@pytest.mark.parametrize("height_px", [10, 12, 20])
-def test_a_display_is_held_back_rather_than_published_without_its_point_or_sign(height_px):
-    assert {"5907"} <= {normalized_text(event.text) for event in read_scene(meters(height_px), 30)} <= set(READOUTS)
+def test_a_small_display_is_held_back_rather_than_published_without_its_point_or_sign():
+    assert {"5907"} <= {normalized_text(event.text) for event in read_scene(meters(10), 30)} <= set(READOUTS)
 
 
 @pytest.mark.parametrize("height_px", [9, 20])
@@ -160,21 +167,19 @@ def test_a_wide_space_does_not_split_a_line():
     )
 
 
-def test_dim_noisy_light_text_is_read(ppocr_model):
+def test_dim_noisy_light_text_is_read():
     texts, scene = ["KX64 PRT", "NO PARKING"], sign_scene([])
     scene.background *= 0.1
     for k, text in enumerate(texts):
-        scene.signs.append(
-            Placed(draw_sign([text], Style(ink=60, paper=15, weight=0.03, spacing=0.06)), 160, 80 * (k + 1), 6)
-        )
-    assert said(read_scene(scene, 50, Camera(noise=6), second_reader=PPOCR(ppocr_model))) == normalized_texts(*texts)
+        scene.signs.append(Placed(draw_sign([text], Style(ink=60, paper=15, weight=0.03)), 160, 80 * (k + 1), 6))
+    assert said(read_scene(scene, 50, Camera(noise=7))) == normalized_texts(*texts)
 
 
 @pytest.mark.parametrize("rows", [120, 240, 360])
-def test_text_half_as_high_as_the_picture_is_read(rows, ppocr_model):
-    sign = Placed(draw_sign(["K47"], Style(weight=0.02)), 1.2 * rows, rows / 2, rows / 2)
-    scene = Scene(np.full((rows, rows * 12 // 5), 120, np.float32), [sign])
-    assert said(read_scene(scene, 20, second_reader=PPOCR(ppocr_model))) == normalized_texts("K47")
+def test_text_half_as_high_as_the_picture_is_read(rows):
+    sign = Placed(draw_sign(["B52"], Style(weight=0.02)), rows * 8 // 9, rows / 2, rows / 2)
+    scene = Scene(np.full((rows, 2 * (rows * 8 // 9)), 120, np.float32), [sign])
+    assert said(read_scene(scene, 20)) == normalized_texts("B52")
 
 
 def test_a_long_line_that_the_lens_bends_is_read_to_its_ends():

@@ -53,7 +53,7 @@ class _TesseractReader(LineReader):
     def prepare(self) -> None:
         super().prepare()
         if self.looks_like_text and self._straight:
-            (line, dark, _), (small, large) = self.framing, CAP_ROWS[self.reads % 2]
+            (line, dark, *_), (small, large) = self.framing, CAP_ROWS[self.reads % 2]
             ways = [(line, small), (line, large)] + ([] if self._way_known else [(line.turned(), large)])
             self._batch.add(self, [printed(self._straight.sharp, box, dark, rows) for box, rows in ways])
             self._shared.stats.readings += len(ways)

@@ -62,7 +62,7 @@ def parse(text: str) -> tuple[str, tuple[Gap, ...]]:
         gap = _gap_before_digit(between, not written, after_digit) if character.isdigit() else Gap.ANY
         marks = "".join(mark for mark in between if mark in COUNTED[gap])
         written += marks + symbols(character)
-        gaps += [gap] * (len(marks) + 1)
+        gaps += [gap] * (len(marks) + len(symbols(character)))
         after_digit = character.isdigit()
     return written, (*gaps, Gap.ANY)
 

@@ -14,9 +14,9 @@ CAP_PX, ROWS = 7, 32
 REACH_CAPS = 12
 
 
-def find_along(net: DetectorNet, frame: Frame, line: Box, reach_caps: float = REACH_CAPS) -> list[Detection]:
+def find_along(net: DetectorNet, frame: Frame, line: Box) -> list[Detection]:
     """Returns what our detector finds on the line, in the frame's pixels."""
-    size = round(CAP_PX * (line.length / line.height + 2 * reach_caps)) + 1, ROWS
+    size = round(CAP_PX * (line.length / line.height + 2 * REACH_CAPS)), ROWS
     to_frame = line.crop_to_picture(CAP_PX, size)
     crop = np.asarray(cv2.cvtColor(frame.warped(to_frame, size), cv2.COLOR_BGR2GRAY), np.uint8)
     found = (one.mapped(to_frame) for one in joined(net.find(brightened(crop))))

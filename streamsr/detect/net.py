@@ -35,6 +35,8 @@ class Detection:
 
 SCRIPTS_MODEL = MODELS / "detector-scripts.onnx"
 """A copy that has also been trained on scripts other than Latin."""
+LEGIBLE_MODEL = MODELS / "detector-legible.onnx"
+"""A copy that has been trained further on plates, displays and photographs. It finds less of tiny text."""
 
 
 class DetectorNet:

@@ -35,7 +35,7 @@ class _Budget:
     pixels_per_s: float
     most: float
     soonest_s: float
-    """A cell is mark_searched at again no sooner than this."""
+    """A cell is searched again no sooner than this."""
     credit: float = math.inf
 
 
@@ -132,9 +132,16 @@ class SearchScheduler:
     """
 
     def __init__(
-        self, net: DetectorNet, stats: Stats, first: Frame, area: Area, second: SecondDetector | None, thorough: bool
+        self,
+        nets: tuple[DetectorNet, DetectorNet],
+        stats: Stats,
+        first: Frame,
+        area: Area,
+        second: SecondDetector | None,
+        thorough: bool,
     ) -> None:
-        self._net, self._second, self._stats, shape = net, second, stats, first.luma.shape
+        self._nets, self._second, self._stats, shape = nets, second, stats, first.luma.shape
+        """The first net searches the picture at its own size, and the second the shrunken levels."""
         self._changes = Changes(area, first.luma, first.pts_s)
         self._levels = [_Level(1, area, shape)]
         while min(shape) // (shrink := LEVEL_STEP * self._levels[-1].shrink) >= MIN_LEVEL_SIDE:
@@ -178,7 +185,7 @@ class SearchScheduler:
         for _, level, (rows, columns) in sorted(due, key=lambda one: one[0]):
             if budget.credit <= 0 or self._spent >= until:
                 break
-            search = Search(self._net, frame, level.shrink, self._polls % 2 == 0)
+            search = Search(self._nets[level.shrink > 1], frame, level.shrink, self._polls % 2 == 0)
             lines = search.lines(Rectangle(*(CELL * k for k in (columns.start, rows.start, columns.stop, rows.stop))))
             level.mark_searched((rows, columns), lines, frame.pts_s)
             cost = search.pixels + CALL_PIXELS * search.calls

@@ -17,7 +17,9 @@ from streamsr.core.zones import CELL, Area, Cells
 from streamsr.detect.net import MAX_LINES, Detection
 from streamsr.inference.ppocr import PPOCRDetector
 
-CORE_PROBABILITY, MIN_SCORE = 0.3, 0.6
+CORE_PROBABILITY, MIN_SCORE, MIN_SHORT_SCORE = 0.3, 0.6, 0.72
+SHORT_ASPECT, SHORT_SHARE = 1.5, 0.85
+"""A core that is less than this long for its thickness is short. Its capitals are this share of its height."""
 CORE_RIM_PX, CORE_SHARE = 2.5, 0.6
 """A line's core in the net's map is this share of its capitals' height, with this rim all round. It can be as
 thin as the capitals, too."""
@@ -48,14 +50,14 @@ def _lines(text_map: np.ndarray) -> list[Detection]:
         inside = cv2.fillPoly(np.zeros((height, width), np.uint8), [contour], (1,), offset=(-left, -top))
         score = cv2.mean(text_map[top : top + height, left : left + width], inside)[0]
         (x, y), (length, thickness), degrees = cv2.minAreaRect(contour)
-        if max(length, thickness) < 1.5 * min(length, thickness):  # A short core does not show its direction.
-            length, thickness, degrees = width - 1, height - 1, 0
-        elif length < thickness:
+        if length < thickness:
             length, thickness, degrees = thickness, length, degrees + 90
-        cap_px = (thickness + 1 - 2 * CORE_RIM_PX) / CORE_SHARE
-        if score >= MIN_SCORE and thickness >= 2 * CORE_RIM_PX:
-            cap_px = max(cap_px, thickness + 1)
-            ink_px = max(length + 1 - 2 * CORE_RIM_PX + (1 - CORE_SHARE) * cap_px, cap_px / 2)
+        # The core of a character or two does not show its direction, and is often taller than it is wide.
+        short = length < (SHORT_ASPECT if width > height else SHORT_ASPECT**2) * thickness
+        length, thickness, degrees = (width, height, 0) if short else (length + 1, thickness + 1, degrees)
+        if score >= (MIN_SHORT_SCORE if short else MIN_SCORE) and thickness > 2 * CORE_RIM_PX:
+            cap_px = SHORT_SHARE * thickness if short else max((thickness - 2 * CORE_RIM_PX) / CORE_SHARE, thickness)
+            ink_px = max(length - 2 * CORE_RIM_PX + (1 - CORE_SHARE) * cap_px * (not short), cap_px / 2)
             angle = math.remainder(math.radians(degrees), math.pi)
             found.append(Detection(Box(x, y, ink_px, cap_px, angle), score, True, seconded=True))
     return found

@@ -11,12 +11,10 @@ from rapidfuzz.distance import Levenshtein
 from streamsr.core.geometry import Matrix
 from streamsr.core.text import normalized_text, unmarked
 from streamsr.recognize.formats import FORMAT_NATS, Formats
-from streamsr.recognize.lattice import Lattice
+from streamsr.recognize.lattice import GARBLED_FIT, Lattice
 from streamsr.recognize.words import log_priors, respellings, runs
 
 MAX_MIXES, MAX_RESPELT, MAX_ROUNDS = 8, 5, 4
-HOPELESS_NATS = -1.0
-"""Below this log probability for each character, a line is not worth a search."""
 CLEAR_NATS = -0.05
 """A word in a line with a higher log probability than this need not be tried against other words."""
 LEGIBLE_PX = 7.0
@@ -56,7 +54,7 @@ class CandidateSearch:
         self.second_leads = bool(seconds) and height_px >= LEGIBLE_PX
         self._may_overlook = height_px >= MARKS_FROM_PX and not any(_OTHER_MARK.search(one.text) for one in seconds)
         self._shares = np.log([2.0**k / (2 ** len(ours) - 1) for k in range(len(ours))])
-        clarity = np.exp([CLARITY * np.clip(lattice.fit, 2 * HOPELESS_NATS, 0) for lattice in seconds])
+        clarity = np.exp([CLARITY * np.clip(lattice.fit, 2 * GARBLED_FIT, 0) for lattice in seconds])
         self._second_shares = clarity / (clarity.sum() or 1)
         self._candidates: dict[str, Candidate] = {}
         self._tried: set[str] = set()
@@ -140,10 +138,10 @@ class CandidateSearch:
         """Climbs from the best of what was read, a change at a time."""
         latest = [self._ours[-1], *self._seconds[-1:]]
         read = [lattice.text for lattice in (*latest, *self._seconds, *self._ours)]
-        hopeless = max(lattice.fit for lattice in latest) < HOPELESS_NATS
-        read += [] if hopeless else [text for lattice in latest for text in lattice.alternatives()]
+        garbled = max(lattice.fit for lattice in latest) < GARBLED_FIT
+        read += [] if garbled else [text for lattice in latest for text in lattice.alternatives()]
         self._add(read)
-        for _ in range(0 if hopeless else MAX_ROUNDS):
+        for _ in range(0 if garbled else MAX_ROUNDS):
             text, nats = self.best.text, log_priors(self.best.text)
             self._add(mixed for other in dict.fromkeys(read) for mixed in _mixes(text, other))
             self._add(self._formats.guesses(text))
@@ -151,5 +149,5 @@ class CandidateSearch:
                 if not (nats[position] > 0 and self.best.own > CLEAR_NATS):
                     self._add(respellings(self.best.text, position))
             best = self.best
-            if best.text == text or max(best.own, best.second or -math.inf) < HOPELESS_NATS * len(text):
+            if best.text == text or max(best.own, best.second or -math.inf) < GARBLED_FIT * len(text):
                 return

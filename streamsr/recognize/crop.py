@@ -20,6 +20,10 @@ class Framing(NamedTuple):
     dark: bool
     slant: float = 0.0
     """How far the letters lean forward, over their height."""
+    tallness: float = 1.0
+    """The box's height, over the height that the detector gives the line."""
+    column: bool = False
+    """Whether the characters stand upright, one below the other, along the box."""
 
     def distortion(self, stretch: float = 1.0) -> Matrix:
         """The transform that sets the letters upright, and widens them."""

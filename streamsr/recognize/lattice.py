@@ -13,6 +13,8 @@ from streamsr.core.text import COUNTED, Gap, canonical, normalized_text, parse, 
 from streamsr.recognize.alphabet import ALPHABET
 from streamsr.recognize.words import log_priors
 
+GOOD_FIT, BAD_FIT, GARBLED_FIT = -0.2, -0.6, -1.0
+"""These grade `Lattice.fit`. Few lines below the second are ever read right, and almost none below the third."""
 MAX_SCORED = 64
 DOUBT = 0.04
 """A second choice with this probability is worth a text of its own."""

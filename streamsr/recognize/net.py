@@ -9,6 +9,9 @@ from streamsr.recognize.crop import Framing, reader_input
 from streamsr.recognize.lattice import Lattice
 from streamsr.reconstruct.result import Reconstruction
 
+LEGIBLE_MODEL = MODELS / "reader-legible.onnx"
+"""A copy that has been trained further on plates, displays and photographs, which one frame shows clearly."""
+
 
 class ReaderNet:
     """This runs our own recognizer on a line's reconstruction."""

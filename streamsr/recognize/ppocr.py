@@ -19,6 +19,8 @@ MEAN_SHARE = 0.35
 LEAST_PROBABILITY = 0.003
 """Of its 18,000 characters, a lattice keeps our own and those that are this likely somewhere."""
 
+_DEGREES = str.maketrans("℃℉", "CF")
+"""A step holds one character. The degree sign is a mark, and usually has a step of its own as well."""
 _alphabet = lru_cache(maxsize=32)(Alphabet)
 
 
@@ -27,7 +29,7 @@ class SecondReader:
 
     def __init__(self, net: PPOCR) -> None:
         self._net = net
-        plain = (unicodedata.normalize("NFKC", character) for character in net.characters)
+        plain = (unicodedata.normalize("NFKC", character.translate(_DEGREES)) for character in net.characters)
         self._characters = [
             "",
             *(new if len(new) == 1 else old for new, old in zip(plain, net.characters, strict=True)),

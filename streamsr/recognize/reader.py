@@ -12,6 +12,7 @@ from streamsr.core.stats import Stats
 from streamsr.detect.locate import locate
 from streamsr.detect.net import DetectorNet
 from streamsr.detect.second import SECOND_SLACK_CAPS
+from streamsr.recognize.candidates import LEGIBLE_PX
 from streamsr.recognize.crop import Framing
 from streamsr.recognize.formats import Formats
 from streamsr.recognize.reading import Conditions, Reading
@@ -30,6 +31,7 @@ class Shared:
     """This holds what the readers of one source's lines have in common."""
 
     locator: DetectorNet
+    legible_locator: DetectorNet
     estimator: Estimator
     formats: Formats
     stats: Stats
@@ -56,8 +58,6 @@ class LineReader(ABC):
         """The reader of the line that was lost at this place. If the text is the same, its evidence still holds."""
         self._straight: Reconstruction | None = None
         """The image as the recognizers see it."""
-        self._tallness = 1.0
-        """The line's height, over the height that the detector gives it."""
 
     def prepare(self) -> None:
         """Reconstructs the line, warm-started from its last image, and corrects its framing."""
@@ -66,10 +66,12 @@ class LineReader(ABC):
         self.image = image = estimator.reconstruct(window, self.image.sharp if self.image else None)
         self._shared.stats.solves += 1
         line = self._track.line
-        found = locate(self._shared.locator, (image.sharp + image.mean) / 2, line)
+        legible = self._track.best_height_px >= LEGIBLE_PX
+        locator = self._shared.legible_locator if legible else self._shared.locator
+        found = locate(locator, (image.sharp + image.mean) / 2, line)
         self.score = found.score if found else 0.0
         if found and self.score >= TEXT_SCORE and not (self.seconded and found.box.cover(line) < 0.5):
-            box = window.within_sight(found.box).taller(self._tallness)
+            box = window.within_sight(found.box).taller(self.framing.tallness)
             if self.seconded:  # Our detector places an end more exactly, but can lose whole characters there.
                 box = box.lengthened(*(caps * (abs(caps) > SECOND_SLACK_CAPS) for caps in box.overhang(line)))
             self.framing = self.framing._replace(box=box, dark=found.dark)

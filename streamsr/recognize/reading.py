@@ -130,7 +130,7 @@ def decode(ours: Sequence[Lattice], seconds: Sequence[Lattice], seen: Conditions
             "second, with priors": _all_right(second_odds + log_prior, lead) * search.trust,
             "both": _all_right(own_odds + search.trust * (second_odds - own_odds / 2) + log_prior, lead),
             "seconded": float(seen.seconded is True),
-            "own differs": -math.exp(ours[-1].log_probability(ours[-1].text) / 2)
+            "own differs": -math.exp(CLARITY * ours[-1].log_probability(ours[-1].text))
             * (normalized_text(ours[-1].text) not in (symbols, "")),
             "second agrees": math.log1p(len(seconds) - len(differing)),
             "second differs": -math.log1p(sum(math.exp(CLARITY * min(one.fit, 0)) for one in differing)),

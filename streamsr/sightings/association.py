@@ -10,6 +10,7 @@ from streamsr.core.geometry import Box
 from streamsr.detect.net import Detection
 from streamsr.detect.pieces import MAX_GAP_CAPS
 from streamsr.detect.second import SECOND_SLACK_CAPS
+from streamsr.recognize.candidates import LEGIBLE_PX
 from streamsr.sightings.line import GROWN_CAPS, Line
 from streamsr.sightings.state import State
 
@@ -143,3 +144,16 @@ def loser(a: Line, b: Line) -> Line | None:
     )
     has_more = younger.reading.support > older.reading.support + 0.5 or older.reading.confidence < READABLE_FROM
     return None if may_catch_up and has_more else younger
+
+
+def succeed(winner: Line, loser: Line, now_s: float) -> None:
+    """The winner takes over what the loser has tried, and learns from it whether the text's ends are moving."""
+    start, end, height = beaten = extent(winner.track.box_at(now_s), loser.track.box_at(now_s))
+    winner.tried.extendleft((a + start, b + end, c + height) for a, b, c in reversed(loser.tried))
+    winner.tried.extend([] if loser.is_cut else [beaten])
+    winner.contests = max(winner.contests, loser.contests) + 1
+    later = loser.track.born_s < winner.track.born_s and loser.reading.confidence >= READABLE_FROM
+    longer = min(start, end) < -GROWN_CAPS and winner.track.box.height >= LEGIBLE_PX
+    entering = max(start, end) > GROWN_CAPS and loser.is_cut and not winner.is_still
+    if entering or (later and (longer or loser.is_unsteady)):
+        winner.unsettle()

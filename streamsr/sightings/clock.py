@@ -14,7 +14,8 @@ STILL_PX = 0.7
 """What a camera prints does not sway with the scene. Registration errs by less than this."""
 ROW_CAPS = 12
 """A clock's date and weekday may be read apart from its time, this far to either side."""
-MAX_CLOCKS = 8
+MAX_CLOCKS, FORGET_S = 8, 120.0
+"""A place that has shown no time for this long is no longer a clock's."""
 
 _MONTH = r"(jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*"
 _DATE = re.compile(
@@ -47,6 +48,8 @@ class _Candidate:
     deadline_s: float
     """If it has not kept time by then, it is no clock."""
     keeps_time: bool = False
+    last_s: float = 0.0
+    """When it last showed any time."""
 
 
 class CameraClock:
@@ -61,22 +64,24 @@ class CameraClock:
         printed = [line for line in lines if line.reading.text and self._could_be_printed(line)]
         for line in printed:
             if line.visible and (shown := time_shown(line.reading.text)):
-                self._note(line, *shown)
+                self._note(line, *shown).last_s = now_s
+        self._candidates = deque((one for one in self._candidates if now_s - one.last_s < FORGET_S), MAX_CLOCKS)
         dated = any(_DATE.search(line.reading.text) for line in printed)
         waiting = dated or not last
         clocks = [one.box for one in self._candidates if one.keeps_time or (waiting and now_s < one.deadline_s)]
         hidden = {line for line in printed if any(self._is_part_of(line, clock) for clock in clocks)}
         return [line for line in lines if line not in hidden] if hidden else lines
 
-    def _note(self, line: Line, shown_s: int, step_s: int) -> None:
+    def _note(self, line: Line, shown_s: int, step_s: int) -> _Candidate:
         box, born_s = line.track.box, line.track.born_s
         known = next((one for one in self._candidates if one.box.overlap(box) > SAME_LINE), None)
         if not known:
-            self._candidates.append(_Candidate(box, shown_s, born_s, born_s + step_s + 2.5))
+            self._candidates.append(known := _Candidate(box, shown_s, born_s, born_s + step_s + 2.5))
         elif shown_s != known.shown_s:
             ticked_s = (shown_s - known.shown_s) % 3600
             known.keeps_time |= born_s > known.seen_s and abs(ticked_s - (born_s - known.seen_s)) <= step_s
             known.box, known.shown_s, known.seen_s = known.box.joined(box), shown_s, born_s
+        return known
 
     def _is_part_of(self, line: Line, clock: Box) -> bool:
         box, text = line.track.box, line.reading.text

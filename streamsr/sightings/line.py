@@ -14,7 +14,7 @@ from streamsr.recognize.reader import LineReader
 from streamsr.recognize.reading import NO_TEXT, Reading
 from streamsr.sightings.schedule import ReadSchedule
 from streamsr.sightings.state import Facts, State, next_state
-from streamsr.track.margins import have_ends_moved
+from streamsr.track.margins import MAX_CLEARANCE_CAPS, have_ends_moved
 from streamsr.track.residuals import LEARNING_FITS
 from streamsr.track.track import Track
 
@@ -29,8 +29,9 @@ MAX_UNSTEADY_S = 1.0
 """Ground that still changes after this long, while the text holds, is a moving background."""
 GROWN_CAPS = 0.6
 """An end that moves by this much has gained or lost a character."""
-ROOM_CAPS = {True: 0.3, False: 0.9}
-"""A line is cut unless it has this much room before the picture's edge. If it is not still, a space may lie there."""
+ROOM_CAPS, MOVING_ROOM_CAPS = 0.3, 0.9
+"""A line is cut unless it has this much room before the picture's edge. One that moves needs more than a space takes,
+as its next word may be about to come in."""
 CHECK_SHARE, CHECK_S, JUNK_CHECK_S = 0.06, (0.11, 0.45), (1.0, 5.0)
 """An idle line is checked after this share of its age, within these bounds. One with a digit may be a value that
 lasts only a quarter of a second, so it keeps to the least."""
@@ -64,7 +65,7 @@ class Line:
         self.contests, self.contested_s = 0, track.born_s
         """How many rivals it and its forerunners have met, and when the last began."""
         self.heir: Line | None = None
-        """The line that was started at its place when it was lost. While that reads as text, this one is not sought."""
+        """The line that was started at its place when it was lost. Once that reads as text, this one is not sought."""
         self.successor: Line | None = None
         """The line that took its place."""
         self.check_s = -math.inf
@@ -83,6 +84,10 @@ class Line:
         return self.reading.confidence < JUNK_BELOW
 
     @property
+    def may_be_text(self) -> bool:
+        return not self.is_junk or (self.visible and not self.reader.reads)
+
+    @property
     def is_fusing(self) -> bool:
         gathering = self.state is not State.REJECTED and not self.is_junk and self.track.hits < self._fused_frames
         return gathering or (self.schedule.promising and not self._is_sure)
@@ -94,7 +99,9 @@ class Line:
     @property
     def is_cut(self) -> bool:
         """Whether it may go on beyond the picture's edge."""
-        return not self.track.has_room(self.reader.framing.box, ROOM_CAPS[self.is_still and self.track.hits > 0])
+        track = self.track
+        stays = self.is_still and track.hits > 0 and track.motion.speed < GROWN_CAPS * track.box.height
+        return not track.has_room(self.reader.framing.box, ROOM_CAPS if stays else MOVING_ROOM_CAPS)
 
     @property
     def is_unread(self) -> bool:
@@ -104,9 +111,7 @@ class Line:
     def update(self, recent: Sequence[Frame], allowed: bool = True, near: Box | None = None) -> None:
         """Seeks the line in the last of the recent frames, if the zones allow that."""
         track, frame, skipped = self.track, recent[-1], self.check_s > -math.inf
-        allowed = allowed and not (
-            self.heir and self.heir.visible and not (self.heir.is_junk and self.heir.reader.reads)
-        )
+        allowed = allowed and not (self.heir and self.heir.may_be_text)
         if allowed and track.update(frame, self.is_fusing, near):
             self.last_seen_s, self._unseen_s = frame.pts_s, 0.0
             if self.state is not State.TENTATIVE and not self._is_sure:
@@ -178,6 +183,11 @@ class Line:
         earlier.end()
         self._transition()
 
+    def meet(self, rival: "Line", extent: tuple[float, float, float]) -> None:
+        """Another line has been started on the same text, with this extent."""
+        self.tried.append(extent)
+        self.contested_s, self.rivals = rival.track.born_s, [rival, *(one for one in self.rivals if one.visible)]
+
     def unsettle(self) -> None:
         """An end may have moved, so the ends must hold afresh, and for longer."""
         self.is_unsteady = True
@@ -203,7 +213,7 @@ class Line:
         return self.track.hits > 3 or self.schedule.urgency(self.track.seen_s) >= 1 or bool(self.reading.text)
 
     def _transition(self, ended: bool = False) -> None:
-        expired = ended or (self.state is State.LOST and self._unseen_s > COAST_S)
+        expired = ended or (self.track.misses > 1 and self._unseen_s > COAST_S)
         visible = self._unseen_s < LOST_AFTER_S
         facts = Facts(expired, visible, self._is_sure, self.schedule.promising, bool(self.reading.text))
         self.state = next_state(self.state, facts)
@@ -222,12 +232,13 @@ class Line:
 
     def _watch_margins(self) -> None:
         """Compares the line's ends with what the last read saw of them."""
-        window, (line, dark, _) = self.track.window, self.reader.framing
-        latest = window.observations[-1]
+        window, (line, dark, *_) = self.track.window, self.reader.framing
+        whole = (one for one in reversed(window.observations) if one.shows(line, MAX_CLEARANCE_CAPS))
+        latest = next(whole, window.observations[0])
         earlier = next((one for one in window.observations if one.number >= self._margins_at), latest)
-        if earlier is not latest:
+        if earlier.number < latest.number:
             self.is_unsteady = False
-            if have_ends_moved(earlier.enlarged(window.grid), latest.enlarged(window.grid), line, dark):
+            if have_ends_moved(earlier.enlarged(window.grid), latest.enlarged(window.grid), line, dark, self.is_still):
                 self.unsettle()
         self._margins_at = latest.number
 

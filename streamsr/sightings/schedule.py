@@ -21,7 +21,8 @@ FRESH_FRAMES, FRESH_SHARE = (3, 16), 0.45
 DEADLINE_S = 0.2
 """A fixed camera gives no new offsets. It is read anyway after this long, or longer if more frames are awaited."""
 RETRY_S, RETRY_BACKOFF = (1.0, 300.0), 4
-"""An unsure line is retried after a wait that grows by this factor, within these bounds."""
+"""An unsure line is retried after a wait that grows by this factor, within these bounds, and is longer the less sure
+the line is."""
 RETRY_GROWTH = 1.1
 """It is also retried when it has grown by this factor, as text that nears does."""
 
@@ -51,16 +52,17 @@ class ReadSchedule:
     def note_read(self, reading: Reading, cut: bool, now_s: float) -> None:
         """The line stays promising while its remaining reads could still bring it to even odds.
 
-        The first read of a line that is small, or `cut`, has too few frames to judge by.
+        The first read of small text has too few frames to judge by, and a line that is `cut` may yet come into view.
         """
         self.skip(now_s)
         self._left -= 1
         nats, height_px = NO_TEXT_NATS, self._track.best_height_px
         if reading.text:
             nats = max(math.log(reading.confidence + 1e-30) * min(1, LONG_SYMBOLS / len(reading.text)), LEAST_NATS)
-        unfused = bool(reading.text) and (cut or height_px < LEGIBLE_PX) and self._left == FIRST_READS - 1
+        reads = FIRST_READS - self._left
+        early = bool(reading.text) and (reads <= RETRY_READS + 1 if cut else reads == 1 and height_px < LEGIBLE_PX)
         gain = float(np.interp(height_px, GAIN_HEIGHTS_PX, GAIN_NATS))
-        self.promising = unfused or (self._left > 0 and nats + gain * self._left > 0)
+        self.promising = early or (self._left > 0 and nats + gain * self._left > 0)
 
     def skip(self, now_s: float) -> None:
         track = self._track

@@ -1,5 +1,6 @@
 """A sighting is one text, for as long as it stays in view. It may pass from line to line."""
 
+import heapq
 import math
 import secrets
 from collections.abc import Iterable
@@ -8,6 +9,7 @@ from streamsr.core.geometry import Box
 from streamsr.events import TextEvent, TextEventType
 from streamsr.sightings.association import SAME_LINE
 from streamsr.sightings.line import Line
+from streamsr.track.motion import Vector
 
 
 def new_id() -> str:
@@ -32,23 +34,29 @@ class Sighting:
         """When it, or a piece of it, was last known to be there."""
         self.left_s = self.back_s = -math.inf
         """When it last went out of sight, and when it came back. The second is infinite until it does."""
+        self.panned = 0.0, 0.0
+        """How far the picture has moved since it went out of sight."""
         self.anchors: dict[Sighting, Box] = {}
-        """While it is out of sight, this has the places that the rest of its block had when it was last seen."""
+        """While it is out of sight, this has the places that its neighbours in its block had when it was last seen."""
 
     def note_seen(self, since_s: float) -> None:
         if self.back_s == math.inf:
             self.back_s, self.anchors = since_s, {}
         self.box, self.known_s = self.line.track.box, self.line.last_seen_s
 
-    def note_hidden(self, mates: Iterable["Sighting"]) -> None:
+    def note_hidden(self, mates: Iterable["Sighting"], pan: Vector, now_s: float) -> None:
+        """`pan` is the picture's last step."""
+        self.panned = self.panned[0] + pan[0], self.panned[1] + pan[1]
         if self.back_s < math.inf:
+            self.panned = self.line.track.motion.shift(now_s - self.line.track.seen_s)
             self.left_s, self.back_s = self.line.last_seen_s, math.inf
-            self.anchors = {mate: mate.line.track.box_at(self.line.track.seen_s) for mate in mates}
+            nearest = heapq.nsmallest(2, mates, key=lambda mate: abs(self.box.offset_of(mate.box)[1]))
+            self.anchors = {mate: mate.line.track.box_at(self.line.track.seen_s) for mate in nearest}
 
     def places(self, now_s: float) -> list[Box]:
-        """Where it would be now: if it stopped, if it went on, and if it kept its place among its block."""
+        """Where it would be now: if it stopped, if it went on, and if it kept its place in the scene or its block."""
         track, box = self.line.track, self.box
-        moves = [(0.0, 0.0), track.motion.shift(now_s - track.seen_s)]
+        moves = [(0.0, 0.0), track.motion.shift(now_s - track.seen_s), self.panned]
         moves += [(mate.box.x - was.x, mate.box.y - was.y) for mate, was in self.anchors.items() if mate.line.visible]
         return [box.shifted(*move) for move in moves]
 
@@ -57,9 +65,9 @@ class Sighting:
         place = max(self.places(now_s), key=lambda one: one.cover(box) + box.cover(one))
         return place if place.overlap(box) > SAME_LINE else None
 
-    def could_reach(self, box: Box, now_s: float) -> bool:
-        """Whether it could have come to that place while out of sight."""
-        return could_reach(self.line, self.places(now_s), box, now_s)
+    def could_become(self, line: Line) -> bool:
+        """Whether it could have come to that line's place while out of sight."""
+        return could_reach(self.line, self.places(line.track.seen_s), line.track.box, line.track.seen_s)
 
     def event(self, kind: TextEventType) -> TextEvent:
         track = self.line.track

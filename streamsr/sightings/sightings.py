@@ -1,6 +1,7 @@
 """Publishes each text once: one `text.new`, however often it is hidden, lost or found again."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -8,12 +9,15 @@ from streamsr.core.frame import Frame
 from streamsr.core.geometry import Box, Matrix
 from streamsr.events import TextEvent
 from streamsr.sightings import identity
+from streamsr.sightings.association import SAME_LINE
 from streamsr.sightings.blocks import are_in_one_block
 from streamsr.sightings.continuity import Continuity, hidden_from
 from streamsr.sightings.identity import TRUSTED_FROM
 from streamsr.sightings.line import COAST_S, SETTLE_S, Line
 from streamsr.sightings.sighting import Sighting, could_reach, new_id
 from streamsr.sightings.state import State
+from streamsr.track.motion import Vector
+from streamsr.track.panning import Panning
 
 HIDDEN_S = 4.0
 """A sighting ends when its text has been out of sight this long, and could not be found again meanwhile."""
@@ -42,13 +46,20 @@ def _is_ready(line: Line, now_s: float, hurried: bool) -> bool:
     return settled and not improving and (line.is_still or not line.is_cut)
 
 
+def _is_followed(lost: Line, lines: list[Line]) -> bool:
+    box, seen_s = lost.track.box, lost.track.seen_s
+    return not lost.visible and any(
+        one.track.born_s > seen_s and one.track.box.overlap(box) > SAME_LINE for one in lines
+    )
+
+
 class Sightings:
     """This holds the open sightings of one source, and turns the lines' readings into their events."""
 
     def __init__(self, min_confidence: float, on_reading: OnReading | None = None) -> None:
         self._min_confidence, self._on_reading = min_confidence, on_reading or (lambda *_: None)
         self._open: list[Sighting] = []
-        self._continuity = Continuity()
+        self._continuity, self._panning = Continuity(), Panning()
         self._events: list[TextEvent] = []
         self._just_ended: list[Sighting] = []
 
@@ -62,15 +73,24 @@ class Sightings:
     def update(self, lines: list[Line], frame: Frame, interval_s: float, last: bool = False) -> list[TextEvent]:
         """The events that the lines call for. `interval_s` is the time between frames. `last` ends every sighting."""
         now_s, self._just_ended = frame.pts_s, []
+        if all(sighting.line.visible for sighting in self._open):
+            self._panning.pause()
+            pan = 0.0, 0.0
+        else:
+            pan = self._panning.step(frame)
         for sighting in self._open.copy():
-            if not self._keep_up(sighting, now_s, interval_s):
+            if not self._keep_up(sighting, pan, now_s, interval_s):
                 self._end(sighting)
         for sighting, line in self._continuity.update(self._free(lines), self._open, frame):
             self._carry_on(sighting, line)
         hurried = last or interval_s >= COAST_S  # Frames this far apart leave no time to wait for the next.
         free = [line for line in self._free(lines) if self._continuity.believes(line, hurried)]
-        sure = (line for line in free if line.reading.confidence >= self._min_confidence)
+        sure = [line for line in free if line.reading.confidence >= self._min_confidence]
         ready = [line for line in sure if _is_ready(line, now_s, hurried)]
+        # A lost line need wait no longer once what has followed it is ready, and it must be told first.
+        ready += [
+            line for line in sure if line not in ready and _is_followed(line, ready) and _is_ready(line, now_s, True)
+        ]
         unready = [line for line in free if line.state is State.TENTATIVE and line not in ready] if ready else []
         for line in sorted(ready, key=lambda line: (math.inf if line.visible else line.track.seen_s, line.track.box.y)):
             young = not hurried and line.visible and now_s - line.track.born_s < BLOCK_WITHIN_S
@@ -83,7 +103,8 @@ class Sightings:
 
     def hidden(self) -> list[Box]:
         """The places of the signs that are out of sight, and may come back."""
-        return [one.box for one in self._open if not one.line.visible and one.line.track.motion.speed < one.box.height]
+        hidden = (one for one in self._open if not one.line.visible)
+        return [one.box.shifted(*one.panned) for one in hidden if one.line.track.motion.speed < one.box.height]
 
     def is_piece(self, line: Line) -> bool:
         return self._continuity.is_piece(line)
@@ -92,6 +113,7 @@ class Sightings:
         """The picture has changed size, and the sightings' places with it."""
         for sighting in self._open:
             sighting.box, sighting.anchors = sighting.box.mapped(transform), {}
+            sighting.known_s = max(sighting.known_s, sighting.line.last_seen_s)
 
     def _free(self, lines: list[Line]) -> list[Line]:
         """The lines that have a text and no sighting."""
@@ -101,7 +123,7 @@ class Sightings:
     def _mates(self, sighting: Sighting) -> list[Sighting]:
         return [other for other in self._open if other.block == sighting.block and other is not sighting]
 
-    def _keep_up(self, sighting: Sighting, now_s: float, interval_s: float) -> bool:
+    def _keep_up(self, sighting: Sighting, pan: Vector, now_s: float, interval_s: float) -> bool:
         """Goes with the sighting's line, or with the rival that has beaten it. Returns whether the sighting goes on."""
         while successor := sighting.line.successor:
             if any(other.line is successor for other in self._open):
@@ -116,7 +138,7 @@ class Sightings:
             return False
         self._revise(sighting)
         if not line.visible:
-            sighting.note_hidden(self._mates(sighting))
+            sighting.note_hidden(self._mates(sighting), pan, now_s)
             sighting.known_s = now_s if self._continuity.shows_piece_of(sighting) else sighting.known_s
         finding_s = COAST_S + SETTLE_S + min(2 * interval_s, HIDDEN_S)
         return line.visible or now_s - sighting.known_s <= HIDDEN_S + finding_s
@@ -144,7 +166,7 @@ class Sightings:
             here = bool(sighting.place_on(box, seen_s))
             brief = sighting.line.last_seen_s - sighting.published_s < COMPLETED_WITHIN_S
             completes = here and brief and identity.is_part(sighting.reading, reading)
-            alike = identity.may_be_one_text(sighting.reading, reading, here) and sighting.could_reach(box, seen_s)
+            alike = identity.may_be_one_text(sighting.reading, reading, here) and sighting.could_become(line)
             if completes or alike:
                 return self._carry_on(sighting, line)
             replaced += [sighting] * here
@@ -153,11 +175,14 @@ class Sightings:
         if any(reading.confidence < sighting.reading.confidence / 2 for sighting in replaced):
             return None
         first_seen_s = max([line.first_seen_s, *(min(one.line.last_seen_s, line.track.born_s) for one in replaced)])
-        ended = dict.fromkeys([*replaced, *(mate for one in replaced for mate in self._left_with(one))])
+        others = (one for one in replaced if not identity.is_part(reading, one.reading))
+        ended = dict.fromkeys([*replaced, *(mate for one in others for mate in self._left_with(one, line))])
         for sighting in ended:
             self._end(sighting)
-        for one in sorted([line, *(one.line for one in ended if one.line.visible)], key=lambda one: one.track.box.y):
-            self._start(one, first_seen_s, now_s)
+        back = (one for one in ended if one.line.visible and one.line.reading.text)
+        starts = {one.line: one.back_s for one in back if one.line.reading.confidence >= self._min_confidence}
+        for one, since_s in sorted((starts | {line: first_seen_s}).items(), key=lambda item: item[0].track.box.y):
+            self._start(one, since_s, now_s)
         return None
 
     def _was_published_since(self, lost: Line, now_s: float) -> bool:
@@ -167,10 +192,14 @@ class Sightings:
         alike = (one for one in later if identity.may_be_one_text(one.reading, lost.reading, same_place=False))
         return any(could_reach(lost, places, one.box, now_s) for one in alike)
 
-    def _left_with(self, sighting: Sighting) -> list[Sighting]:
-        """The rest of its block, if all of that went out of sight with it. Another thing has then taken their place."""
+    def _left_with(self, sighting: Sighting, line: Line) -> list[Sighting]:
+        """The rest of its block, if all of that left with it, and none came back long before the line that replaces it.
+
+        Another thing has then taken their place.
+        """
         mates, left_s = self._mates(sighting), sighting.left_s
-        together = all(abs(mate.left_s - left_s) < COAST_S and mate.back_s - left_s > SETTLE_S for mate in mates)
+        away_until_s = max(left_s + SETTLE_S, line.first_seen_s - COMPLETED_WITHIN_S)
+        together = all(abs(mate.left_s - left_s) < COAST_S and mate.back_s > away_until_s for mate in mates)
         return mates if together else []
 
     def _carry_on(self, sighting: Sighting, line: Line) -> None:
@@ -184,15 +213,24 @@ class Sightings:
             self._end(self._open[0])
         together = (one for one in self._open if one.line.visible or one.line.track.seen_s == line.track.seen_s)
         blocks = [one.block for one in together if are_in_one_block(one.line, line, line.track.seen_s)] or [new_id()]
-        for other in self._open:
-            if other.block != blocks[0] and other.block in blocks:  # The new line joins two blocks.
-                other.block = blocks[0]
-                self._on_reading(other.id, other.read_from)
-                self._events.append(other.event("text.update"))
-        sighting = Sighting(line, blocks[0], first_seen_s, now_s)
+        sighting = Sighting(line, self._merged(blocks), first_seen_s, now_s)
         self._open.append(sighting)
         self._on_reading(sighting.id, line)
         self._events.append(sighting.event("text.new"))
+
+    def _merged(self, blocks: list[str]) -> str:
+        """The blocks that a new line joins become the largest of them."""
+        members = [one for one in self._open if one.block in blocks] if len(set(blocks)) > 1 else []
+        block = Counter(one.block for one in members).most_common(1)[0][0] if members else blocks[0]
+        unsent = {event.id: number for number, event in enumerate(self._events)} if members else {}
+        for one in (one for one in members if one.block != block):
+            one.block = block
+            if one.id in unsent:
+                self._events[unsent[one.id]] = replace(self._events[unsent[one.id]], block=block)
+            else:
+                self._on_reading(one.id, one.read_from)
+                self._events.append(one.event("text.update"))
+        return block
 
     def _end(self, sighting: Sighting) -> None:
         self._open.remove(sighting)

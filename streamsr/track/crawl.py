@@ -1,5 +1,7 @@
 """Stitches text that scrolls through a fixed window, such as a news ticker, into one long image."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -14,6 +16,8 @@ SLIT_CAPS, WINDOW_CAPS = 2.0, 6
 SEARCH_CAPS = 1.0
 MATCHES, MAX_MISMATCHES = 0.6, 3
 """The window must correlate this well with the strip. After so many frames in a row that do not, the crawl is over."""
+GAP_CAPS, INK_SHARE = 1.0, 0.5
+"""Items lie this far apart, which is twice a space. Ink has this share of the line's contrast."""
 BLANK_SHARE, MAX_BLANK_CAPS = 0.25, 8
 """A window with this share of the first one's contrast is blank. So long a blank also ends the crawl."""
 
@@ -26,8 +30,8 @@ class Crawl:
         self._slit = line.lengthened(1 - line.length / line.height, 0).lengthened(SLIT_CAPS, -SLIT_CAPS)
         self._speed, self._seen_s = speed_px_s * CAP_PX / line.height, frame.pts_s
         self.strip = self._before_slit(frame, round(CAP_PX * (line.length / line.height - SLIT_CAPS + 1)))
-        self.passed = 0
-        """How many columns have been added since the start."""
+        self.trimmed = 0
+        """How many columns have been dropped from the strip's start, to bound its length."""
         self.over = False
         self._contrast = float(self.strip[ROWS // 3 : -ROWS // 3].std())
         self._mismatches = self._blank = 0
@@ -38,11 +42,8 @@ class Crawl:
         return self._to_frame(self.strip.shape[1])
 
     def update(self, frame: Frame) -> None:
-        expected, self._seen_s, elapsed_s = (
-            round(self._speed * (frame.pts_s - self._seen_s)),
-            frame.pts_s,
-            frame.pts_s - self._seen_s,
-        )
+        elapsed_s, self._seen_s = frame.pts_s - self._seen_s, frame.pts_s
+        expected = min(round(self._speed * elapsed_s), MAX_LENGTH_CAPS * CAP_PX)
         known = self.strip[ROWS // 4 : -ROWS // 4, -WINDOW_CAPS * CAP_PX :]
         reach = expected + round(SEARCH_CAPS * CAP_PX)
         window = self._before_slit(frame, known.shape[1] + reach)
@@ -55,10 +56,20 @@ class Crawl:
             self._mismatches = 0
             self._speed += 0.2 * (step / elapsed_s - self._speed) if elapsed_s else 0
         self._blank = (self._blank + max(step, 1)) * bool(blank)
-        self.strip = np.hstack([self.strip, window[:, window.shape[1] - step :]])[:, -MAX_LENGTH_CAPS * CAP_PX :]
-        self.passed += step
+        whole = np.hstack([self.strip, window[:, window.shape[1] - step :]])
+        self.strip = whole[:, -MAX_LENGTH_CAPS * CAP_PX :]
+        self.trimmed += whole.shape[1] - self.strip.shape[1]
         stopped = self._speed < CAP_PX / 2
         self.over = stopped or self._mismatches >= MAX_MISMATCHES or self._blank > MAX_BLANK_CAPS * CAP_PX
+
+    def items(self) -> list[tuple[float, float]]:
+        """Where each run of text starts and ends, in columns since the start. One still passing ends at infinity."""
+        band = self.strip[(ROWS - CAP_PX) // 2 : (ROWS + CAP_PX) // 2].astype(np.float32)
+        inked = np.flatnonzero(np.abs(band - np.median(band)).max(axis=0) > 2 * INK_SHARE * self._contrast)
+        gap, columns = GAP_CAPS * CAP_PX, self.strip.shape[1]
+        runs = np.split(inked, np.flatnonzero(np.diff(inked) > gap) + 1) if inked.size else []
+        ends = (run[-1] + self.trimmed if run[-1] < columns - gap else math.inf for run in runs)
+        return [(float(run[0] + self.trimmed), float(end)) for run, end in zip(runs, ends, strict=True)]
 
     def _to_frame(self, columns: int) -> Matrix:
         slit = self._slit

@@ -32,12 +32,15 @@ def _clearances(image: Image, line: Box, dark: bool) -> tuple[float, float]:
     return found[0], found[1]
 
 
-def have_ends_moved(before: Image, now: Image, line: Box, dark: bool) -> bool:
+def have_ends_moved(before: Image, now: Image, line: Box, dark: bool, still: bool) -> bool:
     """Whether something has come nearer to an end of the line, or covered or uncovered a part of it there.
 
-    A sign's own edge keeps its distance, whatever moves behind it.
+    The edge of a `still` sign keeps its distance, whatever moves behind it. That of a moving one blurs and turns.
     """
-    if np.abs(np.subtract(_clearances(before, line, dark), _clearances(now, line, dark))).max() > SHIFTED_CAPS:
+    if (
+        still
+        and np.abs(np.subtract(_clearances(before, line, dark), _clearances(now, line, dark))).max() > SHIFTED_CAPS
+    ):
         return True
     ink, ground = ink_and_ground(before, line, dark)
     rows, columns = max(1, round(line.height)), max(1, round(line.length))

@@ -51,6 +51,8 @@ class Fit:
     """The mean squared residual on the line, over the variance of the line itself."""
     worst_residual: float
     """The same for the worst stretch one capital long: it rises when one character changes or is hidden."""
+    median_residual: float
+    """The same for the median stretch."""
     patches: Matrix
     """The mean residual in each small square of the line, over the line's deviation."""
 
@@ -188,9 +190,9 @@ def _descend(template: Image, points: Image, p: Matrix) -> None:
             return
 
 
-@kernel("UniTuple(f8, 2)(f4[:, ::1], f8[:, ::1])")
-def _residuals(points: Image, patches: Matrix) -> tuple[float, float]:
-    """Returns `Fit.residual` and `Fit.worst_residual`, and fills in `Fit.patches`."""
+@kernel("UniTuple(f8, 3)(f4[:, ::1], f8[:, ::1])")
+def _residuals(points: Image, patches: Matrix) -> tuple[float, float, float]:
+    """Returns the three residuals of a Fit, and fills in `Fit.patches`."""
     rows, columns = patches.shape
     counts, squares = np.zeros_like(patches), np.zeros(columns)
     count, total, total_squares = 1e-9, 0.0, 0.0
@@ -203,26 +205,26 @@ def _residuals(points: Image, patches: Matrix) -> tuple[float, float]:
             squares[int(x)] += residual**2
             count, total, total_squares = count + 1, total + model, total_squares + model**2
     variance = max(total_squares / count - (total / count) ** 2, 0.0) + 1
-    worst, all_squares = 0.0, 0.0
+    stretches, all_squares = np.empty(columns), 0.0
     for column in range(columns):
         stretch_squares, stretch_count = 0.0, 2.0
         for other in range(column, min(columns, column + CAP_CELLS // PATCH_CELLS)):
             stretch_squares += squares[other]
             for row in range(rows):
                 stretch_count += counts[row, other]
-        worst, all_squares = max(worst, stretch_squares / stretch_count), all_squares + squares[column]
+        stretches[column], all_squares = stretch_squares / stretch_count, all_squares + squares[column]
         for row in range(rows):
             patches[row, column] /= (counts[row, column] + 0.5) * variance**0.5
-    return all_squares / count / variance, worst / variance
+    return all_squares / count / variance, stretches.max() / variance, float(np.median(stretches)) / variance
 
 
 @kernel(
-    "Tuple((i8, f8[:, ::1], UniTuple(f8, 2), f8, f8, f8, f8, f8[:, ::1]))"
+    "Tuple((i8, f8[:, ::1], UniTuple(f8, 2), f8, f8, f8, f8, f8, f8[:, ::1]))"
     "(f4[:, ::1], u1[:, ::1], f8[:, ::1], UniTuple(f8, 2), f8, f8, i8)"
 )
 def _register(
     template: Image, pixels: Pixels, to_grid: Matrix, bend: Bend, gain: float, offset: float, most: int
-) -> tuple[int, Matrix, Bend, float, float, float, float, Matrix]:
+) -> tuple[int, Matrix, Bend, float, float, float, float, float, Matrix]:
     """How many pixels lie on the line, and the fields of a Fit."""
     rows, columns = template.shape
     points, p = _gather(pixels, to_grid, bend, rows, columns), np.zeros(len(PRECISIONS))
@@ -238,8 +240,18 @@ def _register(
         u, v = to_grid[0, k] - (k == 2) * (columns - 1) / 2, to_grid[1, k] - (k == 2) * (rows - 1) / 2
         moved[0, k] += scale * u + (shear - turn) * v + (k == 2) * x
         moved[1, k] += turn * u + (scale + stretch) * v + (k == 2) * y
-    residual, worst = _residuals(points, patches)
-    return points.shape[1], moved, (bend[0] + perspective, bend[1] + bow), gain, offset, residual, worst, patches
+    residual, worst, median = _residuals(points, patches)
+    return (
+        points.shape[1],
+        moved,
+        (bend[0] + perspective, bend[1] + bow),
+        gain,
+        offset,
+        residual,
+        worst,
+        median,
+        patches,
+    )
 
 
 def register(

@@ -11,6 +11,8 @@ MAX_WORST_RISE, WORST_ALLOWED = 4.0, 0.1
 """A fit is refused when a stretch of it is this many times worse than usual, unless that stretch still fits well."""
 MAX_LASTING_RISE, LASTING_ALLOWED = 2.1, 0.3
 """The same, for a residual that stays in one place, as when one stroke of a digit goes. Noise and aliasing do not."""
+FIRST_WORST_RISE, FIRST_WORST_ALLOWED = 5.0, (0.12, 0.45)
+"""A new track has no usual residuals. Its worst stretch is held to this many times its median, within these bounds."""
 SUSPECT_SHARE = 0.7
 """From this share of that limit, a change is suspected."""
 LEARNING_FITS = 25
@@ -42,6 +44,11 @@ class ResidualMonitor:
     def is_good(self, fit: Fit) -> bool:
         """Whether the fit is so good that no other place need be tried."""
         return self.is_plausible(fit) and fit.residual < 3 * self.usual + 0.05
+
+    def could_be_unchanged(self, fit: Fit) -> bool:
+        """A stricter test of the first fits of a sharp line, for frames far enough apart to show different values."""
+        least, most = FIRST_WORST_ALLOWED
+        return self._fits >= 2 or fit.worst_residual < min(max(FIRST_WORST_RISE * fit.median_residual, least), most)
 
     def accept(self, fit: Fit, learning: bool) -> bool:
         """Takes in the fit, unless the line has changed. Without `learning`, a slow change shows too."""

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from streamsr.core.frame import Frame
-from streamsr.core.geometry import Box, Matrix, Pixels, apply, inverse, magnification, resizing, similarity
+from streamsr.core.geometry import Box, Matrix, Pixels, inverse, magnification, resizing, similarity
 from streamsr.track.cut import cut
 from streamsr.track.grid import CAP_CELLS, END_CELLS, STRAIGHT, Grid, moved_bend
 from streamsr.track.motion import Motion
@@ -20,6 +20,8 @@ SEARCH_PX, FIRST_SEARCH_PX, FIRST_SEARCH_CAPS = 12, 28, 5.5
 """How far a line is sought from its predicted place. While its velocity is unknown, it is sought further."""
 SEARCH_SHRINK, SEARCH_STEPS = 2, (8, 40)
 """The search runs on the grid shrunk by this factor, over at least and at most so many steps each way."""
+MAY_CHANGE_S, UNALIASED_PX = 0.1, 7
+"""A text may change between frames this far apart. From this height, one frame is enough to show that."""
 NEARNESS = 5
 """An observation weighs this power of its size. One from further away is blurrier on the grid, and dulls the rest."""
 CLARITY, USUAL_CONTRAST = 4, 0.92
@@ -63,7 +65,8 @@ class Track:
         self._usual_gain = 1.0
         if first := cut(frame.plane(self.plane), self.pose, grid.box):
             pixels, place = first
-            self.window.add(pixels, Fit(inverse(self.pose) @ place, STRAIGHT, 1.0, 0.0, 0.05, 0.0, np.zeros(0)), 1.0)
+            fit = Fit(inverse(self.pose) @ place, STRAIGHT, 1.0, 0.0, 0.05, 0.0, 0.0, np.zeros(0))
+            self.window.add(pixels, fit, 1.0)
 
     @property
     def line(self) -> Box:
@@ -100,13 +103,7 @@ class Track:
 
     def has_room(self, line: Box, caps: float) -> bool:
         """Whether any observation shows the whole of a box on the grid, and so many heights beyond each end."""
-        corners = Box(line.x, line.y, line.length + 2 * caps * line.height, 0.8 * line.height, line.angle).corners()
-        for seen in reversed(self.window.observations):
-            rows, columns = seen.pixels.shape
-            points = apply(inverse(seen.fit.to_grid), corners)
-            if points.min() >= -0.5 and (points <= (columns - 0.5, rows - 0.5)).all():
-                return True
-        return False
+        return any(seen.shows(line, caps) for seen in reversed(self.window.observations))
 
     def update(self, frame: Frame, fusing: bool = True, near: Box | None = None) -> bool:
         """Finds the line in the next frame, at its predicted place or else `near` a detection that matches it.
@@ -122,7 +119,12 @@ class Track:
             zoom = similarity(near.x, near.y, near.length / self.box.length)
             guess = zoom @ similarity(-self.box.x, -self.box.y) @ self.pose
         found = self._find(frame, guess, fusing)
-        if not found or not self._residuals.accept(found.fit, fusing):
+        may_differ = elapsed_s > MAY_CHANGE_S and self.box.height >= UNALIASED_PX
+        if (
+            not found
+            or (may_differ and not self._residuals.could_be_unchanged(found.fit))
+            or not self._residuals.accept(found.fit, fusing)
+        ):
             self.misses += not near
             return False
         pixels, fit, pose = found

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from streamsr.core.geometry import Box, Image, Matrix, Pixels, inverse, magnification
+from streamsr.core.geometry import Box, Image, Matrix, Pixels, apply, inverse, magnification
 from streamsr.track.grid import STRAIGHT, Grid, moved_bend, splat
 from streamsr.track.register import Fit, register
 
@@ -34,6 +34,12 @@ class Observation:
         """The same observation on another grid."""
         fit = replace(self.fit, to_grid=to_new @ self.fit.to_grid, bend=moved_bend(self.fit.bend, to_new))
         return replace(self, fit=fit)
+
+    def shows(self, line: Box, caps: float) -> bool:
+        """Whether it has the whole of a box on the grid, and so many heights beyond each end."""
+        corners = Box(line.x, line.y, line.length + 2 * caps * line.height, 0.8 * line.height, line.angle).corners()
+        points, (rows, columns) = apply(inverse(self.fit.to_grid), corners), self.pixels.shape
+        return bool(points.min() >= -0.5 and (points <= (columns - 0.5, rows - 0.5)).all())
 
     def enlarged(self, grid: Grid, interpolation: int = cv2.INTER_CUBIC) -> Image:
         greys = (self.pixels.astype(np.float32) - self.fit.offset) / self.fit.gain

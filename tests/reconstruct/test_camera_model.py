@@ -26,7 +26,7 @@ def photographs(camera, image, rng):
     shape, lattice = ((GRID.rows - 12) // down, (GRID.columns - 12) // across), (2 * across + 1, 2 * down + 1)
     for x, y in (np.array(list(np.ndindex(lattice))) + rng.random(2)) / lattice * (across, down) + 6:
         matrix = camera.matrix(GRID.shape, shape, (x, y))
-        fit = Fit(np.array([[across, 0, x], [0, down, y], [0, 0, 1]]), STRAIGHT, 1.0, 0.0, 0.0, 0.0, np.zeros(0))
+        fit = Fit(np.array([[across, 0, x], [0, down, y], [0, 0, 1]]), STRAIGHT, 1.0, 0.0, 0.0, 0.0, 0.0, np.zeros(0))
         yield matrix, Observation(to_pixels(matrix @ image.ravel()).reshape(shape), fit, 1.0, (0, 0))
 
 

@@ -1,13 +1,17 @@
 """One whole sighting of each text, however it moves, changes or is hidden."""
 
+import gc
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from streamsr.api import frames_of
+from streamsr.core.geometry import similarity
 from streamsr.core.text import normalized_text
 from streamsr.inference.ppocr import load_ppocr
+from streamsr.pipeline import Pipeline
+from streamsr.sightings.line import Line
 from streamsr.simulate.camera import Camera
 from streamsr.simulate.codec import compressed
 from streamsr.simulate.scene import Placed, Scene, landscape
@@ -98,6 +102,13 @@ def test_a_line_that_stays_half_hidden_stays_one_sighting():
     assert story(events) == one_at_a_time(["HARBOUR LANE"])
 
 
+def test_a_sign_that_is_hidden_while_the_camera_pans_stays_one_sighting():
+    sign = Placed(draw_sign(["HARBOUR LANE"], BOLD), 300, 100, 9)
+    scene = stage(sign, panel(300, 100, 130, 40, 90, frames=range(15, 60)))
+    scene.motion = lambda frame: similarity(-6 * np.clip(frame - 20, 0, 35))
+    assert story(events_of(scene, 80)) == one_at_a_time(["HARBOUR LANE"])
+
+
 def test_text_that_is_being_typed_waits():
     text = "Harbour lane closed"
     typed = [flush_left(text[:k].strip(), 120, 100, 11, range(3 * k, 3 * k + 3)) for k in range(1, len(text))]
@@ -144,7 +155,26 @@ def test_lines_that_move_apart_are_not_one_block():
 
 @pytest.mark.parametrize("text", ["TANK 1: 45", "09:26:50"])
 def test_text_at_the_edge_that_does_not_keep_time_is_published(text):
-    assert story(events_of(stage(Placed(draw_sign([text], BOLD), 200, 186, 9)), 50, 10)) == one_at_a_time([text])
+    assert story(events_of(stage(Placed(draw_sign([text], BOLD), 200, 184, 12)), 50, 10)) == one_at_a_time([text])
+
+
+def test_the_place_of_a_clock_that_has_gone_is_free_again():
+    ticks = (Placed(draw_sign([f"09:26:5{k}"], BOLD), 200, 14, 10, frames=range(k, k + 1)) for k in range(4))
+    later = Placed(draw_sign(["DOOR OPEN"], BOLD), 200, 14, 10, frames=range(6, 9))
+    frames = frames_of(filmed(stage(*ticks, later), 9), 1)
+    events = read_frames(replace(frame, pts_s=frame.pts_s + 3600 * (frame.index > 4)) for frame in frames)
+    assert story(events) == one_at_a_time(["DOOR OPEN"])
+
+
+def test_lines_that_have_ended_are_freed():
+    def alive():
+        gc.collect()
+        return sum(type(one) is Line for one in gc.get_objects())
+
+    pipeline, before = Pipeline(), alive()
+    for frame in frames_of(filmed(board([f"TEMP {value}" for value in range(20, 40)], 10, 14), 200), 0.04):
+        pipeline.process(frame)
+    assert alive() - before <= len(pipeline.lines) + 2
 
 
 def test_a_clock_with_no_separators_is_known_by_keeping_time():

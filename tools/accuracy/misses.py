@@ -1,4 +1,4 @@
-"""Draws a sheet of the lines that were not read: python -m tools.accuracy.misses SHEET.png CLIP...
+"""Draws a table of the lines that were not read: python -m tools.accuracy.misses OUT.png CLIP...
 
 A clip is a file of labels (see truth.py), or the name of one of the baseline's scenes. Each row has a frame's crop,
 the reconstruction, the reading, the truth, and the stage that lost the line.
@@ -33,7 +33,7 @@ FEW_FRAMES, POOR_FIT = 4, 0.15
 
 @dataclass
 class Attempt:
-    """The best that the pipeline did on one true line."""
+    """An attempt is the best that the pipeline did on one true line."""
 
     true: TrueLine
     crop: Pixels | None = None
@@ -98,22 +98,22 @@ def attempts(clip: Clip, second_reader: PPOCR | None, min_confidence: float) -> 
 
 
 def draw(misses: list[Attempt]) -> Image.Image:
-    sheet = Image.new("L", (3 * COLUMN, max(1, len(misses)) * (ROWS + 2)), 255)
-    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(14)
+    table = Image.new("L", (3 * COLUMN, max(1, len(misses)) * (ROWS + 2)), 255)
+    pen, font = ImageDraw.Draw(table), ImageFont.load_default(14)
     for row, miss in enumerate(misses):
         top = row * (ROWS + 2)
         for column, picture in enumerate((miss.crop, miss.sharp)):
             if picture is not None:
-                sheet.paste(Image.fromarray(picture), (column * COLUMN, top))
+                table.paste(Image.fromarray(picture), (column * COLUMN, top))
         said = " | ".join(miss.published) or miss.reading.text
         pen.text((2 * COLUMN, top + 2), f"{miss.stage}, {miss.reading.confidence:.2f}: {said}", 0, font)
         pen.text((2 * COLUMN, top + 20), f"truth: {miss.true.text}", 90, font)
-    return sheet
+    return table
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sheet", type=Path)
+    parser.add_argument("out", type=Path)
     parser.add_argument("clips", nargs="+")
     parser.add_argument("--min-confidence", type=float, default=defaults.MIN_CONFIDENCE)
     args = parser.parse_args()
@@ -122,7 +122,7 @@ def main() -> None:
     clips = (SCENES[name]() if name in SCENES else labelled(Path(name)) for name in args.clips)
     found = [attempt for clip in clips for attempt in attempts(clip, second_reader, args.min_confidence)]
     misses = sorted((attempt for attempt in found if not attempt.read), key=lambda attempt: attempt.stage)
-    draw(misses[:MAX_MISSES]).save(args.sheet)
+    draw(misses[:MAX_MISSES]).save(args.out)
     print(f"{len(found) - len(misses)} of {len(found)} read")
     for stage, count in Counter(miss.stage for miss in misses).most_common():
         print(f"{count:5} {stage}")

@@ -4,14 +4,17 @@ import random
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
+from streamsr.api import frames_of
+from streamsr.core.geometry import to_pixels
 from streamsr.inference.net import MODELS
 from streamsr.simulate.camera import Camera, film
 from streamsr.simulate.codec import compressed
 from streamsr.simulate.scene import Placed, Scene, landscape, sway
-from streamsr.simulate.sign import SEGMENTS, Style, draw_sign
+from streamsr.simulate.sign import CAP, SEGMENTS, Sign, Style, draw_sign
 from tools.accuracy.truth import Clip, simulated
 
 COLUMNS, ROWS = 4, 8
@@ -56,6 +59,31 @@ def grid_clip(
     return simulated(scene, compressed(film(scene, camera, 36, numbers), quality=18))
 
 
+def vehicle_clip(seed: int) -> Clip:
+    """Twelve plates in dark holders, which near and recede in four lanes while a post hides each for a moment."""
+    rng, numbers = random.Random(seed), np.random.default_rng(seed)
+    scene = Scene(landscape(numbers, 520, 200), motion=sway(numbers, 0.7))
+    for number in range(12):
+        nearing, start = number % 2, 16 * (number // 4)
+        plate = draw_sign(
+            [_filled(("AA99 AAA", "AA-999-AA"), rng)], Style(weight=0.02, spacing=0.04, margin=(0.4, 0.3))
+        )
+        holder = Sign(np.full((90, 300, 2), (rng.uniform(20, 70), 1), np.float32), ())
+        place = 65 + 130 * (number % 4), 20 if nearing else 180, 5 if nearing else 9, rng.gauss(0, 0.03)
+        motion = (0, 4 if nearing else -4), 0.015 if nearing else -0.015
+        scene.signs += [Placed(sign, *place, *motion, frames=range(start, start + 40)) for sign in (holder, plate)]
+    scene.signs.append(Placed(Sign(np.full((14, 600, 2), (150, 1), np.float32), ()), 260, 100, CAP))
+    return simulated(scene, compressed(film(scene, PLAIN, 72, numbers), quality=18))
+
+
+def colour_clip(seed: int) -> Clip:
+    """Signs whose letters differ from their ground only in colour. Only the second detector sees them."""
+    clip = grid_clip(seed, 11, partial(_filled, ("AA99", "A999")), style=Style(ink=255, paper=0), sway_px=0)
+    shares = (frame.luma[..., None] / 255 for frame in islice(clip.frames, 8))
+    pictures = [to_pixels(share * (220, 60, 60) + (1 - share) * (40, 148, 80)) for share in shares]
+    return replace(clip, frames=list(frames_of(pictures, 1 / 25)))
+
+
 SCENES: dict[str, Callable[[], Clip]] = {
     "3-px": partial(grid_clip, 1, 3),
     "4-px": partial(grid_clip, 2, 4),
@@ -70,4 +98,6 @@ SCENES: dict[str, Callable[[], Clip]] = {
     "meters": partial(
         grid_clip, 9, 12, partial(_filled, ("29.99", "-2.9", "299.9", "2999")), style=Style(font=SEGMENTS)
     ),
+    "vehicles": partial(vehicle_clip, 10),
+    "colour": partial(colour_clip, 11),
 }

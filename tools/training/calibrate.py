@@ -16,6 +16,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from itertools import chain, combinations
 from pathlib import Path
+from string import ascii_uppercase, digits
 from typing import NamedTuple
 
 import cv2
@@ -32,19 +33,28 @@ from streamsr.inference.net import MODELS
 from streamsr.inference.ppocr import load_ppocr
 from streamsr.pipeline import Pipeline
 from streamsr.sightings.line import Line
-from streamsr.simulate.scene import Scene, sway
+from streamsr.simulate.camera import Camera, film
+from streamsr.simulate.codec import compressed
+from streamsr.simulate.scene import Placed, Scene, sway
+from streamsr.simulate.sign import Style, draw_sign
 from tools.accuracy.truth import box_of
 from tools.methods import signs
-from tools.training.backdrops import log_uniform
+from tools.training.backdrops import log_uniform, outdoors
 from tools.training.closeups import closeup_clip
+from tools.training.material import fonts, photographs
 from tools.training.scenes import Recipe, random_camera, random_clip
 
 SEED = 1_000_000
-KINDS = ("street", "plates", "small", "street", "displays", "signs", "street", "plates", "small", "street")
+KINDS = ("street", "plates", "small", "street", "displays", "signs", "street", "plates", "small", "labels")
 EITHER_SIGN = ("constant", "size", "shortness", "lone", "number", "short and small", "plain shapes")
 """All other features may only raise the confidence. Free weights that cancel in simulation do not on real footage."""
-LEAST_WEIGHTS = {"cut": 5.0, "marks": 1.0, "way up": 1.0, "own differs": 1.0}
-"""These mistakes are too rare in the clips for the fit to learn, and among the worst."""
+LEAST_WEIGHTS = {"cut": 5.0, "marks": 1.0, "way up": 1.0, "own differs": 2.5, "second agrees": 0.5}
+"""These mistakes are too rare in the clips for the fit to learn, and among the worst. Nor do the clips' frames differ
+as much as real ones, so agreement between views would count for too little."""
+REAL_WEIGHT = 3
+"""A reading of a real photograph counts this many times, as our nets know the simulator's faces too well."""
+UNSETTLED_WEIGHT = 0.3
+"""A reading is seldom published before its line has settled."""
 UNLABELLED_BELOW_PX = 12
 """The photographs have some text that is smaller than this, and has no label."""
 
@@ -94,6 +104,18 @@ def _small_signs(rng: random.Random, *heights_px: tuple[float, float]) -> Clip:
     return _simulated(*random_clip(rng, recipe))
 
 
+def _labels(rng: random.Random) -> Clip:
+    """Lone characters and short codes. In the other clips, most readings that short are of no text at all."""
+    numbers, height_px = np.random.default_rng(rng.getrandbits(32)), log_uniform(rng, 5, 22)
+    scene = Scene(outdoors(rng, photographs(True), 400, 224), motion=sway(numbers, 1.5))
+    for row, column in np.ndindex(2, 3):
+        font, greys = rng.choice(fonts(True)), rng.choice(((30, 220), (225, 45)))
+        text = "".join(rng.choices(sorted(font.characters & set(ascii_uppercase + digits)), k=rng.choice((1, 1, 2, 3))))
+        sign = draw_sign([text], Style(font.path, *greys))
+        scene.signs.append(Placed(sign, 70 + 130 * column, 56 + 112 * row, height_px, rng.gauss(0, 0.03)))
+    return _simulated(scene, compressed(film(scene, Camera(), 8, numbers)), 0.07)
+
+
 @cache
 def _street_labels(data: Path) -> list[dict]:
     labels = map(json.loads, (data / "icdar2015" / "labels.jsonl").read_text().splitlines())
@@ -101,7 +123,7 @@ def _street_labels(data: Path) -> list[dict]:
 
 
 def _street(rng: random.Random, data: Path, number: int) -> Clip:
-    """A photograph, filmed by a swaying camera from further away."""
+    """A photograph, filmed by a swaying camera from further away. Each frame has a smear and a loss of its own."""
     label = _street_labels(data)[number % len(_street_labels(data))]
     with tarfile.open(data / "icdar2015" / "images.tar") as archive:
         photograph = cv2.imdecode(np.frombuffer(archive.extractfile(label["image"]).read(), np.uint8), cv2.IMREAD_COLOR)
@@ -115,7 +137,13 @@ def _street(rng: random.Random, data: Path, number: int) -> Clip:
     def picture(frame: int) -> Pixels:
         size = round(scale * columns), round(scale * rows)
         seen = cv2.warpAffine(soft, view(frame)[:2], size, None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
-        return to_pixels(seen + numbers.normal(0, 2, (*seen.shape[:2], 1)))
+        streak = cv2.line(
+            np.zeros((5, 5), np.float32), (2, 2), tuple((2 + numbers.normal(0, 1, 2)).round().astype(int)), 1
+        )
+        noisy = to_pixels(cv2.filter2D(seen, -1, streak / streak.sum()) + numbers.normal(0, 2, (*seen.shape[:2], 1)))
+        return cv2.imdecode(
+            cv2.imencode(".jpg", noisy, (cv2.IMWRITE_JPEG_QUALITY, rng.randint(50, 90)))[1], cv2.IMREAD_COLOR
+        )
 
     def judge(text: str, box: Box, frame: int) -> bool | None:
         words = [
@@ -126,7 +154,7 @@ def _street(rng: random.Random, data: Path, number: int) -> Clip:
             return None
         return normalized_text(" ".join(word for _, word in sorted(under))) == normalized_text(text)
 
-    return Clip([picture(frame) for frame in range(8)], 0.07, judge)
+    return Clip([picture(frame) for frame in range(8)], 0.1, judge)
 
 
 def _lies_on(box: Box, word: Box) -> bool:
@@ -139,9 +167,12 @@ def builtin_trials(second_reader: Path, data: Path, seed: int) -> list[Trial]:
     """One clip in three is read without the second reader."""
     rng, kind = random.Random(seed), KINDS[seed % len(KINDS)]
     if kind == "street":
-        clip = _street(rng, data, seed * 7)
-    elif kind == "small":
+        made = trials(_pipeline(second_reader, seed), _street(rng, data, seed * 7))
+        return [trial._replace(weight=REAL_WEIGHT * trial.weight) for trial in made]
+    if kind == "small":
         clip = _small_signs(rng, (2.5, 5), (3, 7), (4, 9), (5, 20))
+    elif kind == "labels":
+        clip = _labels(rng)
     else:
         clips = (closeup_clip(kind, seed + 10**6 * k, frames=8, size=(400, 224), held_out=True) for k in range(2))
         return [one for clip in clips for one in trials(_pipeline(second_reader, seed), _simulated(*clip, 0.07))]
@@ -171,14 +202,14 @@ def _readings(pipeline: Pipeline, clip: Clip) -> Iterator[tuple[Line, Trial]]:
             if (reading := line.reading).text and counted.get(line) is not reading:
                 counted[line] = reading
                 if (right := clip.judge(reading.text, line.track.box, line.track.seen_index)) is not None:
-                    yield line, Trial(reading.model, reading.features, right, 1.0)
+                    yield line, Trial(reading.model, reading.features, right, 1.0 if line.settled else UNSETTLED_WEIGHT)
 
 
 def trials(pipeline: Pipeline, clip: Clip) -> list[Trial]:
     """A line that a rival beats is never published, so its readings do not count."""
     made = [(line, trial) for line, trial in list(_readings(pipeline, clip)) if not line.successor]
     counts = Counter(line for line, _ in made)
-    return [trial._replace(weight=1 / math.sqrt(counts[line])) for line, trial in made]
+    return [trial._replace(weight=trial.weight / math.sqrt(counts[line])) for line, trial in made]
 
 
 def fit(model: str, made: list[Trial]) -> dict[str, float]:

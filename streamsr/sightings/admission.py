@@ -1,0 +1,78 @@
+"""Decides which detections are worth a line of their own."""
+
+import math
+from collections.abc import Callable, Iterable
+
+from streamsr.core.frame import Frame
+from streamsr.core.geometry import Box
+from streamsr.detect.cores import MIN_SCORE
+from streamsr.detect.net import Detection
+from streamsr.sightings import association
+from streamsr.sightings.association import RIVAL_READS, SAME_LINE, LineIndex
+from streamsr.sightings.line import Line
+from streamsr.sightings.rejected import Attempt, RejectedRegions
+
+CLEAR_SCORE = 0.78
+WEAK_PER_S, WEAK_AT_ONCE = 3, 120
+"""Few detections below a clear score are text, so they are rationed. The fewer remain, the better one must be."""
+
+
+def _is_clear(found: Detection) -> bool:
+    return found.seconded or found.score >= CLEAR_SCORE
+
+
+class Admission:
+    """This starts a line at each detection that no line explains, and that has not failed lately."""
+
+    def __init__(self, start: Callable[[Detection, Frame], Line | None], is_wanted: Callable[[Box], bool]) -> None:
+        self._start, self._is_wanted = start, is_wanted
+        self._attempts: dict[Line, Attempt] = {}
+        self.rejected = RejectedRegions()
+        self._ration, self._rationed_s = 1.0, 0.0
+
+    def admit(self, detections: Iterable[Detection], lines: list[Line], frame: Frame, starts: int) -> list[Detection]:
+        """Starts at most so many lines, the best first. Returns the clear detections that must wait."""
+        ranked = sorted(detections, key=lambda one: (one.seconded, one.score + 0.02 * math.log(one.box.length)))
+        if not ranked:
+            return []
+        now_s, deferred = frame.pts_s, []
+        earned = max(now_s - self._rationed_s, 0) * WEAK_PER_S / WEAK_AT_ONCE
+        self._ration, self._rationed_s = min(self._ration + earned, 1.0), max(now_s, self._rationed_s)
+        shown = (line for line in lines if (line.visible and line.track.misses <= 1) or line.track.seen_s >= now_s)
+        index = LineIndex(shown, now_s)
+        for found in reversed(ranked):
+            rivalled = self._rivalled_by(found, index, now_s)
+            if rivalled is None or not (attempt := self.rejected.attempt(found, frame)):
+                continue
+            if starts <= 0:
+                deferred += [found] * _is_clear(found)
+            elif new := self._start(found, frame):
+                self._attempts[new], starts = attempt, starts - 1
+                self._ration -= (not _is_clear(found)) / WEAK_AT_ONCE
+                index.add([new])
+                for line, box in rivalled:
+                    line.meet(new, association.extent(box, found.box))
+        return deferred
+
+    def note_outcome(self, line: Line, now_s: float, ended: bool) -> None:
+        """The line's reads are over. If it came to nothing, its detection is passed over for a while."""
+        if line.is_junk and line.reader.reads and (attempt := self._attempts.pop(line, None)):
+            self.rejected.add(attempt, now_s, line.schedule.promising and line.reader.reads < RIVAL_READS)
+        if ended:
+            self._attempts.pop(line, None)
+
+    def _rivalled_by(self, found: Detection, index: LineIndex, now_s: float) -> list[tuple[Line, Box]] | None:
+        """The lines that a detection would compete with, or None if it is not worth a line."""
+        clear = _is_clear(found)
+        if not (clear or found.score >= CLEAR_SCORE - self._ration * (CLEAR_SCORE - MIN_SCORE)):
+            return None
+        near = index.near(found.box)
+        if not self._is_wanted(found.box) or any(association.is_nested(found.box, *held) for held in near):
+            return None
+        same = [(line, box) for line, box in near if box.overlap(found.box) > SAME_LINE]
+        for line, box in same if clear else ():
+            line.wake()
+            if found.seconded and association.has_same_ends(box, found.box):
+                line.second(now_s)
+        explained = any(not clear or association.is_explained(found, *held, now_s) for held in same)
+        return None if explained else same
