@@ -15,11 +15,12 @@ from streamsr.config.camera import ValueConfig
 from streamsr.core.frame import Frame
 from streamsr.core.geometry import Box, Image, Pixels, resizing, to_pixels
 from streamsr.core.text import canonical
+from streamsr.detect.net import LEGIBLE_MODEL as LEGIBLE_DETECTOR
 from streamsr.detect.net import DetectorNet
 from streamsr.inference.ppocr import PPOCR
 from streamsr.recognize.crop import CAP_ROWS, Framing
 from streamsr.recognize.lattice import Lattice
-from streamsr.recognize.net import ReaderNet
+from streamsr.recognize.net import LEGIBLE_MODEL, ReaderNet
 from streamsr.recognize.ppocr import CAP_ROWS as SECOND_CAP_ROWS
 from streamsr.recognize.ppocr import SecondReader
 from streamsr.recognize.rows import (
@@ -132,7 +133,7 @@ class NumberReader:
     """This reads pictures of displays, and keeps nothing of them."""
 
     def __init__(self, second_reader: PPOCR | None) -> None:
-        self._detector, self._nets = DetectorNet(), (ReaderNet(), ReaderNet())
+        self._detector, self._nets = DetectorNet(LEGIBLE_DETECTOR), (ReaderNet(LEGIBLE_MODEL), ReaderNet())
         self._second = SecondReader(second_reader) if second_reader else None
 
     def read(self, bgr: Pixels, config: ValueConfig) -> Number | None:

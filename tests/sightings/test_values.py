@@ -81,7 +81,7 @@ def test_the_box_follows_a_camera_that_sways_and_is_nudged():
     assert values(pictures) == [53.2, 57.9]
 
 
-@pytest.mark.parametrize(("text", "font"), [("-2", None), ("7.2", None), ("0", SEGMENTS)])
+@pytest.mark.parametrize(("text", "font"), [("-7.5", SEGMENTS), ("-2", None), ("7.2", None), ("0", SEGMENTS)])
 def test_a_point_beside_a_stem_and_the_diagonal_of_a_digit_mislead_no_reading(text, font):
     assert values(display((text, 0.5), style=Style(font=font, margin=(4, 1)))) == [float(text)]
 
