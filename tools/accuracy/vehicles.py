@@ -21,6 +21,8 @@ from streamsr.config.camera import CameraConfig
 from streamsr.config.rules import RuleConfig
 from streamsr.core.frame import Frame
 from streamsr.core.geometry import Matrix, similarity
+from streamsr.core.plates import differ_by_a_gap
+from streamsr.core.text import normalized_text
 from streamsr.events import Alert, Passage
 from streamsr.inference import download
 from streamsr.simulate.camera import Camera, film
@@ -120,12 +122,18 @@ def trial(seed: int, count: int, second_reader: Path | None) -> Counter[str]:
     owners = [_owner(passage, in_view) for passage in passages]
     for plate, zones in truth.items():
         own = [passage for passage, owner in zip(passages, owners, strict=True) if owner == plate]
-        right = any(passage.plate == plate for passage in own)
+        right = any(_is_plate(passage, plate) for passage in own)
         counts.update(once=len(own) == 1, right=right, way=any(passage.zones == zones for passage in own))
-        if len(own) != 1 or not right or own[0].zones != zones:
+        if len(own) != 1 or (own[0].plate, own[0].zones) != (plate, zones):
             shown = [(one.plate, [line["text"] for line in one.lines], one.zones, one.first_seen) for one in own]
             print(f"seed {seed}: {plate} from {in_view[plate].start / FPS:.1f} s gave {shown}", flush=True)
     return counts
+
+
+def _is_plate(passage: Passage, plate: str) -> bool:
+    """A plate is right if a list would take it: a gap may be unseen, but not misplaced. Those are still printed."""
+    read = passage.plate or ""
+    return normalized_text(read) == normalized_text(plate) and not differ_by_a_gap(read, passage.country, plate)
 
 
 def _owner(passage: Passage, in_view: dict[str, range]) -> str:
@@ -135,7 +143,7 @@ def _owner(passage: Passage, in_view: dict[str, range]) -> str:
         frames = in_view[plate]
         return abs(frames.start / FPS - passage.first_seen) + abs(frames.stop / FPS - passage.last_seen)
 
-    return passage.plate if passage.plate in in_view else min(in_view, key=unlikeness)
+    return next((plate for plate in in_view if _is_plate(passage, plate)), min(in_view, key=unlikeness))
 
 
 def main() -> None:
