@@ -44,6 +44,11 @@ def _mixes(text: str, other: str) -> list[str]:
     return [text[:a] + other[c:d] + text[b:] for _, a, b, c, d in changes[:MAX_MIXES]]
 
 
+def _unpunctuated(text: str) -> str:
+    """A point or a comma with a space after it is no part of a number."""
+    return normalized_text(re.sub("[.,] ", " ", text))
+
+
 class CandidateSearch:
     """This is a hill-climbing search over the texts of one line. Each reader's lattices come oldest first."""
 
@@ -71,11 +76,12 @@ class CandidateSearch:
         return float(max(joint) - np.logaddexp.reduce(joint))
 
     def log_posterior_of_marks(self) -> float:
-        """The same, among the candidates that differ from it only in a number's point or sign."""
-        best = self.best
-        bare = unmarked(best.text)
-        rivals = [self._joint(one) for one in self._candidates.values() if unmarked(one.text) == bare]
-        return float(self._joint(best) - np.logaddexp.reduce(rivals))
+        """The log probability of its numbers' points and signs, if its letters and digits are right."""
+        best = self.best.text
+        rivals = [one for one in self._candidates.values() if unmarked(one.text) == unmarked(best)]
+        joint = np.array([self._joint(one) for one in rivals])
+        alike = [_unpunctuated(one.text) == _unpunctuated(best) for one in rivals]
+        return float(np.logaddexp.reduce(joint[alike]) - np.logaddexp.reduce(joint))
 
     def by_symbol(self) -> Matrix:
         """The log probability of each of the best text's symbols, under the reader that leads."""
@@ -95,7 +101,8 @@ class CandidateSearch:
         return [self._floored(one.log_probabilities(text), one, text, OWN_FLOOR) for one in self._ours]
 
     def _floored(self, symbols: Matrix, lattice: Lattice, text: str, floor: float) -> Matrix:
-        if not self.second_leads:
+        # To read the same digits as a lattice, less the point that it saw, has nothing to do with the face.
+        if not self.second_leads or normalized_text(text) == unmarked(lattice.text):
             return symbols
         edits = Levenshtein.distance(normalized_text(text), normalized_text(lattice.text))
         least = lattice.log_probability(lattice.text) + floor * edits

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import NamedTuple
 
@@ -110,7 +110,7 @@ def decode(ours: Sequence[Lattice], seconds: Sequence[Lattice], seen: Conditions
         return NO_TEXT
     search = CandidateSearch(ours, seconds, seen.height_px, formats)
     text = _best_spelling(search.best.text, seconds if search.second_leads else [*ours, *seconds])
-    lead, symbols = search.log_posterior(), normalized_text(text)
+    lead, symbols = search.log_posterior(), unmarked(text)
     own, second, log_prior = search.by_run()
     own_odds, second_odds = _odds(own), _odds(second)
     # In a face that it does not know, our reader's doubt says little. Its preference for another text says more.
@@ -118,24 +118,25 @@ def decode(ours: Sequence[Lattice], seconds: Sequence[Lattice], seen: Conditions
     features = circumstances(text, seen) | {
         "read twice": float(len(ours) > 1),
         "lead": float(_odds(lead)),
-        "marks": min(float(_odds(search.log_posterior_of_marks())) - CERTAIN_NATS, 0.0),
         "words": float(np.mean(log_prior > 0)),
         "own": max(_all_right(own_odds, 0.0), least),
         "own, with priors": max(_all_right(own_odds + log_prior, lead), least),
     }
     if seconds:
-        differing = [lattice for lattice in seconds if normalized_text(lattice.text) != symbols]
+        differing = [lattice for lattice in seconds if unmarked(lattice.text) != symbols]
         features |= {
             "second": _all_right(second_odds, 0.0) * search.trust,
             "second, with priors": _all_right(second_odds + log_prior, lead) * search.trust,
             "both": _all_right(own_odds + search.trust * (second_odds - own_odds / 2) + log_prior, lead),
             "seconded": float(seen.seconded is True),
             "own differs": -math.exp(CLARITY * ours[-1].log_probability(ours[-1].text))
-            * (normalized_text(ours[-1].text) not in (symbols, "")),
+            * (unmarked(ours[-1].text) not in (symbols, "")),
             "second agrees": math.log1p(len(seconds) - len(differing)),
             "second differs": -math.log1p(sum(math.exp(CLARITY * min(one.fit, 0)) for one in differing)),
-            "own agrees": float(any(normalized_text(lattice.text) == symbols for lattice in ours)),
+            "own agrees": float(any(unmarked(lattice.text) == symbols for lattice in ours)),
         }
     model = ("legible" if seen.height_px >= LEGIBLE_PX else "small") + (", with second" if seconds else ", alone")
     support = float((2 * np.exp(search.by_symbol()) - 1).sum())
-    return calibrated(formats.spelling(text) or text, support, model, features)
+    reading = calibrated(formats.spelling(text) or text, support, model, features)
+    # The model judges letters and digits. A number is right only if its point and its sign are right too.
+    return replace(reading, confidence=reading.confidence * math.exp(search.log_posterior_of_marks()))
