@@ -35,7 +35,7 @@ class Gap(IntEnum):
     NUMBERS = 3
 
 
-COUNTED = {Gap.ANY: "", Gap.DIGITS: ".,", Gap.BEFORE_NUMBER: "-.", Gap.NUMBERS: "-.,"}
+COUNTED = {Gap.ANY: "", Gap.DIGITS: ".,", Gap.BEFORE_NUMBER: "-.", Gap.NUMBERS: "-."}
 """The marks that change the meaning in each kind of gap."""
 
 
