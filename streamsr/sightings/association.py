@@ -98,6 +98,13 @@ def is_nested(found: Box, line: Line, box: Box) -> bool:
     return inside and line.reading.support > 1.5 and (outer is box or inner.length > outer.length / 2)
 
 
+def lies_within(line: Line, others: Iterable[Line]) -> bool:
+    """Whether a line is a small character of a taller one, such as one of a plate's stacked pair."""
+    box = line.track.box
+    taller = (one for one in others if one.visible and one.track.box.height > box.height)
+    return line.reading.support < 1.5 and any(is_nested(box, one, one.track.box) for one in taller)
+
+
 def are_apart(line: Line, others: Iterable[Line]) -> bool:
     """Whether a line only joins readable lines that differ too much in height, or lie too far apart, to be one."""
     parts = [

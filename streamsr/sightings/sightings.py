@@ -9,7 +9,7 @@ from streamsr.core.frame import Frame
 from streamsr.core.geometry import Box, Matrix
 from streamsr.events import TextEvent
 from streamsr.sightings import identity
-from streamsr.sightings.association import SAME_LINE
+from streamsr.sightings.association import SAME_LINE, lies_within
 from streamsr.sightings.blocks import are_in_one_block
 from streamsr.sightings.continuity import Continuity, hidden_from
 from streamsr.sightings.identity import TRUSTED_FROM
@@ -91,6 +91,7 @@ class Sightings:
         ready += [
             line for line in sure if line not in ready and _is_followed(line, ready) and _is_ready(line, now_s, True)
         ]
+        ready = [line for line in ready if not lies_within(line, lines)]
         unready = [line for line in free if line.state is State.TENTATIVE and line not in ready] if ready else []
         for line in sorted(ready, key=lambda line: (math.inf if line.visible else line.track.seen_s, line.track.box.y)):
             young = not hurried and line.visible and now_s - line.track.born_s < BLOCK_WITHIN_S

@@ -105,3 +105,12 @@ def test_trusted_readings_that_differ_are_two_texts():
 )
 def test_a_time_needs_its_seconds_or_a_date(text, shown):
     assert time_shown(text) == shown
+
+
+def test_a_small_character_lies_within_a_readable_line_but_not_beside_it():
+    plate = line(Box(100, 150, 140, 27), "6 5384", 0.85)
+    stacked, beside = line(Box(65, 157, 10, 10), "B"), line(Box(185, 157, 10, 10), "B")
+    lines = [plate, stacked, beside]
+    assert [association.lies_within(one, lines) for one in lines] == [False, True, False]
+    plate.reading = Reading("6 5384", 0.1, 0.5)
+    assert not association.lies_within(stacked, lines)
