@@ -10,8 +10,9 @@ run: install  ## Set up, then start the demo. Flags go in ARGS.
 	@$(BIN)/streamsr models pull || echo "Going on without what could not be downloaded."
 	$(BIN)/streamsr demo $(ARGS)
 
+# Three processes suit two cores, as the longest tests mostly wait. In file order those start early.
 test: install $(VENV)/.dev  ## Set up, then run the tests. pytest's arguments go in ARGS.
-	PATH="$$PATH:$(PROGRAMS)/bin:$(PROGRAMS)/sbin" $(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+	PATH="$$PATH:$(PROGRAMS)/bin:$(PROGRAMS)/sbin" $(BIN)/python -m pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 programs:  ## Install the programs without which some tests skip. This needs Debian and micromamba.
 	.ci/programs

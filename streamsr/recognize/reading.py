@@ -15,9 +15,12 @@ from streamsr.inference.net import MODELS
 from streamsr.recognize.candidates import CLARITY, LEGIBLE_PX, CandidateSearch
 from streamsr.recognize.formats import Formats
 from streamsr.recognize.lattice import Lattice
+from streamsr.recognize.words import spaced
 
 PLAIN_SHAPES = frozenset("10LT一二十口")
 """Bars, rings and corners also make these symbols."""
+JOINED_NATS = 2.0
+"""A word and a number are written with no space between them this much less often than with one."""
 CERTAIN_NATS = 4.0
 """A hypothesis with better log odds than this lowers no confidence."""
 
@@ -99,9 +102,14 @@ def _all_right(odds: Matrix, log_posterior: float) -> float:
 def _best_spelling(text: str, lattices: Sequence[Lattice]) -> str:
     """Lattices that agree on the normalized text may still differ in case, spaces and marks."""
     agreeing = [lattice for lattice in lattices if normalized_text(lattice.text) == normalized_text(text)]
-    spellings = dict.fromkeys([text, *(lattice.text for lattice in agreeing)])
+    spellings = dict.fromkeys([text, *(lattice.text for lattice in agreeing), spaced(text)])
     judges = agreeing or lattices
-    return max(spellings, key=lambda spelling: sum(lattice.log_probability_as_spelt(spelling) for lattice in judges))
+
+    def log_probability(spelling: str) -> float:
+        joined = JOINED_NATS * (spaced(spelling) != spelling)
+        return sum(lattice.log_probability_as_spelt(spelling) - joined for lattice in judges)
+
+    return max(spellings, key=log_probability)
 
 
 def decode(ours: Sequence[Lattice], seconds: Sequence[Lattice], seen: Conditions, formats: Formats) -> Reading:
@@ -110,7 +118,7 @@ def decode(ours: Sequence[Lattice], seconds: Sequence[Lattice], seen: Conditions
         return NO_TEXT
     search = CandidateSearch(ours, seconds, seen.height_px, formats)
     text = _best_spelling(search.best.text, seconds if search.second_leads else [*ours, *seconds])
-    lead, symbols = search.log_posterior(), unmarked(text)
+    lead, symbols = search.log_posterior(), normalized_text(text)
     own, second, log_prior = search.by_run()
     own_odds, second_odds = _odds(own), _odds(second)
     # In a face that it does not know, our reader's doubt says little. Its preference for another text says more.
@@ -123,17 +131,18 @@ def decode(ours: Sequence[Lattice], seconds: Sequence[Lattice], seen: Conditions
         "own, with priors": max(_all_right(own_odds + log_prior, lead), least),
     }
     if seconds:
-        differing = [lattice for lattice in seconds if unmarked(lattice.text) != symbols]
+        # The second reader overlooks points and signs, so to lack one is not to differ.
+        differing = [lattice for lattice in seconds if normalized_text(lattice.text) not in (symbols, unmarked(text))]
         features |= {
             "second": _all_right(second_odds, 0.0) * search.trust,
             "second, with priors": _all_right(second_odds + log_prior, lead) * search.trust,
             "both": _all_right(own_odds + search.trust * (second_odds - own_odds / 2) + log_prior, lead),
             "seconded": float(seen.seconded is True),
             "own differs": -math.exp(CLARITY * ours[-1].log_probability(ours[-1].text))
-            * (unmarked(ours[-1].text) not in (symbols, "")),
+            * (normalized_text(ours[-1].text) not in (symbols, "")),
             "second agrees": math.log1p(len(seconds) - len(differing)),
             "second differs": -math.log1p(sum(math.exp(CLARITY * min(one.fit, 0)) for one in differing)),
-            "own agrees": float(any(unmarked(lattice.text) == symbols for lattice in ours)),
+            "own agrees": float(any(normalized_text(lattice.text) == symbols for lattice in ours)),
         }
     model = ("legible" if seen.height_px >= LEGIBLE_PX else "small") + (", with second" if seconds else ", alone")
     support = float((2 * np.exp(search.by_symbol()) - 1).sum())

@@ -51,6 +51,11 @@ def runs(text: str) -> list[str]:
     return _TOKEN.findall(text)
 
 
+def spaced(text: str) -> str:
+    """The text with a space between each known word and a number that touches it."""
+    return re.sub(r"\b[^\W\d_]{4,}(?=\d+\b)", lambda word: word[0] + " " * (_log_prior(word[0]) > 0), text)
+
+
 def log_priors(text: str) -> list[float]:
     """For each run of letters and digits, the log of how much likelier it is for being a word."""
     tokens = runs(text)

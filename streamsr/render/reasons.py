@@ -19,7 +19,7 @@ BRIEF_HITS, FEW_OFFSETS, STILL_PX, SMALL_PX = 8, 3, 5.5, 4.0
 BLURRED_CAPS, BLURRED_PX = 0.35, 2.4
 """Blur makes an edge wider than both of these. In sharp text it is about 0.2 heights wide, or 2 pixels if small."""
 FAINT_GREYS = 30
-CLEAR_PX, UNKNOWN_BELOW = 9.0, 0.3
+CLEAR_PX, UNKNOWN_BELOW = 9.0, 0.5
 """Sharp text of this height reads with more confidence than this, if the readers know its characters."""
 
 

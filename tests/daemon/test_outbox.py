@@ -114,6 +114,7 @@ def test_the_wire_format():
         **{"v": 1, "type": "text.new", "seq": None, "time": "2026-03-09T14:07:56.120Z", "camera": "gate"},
         **{"id": "A", "block": "B", "frame": 812, "pts": 32.48, "text": "AB12 CDÉ", "confidence": 0.97},
         **{"polygon": [[0, 0], [9, 0], [9, 4], [0, 4]], "height_px": 4.1, "frames": 24},
+        **{"first_seen": 0.0, "last_seen": 0.0},
     }
 
 

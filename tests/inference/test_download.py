@@ -95,11 +95,12 @@ def test_pulled_nets_are_found_and_the_reader_loads(hub, ppocr_model):
         yaml.dump(settings, None, yaml.CDumper, allow_unicode=True, encoding="utf8")
     )
     shutil.copy(ppocr_model, hub.file(RECOGNIZER))
+    shutil.copy(detector := download.detector_beside(ppocr_model), hub.file(DETECTOR))
     assert download.find() is None
     folder = download.pull(hub.pin(RECOGNIZER), hub.pin(DETECTOR))
     assert download.find() == folder
     assert isinstance(load_ppocr(folder), PPOCR)
-    assert download.detector_beside(folder).read_bytes() == b"detector"
+    assert download.detector_beside(folder).read_bytes() == detector.read_bytes()
     assert cached() == WITHOUT_DETECTOR | {DETECTOR_FILE}
 
 

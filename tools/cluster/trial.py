@@ -9,6 +9,7 @@ import secrets
 import sys
 import tempfile
 import time
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
 from itertools import pairwise
@@ -84,6 +85,22 @@ class Trial:
         assert len(self._run.of_type("camera.offline")) == outages
 
 
+def assert_alerted_once(events: list[dict]) -> None:
+    """Each sighting has one alert, but for the first after an outage of a text that had alerted before it."""
+    alerts = Counter(event["id"] for event in events if event["type"] == "alert")
+    assert set(alerts.values()) == {1}
+    alerted: defaultdict[str, set[str]] = defaultdict(set)
+    excused: defaultdict[str, set[str]] = defaultdict(set)
+    for event in events:
+        camera = event["camera"]
+        if event["type"] == "camera.offline":
+            excused[camera] = set(alerted[camera])
+        elif event["type"] == "text.new":
+            assert event["id"] in alerts or event["text"] in excused[camera], event
+            excused[camera].discard(event["text"])
+            alerted[camera].add(event["text"])
+
+
 def trial(folder: Path) -> str:
     hosts.lay_networks()
     os.environ.update(HOME=str(folder), RAY_TMPDIR=str(folder))
@@ -131,7 +148,7 @@ def trial(folder: Path) -> str:
         assert len(run.of_type("camera.offline")) == outages
         run.stop()
     assert_consistent(run.events)
-    assert len(run.of_type("alert")) == len(run.of_type("text.new"))
+    assert_alerted_once(run.events)
     written = [path for path in folder.rglob("*") if path.is_file() and path != config and path.suffix != ".yml"]
     assert [path for path in written if b"s3cr" in path.read_bytes()] == []
     assert [host.strays() for host in (first, second, third)] == [0, 0, 0], "an outside address was tried"
