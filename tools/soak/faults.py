@@ -22,6 +22,12 @@ class Fault(NamedTuple):
     outage: bool
     in_process: bool = False
     """Whether it strikes the camera's process, while the source goes on."""
+    reloads: bool = False
+    """Whether it is mended by a reload, which restarts the camera's process."""
+
+    @property
+    def restarts(self) -> bool:
+        return self.in_process or self.reloads
 
 
 @contextmanager
@@ -91,7 +97,7 @@ def _subscriber_sleeps(site: Site, _: SoakCamera, __: random.Random) -> Iterator
 
 FAULTS = {
     "hangs up": Fault(partial(_network, "down", True), outage=True),
-    "refuses the password": Fault(_refuses_password, outage=True),
+    "refuses the password": Fault(_refuses_password, outage=True, reloads=True),
     "accepts and sends nothing": Fault(partial(_network, "silent", True), outage=True),
     "stalls": Fault(partial(_network, "stalled", False), outage=True),
     "sends noise": Fault(partial(_network, "noise", False), outage=True),

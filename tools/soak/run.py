@@ -61,7 +61,7 @@ def soak(folder: Path, seconds: float, faults: int, kills: int, seed: int) -> Re
             expected = sorted((camera, kind) for camera in down for kind in ("camera.offline", "camera.online"))
             if (found := _outages(site.events[since:])) != expected:
                 result.problems.append(f"{number}, {name}: expected {expected}, and got {found}")
-            if name != KILL and (restarted := pids.items() - site.pids().items()) and not FAULTS[name].in_process:
+            if name != KILL and (restarted := pids.items() - site.pids().items()) and not FAULTS[name].restarts:
                 result.problems.append(f"{number}, {name}: these processes ended: {restarted}")
             result.counts[name] += 1
             print(number, name, *down, *(f"{s:.1f} s" for s in result.back_s[name][-1:]), file=sys.stderr, flush=True)
@@ -109,7 +109,7 @@ def _kill(site: Site, rng: random.Random, result: Result) -> list[str]:
 
 def _strike(site: Site, name: str, patience_s: float, rng: random.Random, result: Result) -> list[str]:
     fault, since = FAULTS[name], len(site.events)
-    camera, mended_s = rng.choice(site.cameras[fault.in_process :]), time.monotonic()
+    camera, mended_s = rng.choice(site.cameras[fault.restarts :]), time.monotonic()
     with fault.during(site, camera, rng):
         if fault.outage:
             site.await_event(since, "camera.offline", camera.name)

@@ -142,3 +142,6 @@ class Clips:
                 subprocess.run(["ffmpeg", "-v", "error", "-y", *looped, "-c", "copy", part], check=True)
             part.replace(path)
         return path
+
+    def of_bench(self, name: str) -> Path:
+        return next(path for path in self.bench.glob(f"clips/{name}.*") if path.suffix != ".json")

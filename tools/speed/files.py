@@ -6,7 +6,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from tools.methods.bench import scorer
+from tools.methods.bench import ladders, scorer
 from tools.pages import table
 from tools.speed.clips import Clips
 from tools.speed.usage import STREAMSR, Usage, decoding, reading, usage
@@ -25,22 +25,15 @@ def _exact(clip: Path, run: Usage) -> tuple[int, int]:
     return counts["exact"], counts["lines"]
 
 
-def real_against_peer(clips: Clips) -> str:
-    return _against_peer(clips, "field", ("watch-*", "notext-*", "[bflrs]*"))
-
-
-def simulated_against_peer(clips: Clips) -> str:
-    return _against_peer(clips, "clips", ("street-1080p", "traffic", "ladder-*"))
-
-
-def _against_peer(clips: Clips, folder: str, names: tuple[str, ...]) -> str:
+def against_peer(clips: Clips) -> str:
     def peer(clip: Path) -> float:
         return usage(sys.executable, clips.bench / "peer.py", clip).cpu_s
 
+    groups = {name: [clips.of_bench(name)] for name in ("street-1080p", "traffic")}
+    groups["ladder-*"] = [clips.of_bench(labels.stem) for labels in ladders(clips.bench)]
     peer_start_up_s, rows = peer(clips.path("tiny")), []
-    for name in names:
-        group = [path for path in sorted(clips.bench.glob(f"{folder}/{name}.*")) if path.suffix != ".json"]
-        runs = [reading(clip) for clip in group]
+    for name, group in groups.items():
+        runs = [reading(clip, times=2) for clip in group]
         ours_s = sum(run.cpu_s - _start_up_s(clips) for run in runs)
         decoding_s, peer_s = sum(decoding(c).cpu_s for c in group), sum(peer(c) - peer_start_up_s for c in group)
         exact, lines = map(sum, zip(*map(_exact, group, runs), strict=True))
