@@ -85,12 +85,12 @@ def _start(site: Site) -> None:
 
 
 def _settled(site: Site, seconds: float) -> dict[str, Footprint]:
-    """A camera's memory climbs between two releases, so these are medians over one whole round."""
+    """A camera's free memory climbs between two releases, and faster under load. What it really holds is the least
+    over one whole round. The counts are medians."""
     time.sleep(seconds)
     samples = [time.sleep(RELEASE_INTERVAL_S / SAMPLES) or site.footprints() for _ in range(SAMPLES)]
-    return {
-        name: Footprint(*map(statistics.median, zip(*(s[name] for s in samples), strict=True))) for name in samples[0]
-    }
+    series = {name: list(zip(*(sample[name] for sample in samples), strict=True)) for name in samples[0]}
+    return {name: Footprint(min(own), *map(statistics.median, counts)) for name, (own, *counts) in series.items()}
 
 
 def _outages(events: list[dict]) -> list[tuple[str, str]]:
