@@ -198,6 +198,7 @@ def test_a_browser_gives_the_token_as_its_password_and_is_told_when_that_changes
         browser.new_context(http_credentials={"username": "me", "password": token.read_text().strip()}) as context,
     ):
         run.until(lambda: run.logged("the live page"))
+        assert f"http://{run.http}/" in run.logged("the live page")[0]["event"]
         assert [run.get(path)[0] for path in ("/", "/api/v1/openapi.json", "/api/v1/events/stream")] == [401] * 3
         page = context.new_page()
         page.goto(f"http://{run.http.replace('127.0.0.1', 'rebound.test')}/")

@@ -25,7 +25,7 @@ def test_the_history_has_no_end_and_its_text_is_never_markup(page):
     expect(card(page, "KX65 PRT")).to_contain_text("alert: vans")
     expect(card(page, "LOT 000")).to_contain_text("Its pictures are not kept")
     expect(card(page, "ARCHIVED")).to_contain_text(re.compile("time unknown.*tapes/1.mp4 at 12.5 s", re.DOTALL))
-    assert page.locator("img[src=x]").count() == 0
+    assert page.locator("img[src=x], b").count() == 0
 
 
 def test_the_address_holds_the_filters_and_what_is_shown_is_exported(page):
