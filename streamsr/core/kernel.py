@@ -10,8 +10,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(signature: str) -> Callable[[Function], Function]:
-    """Compile at import, and cache on disk, so that no frame ever waits for the compiler."""
-    compiler = partial(numba.njit, signature, fastmath=True, nogil=True, error_model="numpy")
+    """Compile at import, and cache on disk, so that no frame ever waits for the compiler.
+
+    The first start waits for it, though. Loops compile quickly. An expression on whole arrays, an assignment to a row
+    or a slice, and a function such as `np.median` each cost a second or two.
+    """
+    compiler = partial(numba.njit, signature, fastmath=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 
     def compiled(function: Function) -> Function:
         try:

@@ -63,7 +63,8 @@ def _lines(labels: Places, components: int, core: Image, shapes: Image) -> Matri
     for label in range(1, components):
         first, last = ends[label - 1], ends[label]
         if last - first >= MIN_CORE_PIXELS and probabilities[first:last].mean() >= MIN_SCORE:
-            lines[found] = _describe(places[first:last], probabilities[first:last], shapes)
+            for field, value in enumerate(_describe(places[first:last], probabilities[first:last], shapes)):
+                lines[found, field] = value
             found += 1
     return lines[:found]
 

@@ -68,7 +68,8 @@ def _rectangles(due: Cells, searched_s: Matrix) -> Matrix:
                 for column in range(left, right):
                     oldest_s = min(oldest_s, searched_s[row, column]) if due[row, column] else oldest_s
                     due[row, column] = False
-            found[count] = oldest_s, float(top), float(bottom), float(left), float(right)
+            for field, value in enumerate((oldest_s, float(top), float(bottom), float(left), float(right))):
+                found[count, field] = value
             count += 1
     return found[:count]
 

@@ -21,8 +21,12 @@ LEARNING_FITS = 25
 @kernel("f8(f8[:, ::1], f8[:, ::1])")
 def _blend(lasting: Matrix, latest: Matrix) -> float:
     """Moves the lasting residuals towards the latest, and returns the largest."""
-    lasting += 0.4 * (latest - lasting)
-    return float(np.abs(lasting).max())
+    largest = 0.0
+    for row in range(lasting.shape[0]):
+        for column in range(lasting.shape[1]):
+            lasting[row, column] += 0.4 * (latest[row, column] - lasting[row, column])
+            largest = max(largest, abs(lasting[row, column]))
+    return largest
 
 
 class ResidualMonitor:
