@@ -1,48 +1,40 @@
-"""Reads each item of a crawl as one line, though the picture never shows it whole."""
+"""Reads each item of a crawl as one line, though the picture may never show it whole."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from streamsr.core.frame import Frame
-from streamsr.core.geometry import Box, inverse
+from streamsr.core.geometry import Box
 from streamsr.recognize.candidates import LEGIBLE_PX
 from streamsr.recognize.reader import Recognizer, Shared
-from streamsr.sightings.line import GROWN_CAPS, Line
-from streamsr.track.crawl import CAP_PX, ROWS, Crawl
+from streamsr.sightings.line import COAST_S, SETTLE_S, Line
+from streamsr.track.crawl import Crawl, Item
+from streamsr.track.scroll import CAPS_PER_S, LEAST_CAPS, Scroll, find_scroll
 from streamsr.track.track import Track
 
 MAX_CRAWLS = 4
-LEAST_CAPS, LEAST_CAPS_PER_S, MAX_SLOPE = 5, 1.5, 0.05
-"""A crawl starts from a line this long that moves this fast, along itself to within this slope, and is not whole."""
 
 
 @dataclass(slots=True)
 class _Watched:
     crawl: Crawl
-    began_s: float
-    """When the item that is now passing appeared."""
-    read_to: float = 0.0
-    """The items before this column have been read."""
-    items: list[tuple[float, float]] = field(default_factory=list)
-
-    def span(self, box: Box) -> tuple[float, float] | None:
-        """The columns that a box of the last frame takes in the crawl, if it lies in its row."""
-        place = box.mapped(inverse(self.crawl.to_frame))
-        start = place.x - place.length / 2 + self.crawl.trimmed
-        return (start, start + place.length) if abs(place.y - ROWS / 2) < CAP_PX / 2 else None
+    window: Box
+    """All of the row in which its text has been seen to move."""
+    plane: int
 
 
-def _crawling_speed(line: Line) -> float:
-    """How fast a line moves towards its own start while more of it comes into view, or else 0."""
+def _may_scroll(line: Line) -> bool:
+    """Text that passes behind an edge soon fails to register. Until then, it moves along itself."""
     track, box = line.track, line.track.box
-    if track.misses or track.hits < 2 or line.reading.support < LEAST_CAPS / 2:
-        return 0.0
+    if not line.reading.text or box.height < LEGIBLE_PX or box.length < LEAST_CAPS * box.height:
+        return False
     along, across = box.offset_of(box.shifted(*track.motion.velocity))
-    steady = -along > LEAST_CAPS_PER_S * box.height and abs(across) < -MAX_SLOPE * along
-    if not steady or box.height < LEGIBLE_PX or box.length < LEAST_CAPS * box.height:
-        return 0.0
-    start_is_free = track.has_room(track.line.lengthened(0, -box.length / box.height / 2), 1)
-    return -along if start_is_free and (line.is_cut or line.is_unsteady) else 0.0
+    return track.misses > 0 or -along > max(CAPS_PER_S[0] * box.height, 4 * abs(across))
+
+
+def _is_whole(line: Line) -> bool:
+    """Such a line starts no crawl, though it may show that one's window is wider than was known."""
+    return not (line.track.misses or line.is_unsteady or line.is_cut)
 
 
 class Crawls:
@@ -51,41 +43,78 @@ class Crawls:
     def __init__(self, recognizer: Recognizer, shared: Shared) -> None:
         self._recognizer, self._shared = recognizer, shared
         self._watched: list[_Watched] = []
+        self._tried_s: dict[Line, float] = {}
+        self._items: list[Line] = []
+        self._vacated: list[Box] = []
 
     def __bool__(self) -> bool:
         return bool(self._watched)
 
-    def update(self, lines: Iterable[Line], frame: Frame) -> list[Line]:
-        """Moves the crawls on, and starts new ones. Returns a line for each item that has just passed."""
-        items: list[Line] = []
-        self._watched = [one for one in self._watched if not one.crawl.over]
-        for watched in self._watched:
-            watched.crawl.update(frame)
-            watched.items = watched.crawl.items()
-            items += self._passed_items(watched, frame)
-        for line in lines:
-            speed = _crawling_speed(line) if len(self._watched) < MAX_CRAWLS else 0
-            if speed and not any(one.span(line.track.box) for one in self._watched):
-                self._watched.append(_Watched(Crawl(line.track.box, speed, frame), line.first_seen_s))
+    def update(self, lines: list[Line], recent: Sequence[Frame]) -> list[Line]:
+        """Moves the crawls on, and tries one line for a new one. Returns a line for each item that has just passed."""
+        frame = recent[-1]
+        self._vacated = [one.window for one in self._watched if one.crawl.is_over]
+        self._watched = [one for one in self._watched if not one.crawl.is_over]
+        items = [item for one in self._watched for item in one.crawl.update(frame.plane(one.plane))]
+        self._tried_s = {line: at_s for line, at_s in self._tried_s.items() if frame.pts_s - at_s < SETTLE_S}
+        due = (one for one in lines if one not in self._tried_s and _may_scroll(one) and not self.is_piece(one))
+        due = (one for one in due if self._watched or not _is_whole(one))
+        if line := max(due, key=lambda one: one.track.box.length, default=None):
+            self._tried_s[line] = frame.pts_s
+            items += self._try(line, recent)
+        read = [self._read(item, frame) for item in items]
+        self._items = [one for one in self._items if one.last_seen_s > frame.pts_s - 2 * COAST_S] + read
+        return read
+
+    def holds(self, box: Box) -> bool:
+        """Whether a box lies in a crawl's window, where it shows only a piece of an item."""
+        for window in (one.window for one in self._watched if one.crawl.is_moving):
+            along, across = window.offset_of(box)
+            if abs(across) < 0.7 * window.height and abs(along) < (window.length + box.length - window.height) / 2:
+                return True
+        return False
+
+    def is_piece(self, line: Line) -> bool:
+        return line not in self._items and self.holds(line.track.box)
+
+    def take_vacated(self) -> list[Box]:
+        """The windows of the crawls that have just ended. Text may have come to rest there."""
+        vacated, self._vacated = self._vacated, []
+        return vacated
+
+    def _try(self, line: Line, recent: Sequence[Frame]) -> list[Item]:
+        track, now_s = line.track, recent[-1].pts_s
+        earlier = next((one for one in reversed(recent) if one.pts_s < now_s - SETTLE_S), recent[0])
+        if earlier.pts_s == now_s:
+            return []
+        if not (scroll := find_scroll(track.box, earlier.plane(track.plane), recent[-1].plane(track.plane))):
+            return []
+        for one in self._watched:
+            if abs(one.window.offset_of(scroll.window)[1]) < one.window.height / 2:
+                one.window = one.window.joined(scroll.window)
+                return []
+        return [] if _is_whole(line) or len(self._watched) >= MAX_CRAWLS else self._start(line, scroll, recent)
+
+    def _start(self, line: Line, scroll: Scroll, recent: Sequence[Frame]) -> list[Item]:
+        """Stitches the recent frames too, from the earliest that leads on to the last."""
+        track, (x, y) = line.track, line.track.motion.travel
+        first, *later = frames = [frame.plane(track.plane) for frame in recent]
+        moving_s = -track.box.offset_of(track.box.shifted(x, y))[0] / track.box.height / scroll.caps_per_s
+        rested = track.born_s + COAST_S < track.seen_s - moving_s > first.pts_s
+        if rested:
+            start_caps, _ = scroll.window.overhang(track.box.shifted(-x, -y))
+            scroll = scroll._replace(window=scroll.window.lengthened(start_caps + 0.2, 0))
+        crawl, items = Crawl(scroll, frames[-1], first, rested), []
+        for frame in later:
+            items += crawl.update(frame)
+            if not crawl.matches:
+                crawl, items = Crawl(scroll, frames[-1], frame, False), []
+        self._watched.append(_Watched(crawl, scroll.window, track.plane))
         return items
 
-    def is_piece(self, box: Box) -> bool:
-        """Whether a box of the last frame lies on an item that began before it, or goes on after it."""
-        slack = 2 * GROWN_CAPS * CAP_PX
-        return any(
-            span[0] < last and first < span[1] and max(span[0] - first, last - span[1]) > slack
-            for watched in self._watched
-            if (span := watched.span(box))
-            for first, last in watched.items
-        )
-
-    def _passed_items(self, watched: _Watched, frame: Frame) -> Iterator[Line]:
-        crawl = watched.crawl
-        for first, last in watched.items:
-            if max(watched.read_to, crawl.trimmed) < first and first + CAP_PX < last < float("inf"):
-                strip = Frame(crawl.strip, frame.index, frame.pts_s)
-                track = Track(Box((first + last) / 2 - crawl.trimmed, (ROWS - 1) / 2, last - first, CAP_PX), strip)
-                line = Line(track, self._recognizer.line_reader(track, True, self._shared))
-                line.read_still(strip, crawl.to_frame, watched.began_s)
-                watched.read_to, watched.began_s = last, frame.pts_s
-                yield line
+    def _read(self, item: Item, frame: Frame) -> Line:
+        picture = Frame(item.picture, frame.index, frame.pts_s)
+        track = Track(item.box, picture)
+        line = Line(track, self._recognizer.line_reader(track, False, self._shared))
+        line.read_still(picture, item.to_frame, item.first_seen_s)
+        return line

@@ -72,10 +72,10 @@ class Lines:
             self._lines = [line for line in self._lines if line.state is not State.ENDED]
         for line in [line for line in self._lines if line.check_s <= frame.pts_s]:
             self._seek(line, recent)
-        self._lines += self._crawls.update(self._active, frame)
+        self._lines += self._crawls.update(self._active, recent)
         for line in self._active if self._crawls else ():
-            if line.visible and line.state is State.TENTATIVE and self._crawls.is_piece(line.track.box_at(frame.pts_s)):
-                self._end(line, frame.pts_s)
+            if line.state is not State.CONFIRMED and self._crawls.is_piece(line):
+                line.end()
 
     def admit(self, detections: list[Detection], recent: Sequence[Frame]) -> None:
         """Matches each detection to a line, or else starts one for it."""
@@ -114,7 +114,7 @@ class Lines:
     def take_wanted(self, now_s: float) -> list[Box]:
         """The places that the detector should search again."""
         wanted, self._wanted = self._wanted, []
-        return wanted + self._admission.rejected.take_due(now_s)
+        return wanted + self._crawls.take_vacated() + self._admission.rejected.take_due(now_s)
 
     def finish(self, recent: Sequence[Frame]) -> None:
         """Reads all that is unread, and then the rivals that those reads start."""
@@ -217,7 +217,7 @@ class Lines:
         line.end(successor)
 
     def _is_wanted(self, box: Box) -> bool:
-        return self._area.holds(box) and not self._crawls.is_piece(box)
+        return self._area.holds(box) and not self._crawls.holds(box)
 
     def _start(self, found: Detection, frame: Frame, plane: int | None = None) -> Line | None:
         """Only the second detector sees colour, so any other detection is in the luma, unless a plane is given."""

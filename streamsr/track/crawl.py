@@ -1,81 +1,170 @@
 """Stitches text that scrolls through a fixed window, such as a news ticker, into one long image."""
 
-import math
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from streamsr.core.frame import Frame
-from streamsr.core.geometry import Box, Matrix, Pixels, similarity
+from streamsr.core.geometry import Box, Image, Matrix, Pixels, to_pixels
 from streamsr.track.grid import MAX_LENGTH_CAPS
+from streamsr.track.scroll import Scroll, band
 
 CAP_PX, ROWS = 16, 48
 """The height of the capitals in the strip, and of the strip."""
-SLIT_CAPS, WINDOW_CAPS = 2.0, 6
-"""The slit lies this far inside the end where text comes in. Its motion is measured over so much beside the slit."""
-SEARCH_CAPS = 1.0
-MATCHES, MAX_MISMATCHES = 0.6, 3
-"""The window must correlate this well with the strip. After so many frames in a row that do not, the crawl is over."""
-GAP_CAPS, INK_SHARE = 1.0, 0.5
-"""Items lie this far apart, which is twice a space. Ink has this share of the line's contrast."""
-BLANK_SHARE, MAX_BLANK_CAPS = 0.25, 8
-"""A window with this share of the first one's contrast is blank. So long a blank also ends the crawl."""
+TEXT = slice((ROWS - CAP_PX) // 2, (ROWS + CAP_PX) // 2)
+SLIT_CAPS, MATCHED_CAPS = 0.5, 8
+"""The slit lies this far inside the end where text comes in. Motion is measured over at most so much beside it."""
+MATCHES = 0.6
+"""The window must correlate this well with the strip."""
+GAP = round(0.9 * CAP_PX)
+"""Items lie so many columns apart, which is twice a space."""
+INK_FROM, BLANK_SHARE = 0.4, 0.15
+"""In the strip, the ground is 0 and full ink is 1. A stretch with this share of the first contrast is blank."""
+LOST_S, IDLE_S = 0.6, 2.0
+"""A crawl is over when no frame has matched for `LOST_S`, or no text has moved for `IDLE_S`."""
+
+
+class Item(NamedTuple):
+    """An item is a run of text that has passed the slit whole."""
+
+    picture: Pixels
+    box: Box
+    """Its place in `picture`, where its ink is light."""
+    to_frame: Matrix
+    first_seen_s: float
+
+
+def _smooth(image: Image) -> Image:
+    """This joins the dots of a matrix, and hides the grid of those that are dark."""
+    return np.asarray(cv2.GaussianBlur(image[TEXT], (5, 3), 0), np.float32)
+
+
+def _correlations(image: Image, known: Image) -> Image:
+    return np.asarray(cv2.matchTemplate(_smooth(image), _smooth(known), cv2.TM_CCOEFF_NORMED)[0], np.float32)
+
+
+def _inked_columns(strip: Image) -> np.ndarray:
+    """A bullet parts two items as a gap does. It is a solid spot at mid height, with a space on each side."""
+    inked = np.flatnonzero(_smooth(strip).max(axis=0) > INK_FROM)
+    for word in np.split(inked, np.flatnonzero(np.diff(inked) > GAP // 4) + 1) if inked.size else ():
+        if len(word) < GAP:
+            spot = strip[TEXT, word[0] : word[-1] + 1] > INK_FROM
+            _, top, width, height = cv2.boundingRect(spot.astype(np.uint8))
+            is_solid = spot.sum() > 0.55 * max(width, height) ** 2 and height < 0.6 * CAP_PX
+            if is_solid and abs(top + height / 2 - CAP_PX / 2) < CAP_PX / 4:
+                inked = np.setdiff1d(inked, word)
+    return inked
 
 
 class Crawl:
     """A crawl is a slit-scan: each frame adds to a strip the columns that have passed one place in the picture."""
 
-    def __init__(self, line: Box, speed_px_s: float, frame: Frame) -> None:
-        """Starts with a line that moves towards its own start."""
-        self._slit = line.lengthened(1 - line.length / line.height, 0).lengthened(SLIT_CAPS, -SLIT_CAPS)
-        self._speed, self._seen_s = speed_px_s * CAP_PX / line.height, frame.pts_s
-        self.strip = self._before_slit(frame, round(CAP_PX * (line.length / line.height - SLIT_CAPS + 1)))
-        self.trimmed = 0
-        """How many columns have been dropped from the strip's start, to bound its length."""
-        self.over = False
-        self._contrast = float(self.strip[ROWS // 3 : -ROWS // 3].std())
-        self._mismatches = self._blank = 0
+    def __init__(self, scroll: Scroll, shown: Frame, first: Frame, rested: bool) -> None:
+        """`shown` has text in the window. The strip starts from `first`, which may be earlier.
+
+        If the text `rested` there, the window starts where the text does.
+        """
+        self._window, self._speed = scroll.window.lengthened(0, -SLIT_CAPS), scroll.caps_per_s * CAP_PX
+        self._columns = round(CAP_PX * self._window.length / self._window.height)
+        greys = self._before_slit(shown, self._columns)
+        row = greys[TEXT.start - 2 : TEXT.stop + 2]
+        self._sign = 1 if np.mean((row - row.mean()) ** 3) > 0 else -1  # Ink is the rarer grey.
+        self._contrast = self._first_contrast = self._levels(greys)[1]
+        self._strip = self._normalized(self._before_slit(first, self._columns + GAP))
+        self._strip[:, :GAP] *= not rested
+        self._is_whole = rested
+        """Whether the start of the next item is known to have been in sight."""
+        self._steps = self._travel = self._travel_judged = self._taken = 0
+        """The strip's columns before `_taken` are done with."""
+        self._seen_s = self._matched_s = self._moved_s = self._began_s = first.pts_s
 
     @property
-    def to_frame(self) -> Matrix:
-        """The transform from the strip to the last frame. The strip ends at the slit."""
-        return self._to_frame(self.strip.shape[1])
+    def matches(self) -> bool:
+        """Whether the last frame went on from the strip."""
+        return self._matched_s == self._seen_s
 
-    def update(self, frame: Frame) -> None:
-        elapsed_s, self._seen_s = frame.pts_s - self._seen_s, frame.pts_s
-        expected = min(round(self._speed * elapsed_s), MAX_LENGTH_CAPS * CAP_PX)
-        known = self.strip[ROWS // 4 : -ROWS // 4, -WINDOW_CAPS * CAP_PX :]
-        reach = expected + round(SEARCH_CAPS * CAP_PX)
-        window = self._before_slit(frame, known.shape[1] + reach)
-        scores = cv2.matchTemplate(window[ROWS // 4 : -ROWS // 4], known, cv2.TM_CCOEFF_NORMED)[0, ::-1]
-        step, blank = int(scores.argmax()), known.std() < BLANK_SHARE * self._contrast
-        if blank or scores[step] < MATCHES:
-            step = expected
-            self._mismatches += not blank
+    @property
+    def is_moving(self) -> bool:
+        """A text that is set afresh may seem to have taken one step."""
+        return self._steps > 1
+
+    @property
+    def is_over(self) -> bool:
+        return self._seen_s - self._matched_s > LOST_S or self._seen_s - self._moved_s > IDLE_S
+
+    def update(self, frame: Frame) -> list[Item]:
+        """Returns the items whose ends have just passed."""
+        elapsed_s, self._seen_s = frame.pts_s - self._matched_s, frame.pts_s
+        step = min(round(self._speed * elapsed_s), self._columns // 2)
+        reach = min(2 * step + CAP_PX, self._columns // 2)  # A display may skip a step, or take two.
+        known = self._strip[:, -min(MATCHED_CAPS * CAP_PX, self._columns - reach) :]
+        greys = self._before_slit(frame, known.shape[1] + reach)
+        if _smooth(known).max() > 2 * INK_FROM:
+            scores = _correlations(self._sign * greys, known)[::-1]
+            if scores.max() < MATCHES:
+                return []
+            if step := int(scores.argmax()):
+                self._speed += 0.2 * (step / max(frame.pts_s - self._moved_s, 1e-3) - self._speed)
+                self._moved_s, self._steps = frame.pts_s, self._steps + 1
+        self._matched_s = frame.pts_s
+        near = self._normalized(greys[:, -step - 2 * GAP :])
+        self._strip = np.hstack([self._strip, near[:, near.shape[1] - step :]])
+        self._travel += step
+        return self._take_items(frame) if step else []
+
+    def _take_items(self, frame: Frame) -> list[Item]:
+        columns, items = self._strip.shape[1], []
+        inked = _inked_columns(self._strip)
+        inked = inked[inked >= self._taken]
+        if not self._is_whole and self._travel > GAP >= self._travel_judged:
+            self._is_whole = not inked.size or self._has_clear_start(int(inked[0]), frame)
+        self._travel_judged = self._travel
+        for run in np.split(inked, np.flatnonzero(np.diff(inked) > GAP) + 1) if inked.size else ():
+            first, last = int(run[0]), int(run[-1])
+            if last >= columns - GAP or self._travel <= GAP:
+                self._is_whole &= last - first < MAX_LENGTH_CAPS * CAP_PX
+                self._taken = first if self._is_whole or self._travel <= GAP else last
+                break
+            if self._is_whole and last - first > CAP_PX:
+                items.append(self._item(first, last))
+            self._is_whole, self._taken, self._began_s = True, last + 1, frame.pts_s
         else:
-            self._mismatches = 0
-            self._speed += 0.2 * (step / elapsed_s - self._speed) if elapsed_s else 0
-        self._blank = (self._blank + max(step, 1)) * bool(blank)
-        whole = np.hstack([self.strip, window[:, window.shape[1] - step :]])
-        self.strip = whole[:, -MAX_LENGTH_CAPS * CAP_PX :]
-        self.trimmed += whole.shape[1] - self.strip.shape[1]
-        stopped = self._speed < CAP_PX / 2
-        self.over = stopped or self._mismatches >= MAX_MISMATCHES or self._blank > MAX_BLANK_CAPS * CAP_PX
+            self._taken, self._began_s = columns - 1, frame.pts_s
+        spare = max(0, min(self._taken - GAP, columns - MATCHED_CAPS * CAP_PX))
+        self._strip, self._taken = self._strip[:, spare:], self._taken - spare
+        return items
 
-    def items(self) -> list[tuple[float, float]]:
-        """Where each run of text starts and ends, in columns since the start. One still passing ends at infinity."""
-        band = self.strip[(ROWS - CAP_PX) // 2 : (ROWS + CAP_PX) // 2].astype(np.float32)
-        inked = np.flatnonzero(np.abs(band - np.median(band)).max(axis=0) > 2 * INK_SHARE * self._contrast)
-        gap, columns = GAP_CAPS * CAP_PX, self.strip.shape[1]
-        runs = np.split(inked, np.flatnonzero(np.diff(inked) > gap) + 1) if inked.size else []
-        ends = (run[-1] + self.trimmed if run[-1] < columns - gap else math.inf for run in runs)
-        return [(float(run[0] + self.trimmed), float(end)) for run, end in zip(runs, ends, strict=True)]
+    def _has_clear_start(self, first: int, frame: Frame) -> bool:
+        """Whether the first ink had a gap before it, and is still in sight now that it has crossed that gap."""
+        start = self._strip[:, first : first + CAP_PX]
+        now = self._before_slit(frame, self._strip.shape[1] - first + 2)[:, : start.shape[1] + 4]
+        return first > GAP // 2 and _correlations(self._sign * now, start).max() > MATCHES
 
-    def _to_frame(self, columns: int) -> Matrix:
-        slit = self._slit
-        return similarity(slit.x, slit.y, slit.height / CAP_PX, slit.angle) @ similarity(-columns, (1 - ROWS) / 2)
+    def _item(self, first: int, last: int) -> Item:
+        """Its picture has bare ground for its neighbours."""
+        part = self._strip[:, max(first - GAP // 3, 0) : last + GAP // 3]
+        before = 2 * CAP_PX + min(first, GAP // 3)
+        picture = np.pad(part, ((0, 0), (2 * CAP_PX, 2 * CAP_PX)), "edge")
+        box = Box(before + (last - first) / 2, (ROWS - 1) / 2, last - first, CAP_PX)
+        to_frame = self._ending_at_slit(self._strip.shape[1] - first + before)
+        size = round(CAP_PX * to_frame.length / to_frame.height), ROWS
+        return Item(to_pixels(48 + 160 * picture), box, to_frame.crop_to_picture(CAP_PX, size), self._began_s)
 
-    def _before_slit(self, frame: Frame, columns: int) -> Pixels:
-        return np.asarray(
-            cv2.cvtColor(frame.warped(self._to_frame(columns), (columns, ROWS)), cv2.COLOR_BGR2GRAY), np.uint8
-        )
+    def _levels(self, greys: Image) -> tuple[float, float]:
+        """The ground, and how far the ink is from it, both times the sign of the ink."""
+        signed = self._sign * _smooth(greys)
+        ground = float(np.percentile(signed, 15))
+        return ground, max(float(signed.max()) - ground, 1.0)
+
+    def _normalized(self, greys: Image) -> Image:
+        """The light may differ along the row, and change. A blank stretch says nothing of the ink."""
+        ground, contrast = self._levels(greys)
+        self._contrast = contrast if contrast > BLANK_SHARE * self._first_contrast else self._contrast
+        return (self._sign * greys - ground) / self._contrast
+
+    def _before_slit(self, frame: Frame, columns: int) -> Image:
+        return band(frame, self._ending_at_slit(columns), CAP_PX, (columns, ROWS))
+
+    def _ending_at_slit(self, columns: int) -> Box:
+        return self._window.lengthened(columns / CAP_PX - self._window.length / self._window.height, 0)

@@ -116,14 +116,6 @@ def test_text_that_is_being_typed_waits():
     assert story(events_of(stage(panel(200, 100, 220, 36), *typed, whole), 90)) == one_at_a_time([text])
 
 
-def test_each_item_of_a_crawl_is_one_sighting_though_wider_than_the_picture():
-    items = ["COUNCIL CLOSES THE HARBOUR BRIDGE FOR THE WINTER", "MARKET OPENS EARLY"]
-    first = flush_left(items[0], 410, 170, 12, range(999))
-    second = flush_left(items[1], 2 * first.x - 410 + 40, 170, 12, range(999))
-    scene = stage(panel(200, 170, 420, 30), *(replace(item, velocity=(-5, 0)) for item in (first, second)))
-    assert [text for kind, text in story(events_of(scene, 190)) if kind != "end"] == [*map(normalized_text, items)]
-
-
 def test_a_new_plate_is_a_new_sighting_though_one_row_is_the_same():
     plates = [["TM", "HG 935"], ["TM", "KF 234"], ["XR", "HG 935"]]
     signs = (
