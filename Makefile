@@ -31,7 +31,7 @@ schemas: $(VENV)/.run  ## Write the JSON Schemas again.
 
 install: $(VENV)/.run
 	@echo "Compiling the kernels (slow only the first time)..."
-	@$(BIN)/python -c "import streamsr.pipeline"
+	@$(BIN)/python -m streamsr.worker.compiling
 
 $(VENV)/.run: pyproject.toml requirements/run.txt
 	$(PYTHON) -m venv $(VENV)

@@ -55,6 +55,8 @@ def check(sources: Sequence[str], config_file: Path | None, test_alert: bool, **
         checks["addresses"] = partial(_addresses, config)
     if config.cluster:
         checks["cluster"] = partial(_cluster, config.cluster, len(config.cameras))
+    elif config.accelerator != "cpu":
+        checks["accelerator"] = partial(probe.ask, "accelerator", config.accelerator)
     for name, camera in config.cameras.items():
         checks[f"camera {name}"] = partial(_camera, camera)
         if camera.hwaccel and not config.cluster:

@@ -46,6 +46,9 @@ MinConfidence = Annotated[
         help=f"The least confidence to report; 0 gives every best guess.  [default: {defaults.MIN_CONFIDENCE}]",
     ),
 ]
+Accelerator = Annotated[
+    str | None, Option(metavar="NAME", help="Where the nets run: cpu, cuda or openvino.  [default: cpu]")
+]
 DetectorFlag = Annotated[DetectorName | None, Option(help="What finds the lines.  [default: net]")]
 RegistrationFlag = Annotated[
     RegistrationName | None, Option(help="What aligns a line's frames.  [default: incremental]")
@@ -125,6 +128,7 @@ def run(
     data_dir: DataDir = None,
     keys_dir: KeysDir = None,
     min_confidence: MinConfidence = None,
+    accelerator: Accelerator = None,
     detector: DetectorFlag = None,
     registration: RegistrationFlag = None,
     estimator: EstimatorFlag = None,
@@ -136,7 +140,7 @@ def run(
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # The daemon sets its handler later.
     from streamsr.cli.run import run_daemon
 
-    flags = _pipeline_flags(context) | {"replay": replay}
+    flags = _pipeline_flags(context) | {"replay": replay, "accelerator": accelerator}
     run_daemon(sources or [], config, publish=publish, http=http, data_dir=data_dir, keys_dir=keys_dir, **flags)
 
 
@@ -191,6 +195,7 @@ def read(
     srt: Annotated[bool, Option("--srt", help="Print SubRip captions for one file.")] = False,
     vtt: Annotated[bool, Option("--vtt", help="Print WebVTT captions for one file.")] = False,
     min_confidence: MinConfidence = None,
+    accelerator: Accelerator = None,
     detector: DetectorFlag = None,
     registration: RegistrationFlag = None,
     estimator: EstimatorFlag = None,
@@ -207,7 +212,8 @@ def read(
     from streamsr.cli.read_output import Form
 
     form: Form = "json" if json else "csv" if csv else "srt" if srt else "vtt" if vtt else "table"
-    raise typer.Exit(read_files(paths, form, kind, config, camera, data_dir, start, **_pipeline_flags(context)))
+    flags = _pipeline_flags(context) | {"accelerator": accelerator}
+    raise typer.Exit(read_files(paths, form, kind, config, camera, data_dir, start, **flags))
 
 
 @app.command()

@@ -1,13 +1,12 @@
 """`streamsr read`"""
 
-import importlib
 import itertools
 import os
 import signal
 import sys
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -28,7 +27,8 @@ from streamsr.journal.unfinished import ending
 from streamsr.video.folders import Entry
 from streamsr.video.recorded import start_of
 from streamsr.worker.children import cores
-from streamsr.worker.job import Job, load_second_reader
+from streamsr.worker.helpers import Keeper
+from streamsr.worker.job import Job, prepare_nets
 from streamsr.worker.parts import Part
 from streamsr.worker.pool import WorkerPool
 from streamsr.worker.protocol import Opening, Outcome, Report
@@ -52,12 +52,16 @@ def read_files(
     plan = make_plan(paths, config_file, camera, start, bool(data_dir), kind, **flags)
     if form in ("srt", "vtt") and (len(plan.files) > 1 or os.path.isdir(paths[0]) or data_dir):
         raise InputError(f"--{form} writes the captions of one whole video; give one file, and no --data-dir")
-    # The workers inherit what is loaded here.
-    load_second_reader(plan.job.second_reader)
-    if len(plan.files) > 1:
-        importlib.import_module("streamsr.worker.analyzer")
     logs.configure()
     with ExitStack() as stack:
+        if plan.job.accelerator != "cpu":
+            net_server = stack.enter_context(closing(Keeper("net_server")))
+            plan = replace(plan, job=replace(plan.job, net_server=net_server.address))
+        prepare_nets(plan.job)  # The workers inherit what is loaded here.
+        if len(plan.files) > 1:
+            from streamsr.worker.compiling import load_kernels
+
+            load_kernels()
         store = stack.enter_context(recording_store(data_dir)) if data_dir else None
         # A bar would tear the lines of JSON or CSV, if both went to the terminal.
         bar = stack.enter_context(ProgressBar(hidden=form != "table" and sys.stdout.isatty()))

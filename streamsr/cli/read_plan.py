@@ -58,6 +58,10 @@ def make_plan(
         )
     evidence = stores or bool(config_file) or kind == "passages"
     job = Job(camera, config.min_confidence, download.find(config.ppocr), config.methods, False, evidence)
+    if fault := probe.accelerator_fault(config.accelerator):
+        complain(f"no accelerator; using the CPU: {fault}")
+    else:
+        job = replace(job, accelerator=config.accelerator)
     if camera.hwaccel:
         try:
             probe.ask("decoder", camera.hwaccel)

@@ -20,6 +20,7 @@ from streamsr.daemon.preflight import can_move
 from streamsr.daemon.service import Daemon
 from streamsr.errors import InputError
 from streamsr.inference import download
+from streamsr.worker.helpers import keep_helpers
 from streamsr.worker.job import Job
 from streamsr.worker.process import CameraProcess, Launch, Process
 from streamsr.worker.protocol import Report
@@ -104,9 +105,9 @@ async def through(daemon: Daemon, host: str, place: Place) -> AsyncIterator[Laun
     def launch(name: str, job: Job, on_report: Callable[[Report], None]) -> Process:
         if can_move(job.camera.url):
             return RemoteProcess(exchange, place, name, job, on_report)
-        return CameraProcess(name, job, on_report)
+        return CameraProcess(name, job, on_report, helpers)
 
-    with closing(Exchange(host)) as exchange:
+    with keep_helpers() as helpers, closing(Exchange(host)) as exchange:
         serving = asyncio.create_task(exchange.serve())
         serving.add_done_callback(lambda _: daemon.stop())
         try:

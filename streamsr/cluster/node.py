@@ -11,11 +11,12 @@ from contextlib import redirect_stdout, suppress
 
 import platformdirs
 
-from streamsr.cluster.ray_setup import CAMERA_SLOT, import_ray, token_path
+from streamsr.cluster.ray_setup import CAMERA_SLOT, HELPERS_VARIABLE, import_ray, token_path
 from streamsr.config.addresses import check_cluster, split_address
 from streamsr.errors import InputError
 from streamsr.transport.keys import write_secret
 from streamsr.worker import children
+from streamsr.worker.helpers import keep_helpers
 
 CAMERAS_PER_CORE = 3
 OBJECT_STORE_BYTES = 100_000_000
@@ -49,12 +50,13 @@ def run_node(cluster: str, address: str | None, cameras: int | None) -> None:
     token = token_path()
     print("starting the node; the first time takes a minute", file=sys.stderr, flush=True)
     if room:
-        subprocess.run([sys.executable, "-P", "-c", "import streamsr.pipeline"], env=children.environment(), check=True)
+        subprocess.run(children.command("compiling"), env=children.environment(), check=True)
     _use_private_home()
     ready = f"ready, with room for {room} cameras; it runs until it is stopped"
     if own == host:
         ready += f"\nOn each other node, copy {token}, and run: streamsr node {cluster} --address IP"
-    with redirect_stdout(_Banner(ready)):
+    with keep_helpers() as helpers, redirect_stdout(_Banner(ready)):
+        os.environ[HELPERS_VARIABLE] = " ".join(helpers or ())
         start.main([*arguments, "--block"], "streamsr node")
 
 

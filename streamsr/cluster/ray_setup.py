@@ -8,6 +8,8 @@ from streamsr.errors import InputError
 
 CAMERA_SLOT = "streamsr_camera"
 """A node has one unit of this Ray resource for each camera that it will take."""
+HELPERS_VARIABLE = "STREAMSR_NODE_HELPERS"
+"""A node tells its actors the addresses of its helpers in this."""
 
 
 def token_path() -> Path:

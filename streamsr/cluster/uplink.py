@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -11,11 +12,13 @@ import zmq
 import zmq.asyncio
 
 from streamsr import __version__
+from streamsr.cluster.ray_setup import HELPERS_VARIABLE
 from streamsr.cluster.wire import EXIT, HEARTBEAT_S, LEASE_S, Ack, Exit, Ticket
 from streamsr.core.view import ViewRequest
 from streamsr.errors import InputError
 from streamsr.inference import download
 from streamsr.worker import probe
+from streamsr.worker.helpers import Helpers
 from streamsr.worker.job import Job
 from streamsr.worker.process import CameraProcess
 from streamsr.worker.protocol import Report, to_line
@@ -28,7 +31,7 @@ class CameraActor:
     """Ray runs one of these for each camera."""
 
     async def run(self, name: str, job: Job, ticket: Ticket) -> None:
-        """The second reader and the graphics device are this node's own."""
+        """The second reader, the accelerator and the graphics device are this node's own."""
         if ticket.version != __version__:
             raise InputError(f"its node has streamsr {__version__}, and the daemon {ticket.version}")
         found, warnings = download.find(ticket.second_reader), []
@@ -43,14 +46,20 @@ class CameraActor:
             except InputError as error:
                 job = job.with_camera(hwaccel=None)
                 warnings.append(f"no hardware decoding on its node: {error}")
-        await Uplink(name, job, ticket, warnings).run()
+        if fault := await asyncio.to_thread(probe.accelerator_fault, job.accelerator):
+            job = replace(job, accelerator="cpu")
+            warnings.append(f"no accelerator on its node; using the CPU: {fault}")
+        addresses = os.environ.get(HELPERS_VARIABLE, "").split()
+        await Uplink(name, job, ticket, warnings, Helpers(*addresses) if addresses else None).run()
 
 
 class Uplink:
     """An uplink runs a camera's worker, and keeps each of its reports until the daemon has acknowledged it."""
 
-    def __init__(self, name: str, job: Job, ticket: Ticket, warnings: Sequence[str] = ()) -> None:
-        self._ticket, self._process = ticket, CameraProcess(name, job, self._on_report)
+    def __init__(
+        self, name: str, job: Job, ticket: Ticket, warnings: Sequence[str] = (), helpers: Helpers | None = None
+    ) -> None:
+        self._ticket, self._process = ticket, CameraProcess(name, job, self._on_report, helpers)
         self._unacked: deque[tuple[int, bytes]] = deque()
         self._count = self._bytes = 0
         self._stats_s = self._sent_s = 0.0

@@ -1,6 +1,7 @@
 """The daemon's settings, and the strict TOML file that holds them."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
@@ -24,6 +25,14 @@ MAX_CAMERAS, MAX_RULES = 2000, 500
 Endpoint = Annotated[str, AfterValidator(check_endpoint)]
 
 
+def _check_accelerator(setting: str) -> str:
+    if not re.fullmatch(
+        r"cpu|cuda(:[0-9]{1,2})?|openvino(:(cpu|gpu(\.[0-9])?|npu))?", setting := setting.strip().lower()
+    ):
+        raise ValueError("expected cpu, cuda, cuda:N, openvino, openvino:gpu or openvino:npu")
+    return setting
+
+
 class JournalConfig(Table):
     """These limits say how long and how much the journal keeps."""
 
@@ -42,6 +51,7 @@ class Config(Table):
     keys_dir: ConfigPath | None = None
     min_confidence: float = Field(default=defaults.MIN_CONFIDENCE, ge=0, le=1)
     ppocr: str | None = None
+    accelerator: Annotated[str, AfterValidator(_check_accelerator)] = defaults.ACCELERATOR
     detector: DetectorName = DEFAULT_METHODS.detector
     registration: RegistrationName = DEFAULT_METHODS.registration
     estimator: EstimatorName = DEFAULT_METHODS.estimator

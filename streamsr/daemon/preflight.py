@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -35,6 +35,8 @@ class Plan:
     """These cameras are worth trying for ever."""
     hardware_faults: dict[str, str]
     """Each camera whose `hwaccel` cannot be used has the reason."""
+    accelerator_fault: str | None
+    """Why this machine's cameras cannot use the `accelerator`, if they cannot."""
     rules: list[Rule]
     routes: Routes
 
@@ -56,7 +58,9 @@ def plan(config: Config) -> Plan:
             unusable[setting] = str(error)
     faults = {name: unusable[camera.hwaccel] for name, camera in here.items() if camera.hwaccel in unusable}
     jobs = {name: _job(config, camera, second_reader, name not in faults) for name, camera in config.cameras.items()}
-    return Plan(config, keys, names, jobs, live, faults, rules, targets)
+    if accelerator_fault := probe.accelerator_fault(config.accelerator) if here else None:
+        jobs |= {name: replace(jobs[name], accelerator="cpu") for name in here}
+    return Plan(config, keys, names, jobs, live, faults, accelerator_fault, rules, targets)
 
 
 def server_keys(config: Config) -> ServerKeys | None:
@@ -139,5 +143,5 @@ def _require_one_video(cameras: Mapping[str, CameraConfig]) -> None:
 
 
 def _job(config: Config, camera: CameraConfig, second_reader: Path | None, hardware: bool) -> Job:
-    job = Job(camera, config.min_confidence, second_reader, config.methods)
+    job = Job(camera, config.min_confidence, second_reader, config.methods, accelerator=config.accelerator)
     return job if hardware else job.with_camera(hwaccel=None)

@@ -37,6 +37,7 @@ from streamsr.journal.retention import Owner
 from streamsr.journal.thread import in_thread
 from streamsr.transport.keys import SERVER_FILE
 from streamsr.transport.sockets import Sockets
+from streamsr.worker.helpers import keep_helpers
 from streamsr.worker.process import CameraProcess, Launch
 from streamsr.worker.protocol import RECONFIGURED
 
@@ -61,7 +62,8 @@ class Health:
 
 @asynccontextmanager
 async def on_this_machine(_: "Daemon") -> AsyncIterator[Launch]:
-    yield CameraProcess
+    with keep_helpers() as helpers:
+        yield partial(CameraProcess, helpers=helpers)
 
 
 class Daemon:
@@ -290,6 +292,7 @@ class Daemon:
             seq=self._journal.latest,
             cameras=list(config.cameras),
             readers=readers,
+            accelerator="cpu" if self._plan.accelerator_fault else config.accelerator,
             detector=config.detector,
             estimator=config.estimator,
         )
@@ -299,6 +302,8 @@ class Daemon:
         self._log_hardware()
 
     def _log_hardware(self) -> None:
+        if fault := self._plan.accelerator_fault:
+            log.warning("no accelerator; using the CPU", accelerator=self._plan.config.accelerator, reason=fault)
         for name, fault in self._plan.hardware_faults.items():
             hwaccel = self._plan.config.cameras[name].hwaccel
             log.warning("no hardware decoding; using the CPU", camera=name, hwaccel=hwaccel, reason=fault)

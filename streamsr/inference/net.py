@@ -1,17 +1,15 @@
-"""Runs ONNX nets, each on one thread."""
+"""Runs ONNX nets, on this process's CPU thread or through the net server."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from importlib.resources import files
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
 from streamsr.core.geometry import Image
-from streamsr.core.process import telemetry_off
-from streamsr.core.stats import release_free_memory
-
-with telemetry_off():
-    import onnxruntime
+from streamsr.inference.serving import NetClient
+from streamsr.inference.session import Session
 
 MODELS = Path(str(files("streamsr") / "models"))
 
@@ -19,27 +17,24 @@ MODELS = Path(str(files("streamsr") / "models"))
 class Net:
     """This is an ONNX net with one input."""
 
-    def __init__(self, path: Path) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.enable_mem_pattern = False  # it keeps a plan for every input shape, without bound
-        options.enable_cpu_mem_arena = False  # it keeps what the widest line ever needed, and is no quicker
-        options.log_severity_level = 4
-        with path.open("rb") as file:  # onnxruntime refuses a name that is not UTF-8, and keeps bytes that it is given.
-            self._session = onnxruntime.InferenceSession(f"/dev/fd/{file.fileno()}", options, ["CPUExecutionProvider"])
-        release_free_memory()  # Loading takes twice the net's size for a moment.
-        self._input = self._session.get_inputs()[0].name
+    client: ClassVar[NetClient | None] = None
+    """While this is set, every net of the process runs through it, and none is loaded here."""
 
-    @property
-    def metadata(self) -> dict[str, str]:
-        return dict(self._session.get_modelmeta().custom_metadata_map)
+    def __init__(self, path: Path) -> None:
+        self._path = path.absolute()
+        self.metadata = self.client.metadata(self._path) if self.client else self._session.metadata
+
+    @cached_property
+    def _session(self) -> Session:
+        return Session(self._path)
 
     def run(self, channels: np.ndarray) -> list[Image]:
         """The outputs for one image, which is [channel, row, column]."""
         return [output[0] for output in self.run_batch(channels[None])]
 
     def run_batch(self, images: np.ndarray) -> list[Image]:
-        return list(self._session.run(None, {self._input: np.ascontiguousarray(images, np.float32)}))
+        images = np.ascontiguousarray(images, np.float32)
+        return self.client.run(self._path, images) if self.client else self._session.run(images)
 
 
 @lru_cache(maxsize=8)

@@ -16,7 +16,7 @@ from streamsr.render.live_view import LiveView
 from streamsr.sightings.line import Line
 from streamsr.sightings.passages import Passages
 from streamsr.sightings.values import Values
-from streamsr.worker.job import Job, load_second_reader
+from streamsr.worker.job import Job, prepare_nets
 
 
 class Analysis(NamedTuple):
@@ -32,7 +32,7 @@ class Analyzer:
     """An analyzer turns the frames of one job, whether a camera's or a file's, into what the worker reports."""
 
     def __init__(self, job: Job, view_requests: deque[ViewRequest] | None = None) -> None:
-        camera, second_reader = job.camera, load_second_reader(job.second_reader)
+        camera, second_reader = job.camera, prepare_nets(job)
         self._reads_text = camera.reads_text
         self._collector = EvidenceCollector(list(camera.zones)) if job.evidence else None
         self._passages: Passages | None = None

@@ -49,6 +49,9 @@ class _Reader:
     @cached_property
     def _analyzer(self) -> "Analyzer":
         """It is slow to import. A bad file does not need it, and the other parts' workers should not wait for it."""
+        from streamsr.worker.compiling import load_kernels
+
+        load_kernels()
         from streamsr.worker.analyzer import Analyzer
 
         return Analyzer(self._job)

@@ -34,15 +34,27 @@ class Job:
     """Whether a photograph or a playlist counts as no video."""
     weight: float = 0.0
     """This is how much the whole file counts for in the pool's progress."""
+    accelerator: str = defaults.ACCELERATOR
+    net_server: str | None = None
+    """With an accelerator, the nets run in the process at this address. Whatever starts the worker fills it in."""
 
     def with_camera(self, **changes: object) -> "Job":
         """Returns this job with some of its camera's settings replaced."""
         return replace(self, camera=self.camera.model_copy(update=changes))
 
 
+def prepare_nets(job: Job) -> "PPOCR | None":
+    """Makes this process's nets run where the job says, and returns its second reader."""
+    from streamsr.inference.net import Net  # The daemon, which makes jobs, never loads onnxruntime.
+    from streamsr.inference.serving import NetClient
+
+    Net.client = NetClient(job.net_server, job.accelerator) if job.net_server and job.accelerator != "cpu" else None
+    return _load_second_reader(job.second_reader)
+
+
 @lru_cache(maxsize=1)
-def load_second_reader(path: Path | None) -> "PPOCR | None":
+def _load_second_reader(path: Path | None) -> "PPOCR | None":
     """Loads it once for all the jobs of a process, and of the workers that it forks."""
-    from streamsr.inference.ppocr import load_ppocr  # The daemon, which makes jobs, never loads onnxruntime.
+    from streamsr.inference.ppocr import load_ppocr
 
     return load_ppocr(path) if path else None

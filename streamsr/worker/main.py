@@ -61,7 +61,7 @@ def serve(command_pipe: BinaryIO, report_pipe: BinaryIO) -> NoReturn:
             from streamsr.worker.files import read_file
 
             read_file(job, send, commands.stop)
-    except BrokenPipeError:  # The parent has gone.
+    except (BrokenPipeError, ConnectionResetError):  # The parent has gone.
         pass
     except Exception:
         traceback.print_exc()

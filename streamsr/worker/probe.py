@@ -40,6 +40,33 @@ def ask(probe: str, *arguments: object) -> str:
     return str(answer)
 
 
+def accelerator_fault(accelerator: str) -> str | None:
+    """Returns why the nets cannot run there, or None if they can."""
+    try:
+        if accelerator != "cpu":
+            ask("accelerator", accelerator)
+    except InputError as error:
+        return str(error)
+    return None
+
+
+def _accelerator(accelerator: str) -> str:
+    import numpy as np
+
+    from streamsr.inference.net import MODELS
+    from streamsr.inference.session import Session
+
+    if sys.platform != "linux":
+        raise InputError("an accelerator needs Linux")
+    try:
+        Session(MODELS / "detector.onnx", accelerator).run(np.zeros((1, 1, 64, 64), np.float32))
+    except InputError:
+        raise
+    except Exception as error:  # onnxruntime's errors have no common base.
+        raise InputError(f"{accelerator} cannot run a net: {str(error).strip().splitlines()[0][-200:]}") from None
+    return accelerator
+
+
 def _second_reader(path: Path) -> str:
     from streamsr.inference.ppocr import load_ppocr
 
@@ -80,7 +107,12 @@ def main() -> None:
     signal.alarm(TIMEOUT_S)
     probe, *arguments = pickle.load(sys.stdin.buffer)
     limit_process(video=probe == "camera")
-    probes: dict[str, Any] = {"second reader": _second_reader, "decoder": _decoder, "camera": _camera}
+    probes: dict[str, Any] = {
+        "accelerator": _accelerator,
+        "second reader": _second_reader,
+        "decoder": _decoder,
+        "camera": _camera,
+    }
     try:
         answer = True, probes[probe](*arguments)
     except InputError as error:

@@ -43,7 +43,7 @@ class Counting:
 
     output = "last words"
 
-    def __init__(self, _name, _job, on_report):
+    def __init__(self, _name, _job, on_report, _helpers):
         self._on_report = on_report
 
     async def run(self, _stop):

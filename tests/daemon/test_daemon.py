@@ -41,7 +41,7 @@ def test_an_rtsp_cameras_text_reaches_a_subscriber(tmp_path, pictures):
         assert run.metric("streamsr_camera_online", camera="gate") == 1
         assert run.metric("streamsr_frames_total", camera="gate") > 0
         assert run.metric("streamsr_events_total", camera="gate", type="text.new") == len(TEXTS)
-        (child,) = run.children()
+        (child,) = run.workers()
         exposed = run.metrics() + Path(f"/proc/{child}/cmdline").read_text()
         run.stop(signal.SIGTERM)
     assert sorted(event["text"] for event in run.of_type("text.end", "gate")) == TEXTS
@@ -95,13 +95,13 @@ def test_a_killed_process_has_its_sightings_ended_and_is_replaced(tmp_path, pict
     swaying = (pictures + pictures[::-1]) * 100
     with web.serve(web.mjpeg(swaying, 0.04)) as site, daemon(tmp_path, site, "--min-confidence", 0) as run:
         run.until(lambda: run.of_type("text.new"))
-        os.kill(*run.children(), signal.SIGKILL)
+        os.kill(*run.workers(), signal.SIGKILL)
         run.until(lambda: len(run.of_type("camera.online")) == 2)
         assert "died" in run.of_type("camera.offline")[0]["reason"]
         assert_consistent(run.events[: run.events.index(run.of_type("camera.online")[1])])
         assert run.metric("streamsr_camera_restarts_total", camera="camera1") == 1
 
-        (child,) = run.children()
+        (child,) = run.workers()
         os.kill(child, signal.SIGSTOP)  # Even a process that can do nothing must die with the daemon.
         run.process.kill()
         wait_for(lambda: parent(child) is None, "the camera's process to die")

@@ -21,7 +21,7 @@ import pytest
 from streamsr.simulate.clips import sign_pictures
 from streamsr.simulate.codec import write_clip
 from tools.rig import PATIENCE_S, free_port, require, wait_for, web
-from tools.rig.commands import daemon
+from tools.rig.commands import daemon, titled
 from tools.rig.events import assert_consistent
 from tools.rig.rtsp import RtspCamera
 from tools.soak.faults import FAULTS
@@ -166,7 +166,7 @@ def test_systemd_is_told_of_the_start_and_the_watchdog_starves_when_no_camera_ca
             assert [systemd.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
             run.until(lambda: run.of_type("camera.offline"))
             model.rename(tmp_path / "away")
-            os.kill(*run.children(), signal.SIGKILL)
+            os.kill(*titled(run.process.pid, "template"), signal.SIGKILL)
             run.until(lambda: health(run)["faults"] == ["no camera's process can start"])
             systemd.settimeout(1)
             with pytest.raises(TimeoutError):

@@ -221,7 +221,7 @@ def test_a_camera_that_falls_behind_sheds_and_says_so_once(tmp_path):
     camera = RtspCamera(tmp_path)
     with camera.running(sign_pictures(TEXTS[:1], frames=50)), daemon(tmp_path, camera.url()) as run:
         run.until(run.texts)
-        (child,) = run.children()
+        (child,) = run.workers()
         labels = {"camera": "camera1"}
 
         def starved():

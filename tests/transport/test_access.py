@@ -14,7 +14,7 @@ import zmq
 from streamsr import InputError, Subscription
 from streamsr.transport import keys
 from tools.rig import PATIENCE_S, free_port, wait_for
-from tools.rig.commands import COMMAND, children, complaint, daemon, streamsr
+from tools.rig.commands import COMMAND, children, complaint, daemon, streamsr, workers
 
 
 def nowhere():
@@ -106,8 +106,8 @@ def test_a_url_on_the_command_line_is_in_no_processs_arguments(command):
         url = f"rtsp://me:SECRET@127.0.0.1:{silent.getsockname()[1]}/?token=SECRET"
         with subprocess.Popen([*COMMAND, *command, url]) as process:
             try:
-                wait_for(lambda: children(process.pid), "a child")
-                pids = process.pid, *children(process.pid)
+                wait_for(lambda: (workers if command[0] == "run" else children)(process.pid), "a worker")
+                pids = process.pid, *children(process.pid), *workers(process.pid).values()
                 assert not any(b"SECRET" in Path(f"/proc/{pid}/cmdline").read_bytes() for pid in pids)
             finally:
                 process.kill()

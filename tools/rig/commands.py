@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tools.rig import PATIENCE_S, free_port, require
 
 COMMAND = [sys.executable, "-m", "streamsr"]
+_WORKER = "streamsr worker "
 
 
 def streamsr(*arguments: object, **environment: str) -> subprocess.CompletedProcess[str]:
@@ -78,8 +79,8 @@ class Daemon:
         samples = (sample for family in text_string_to_metric_families(self.metrics()) for sample in family.samples)
         return next(sample.value for sample in samples if (sample.name, sample.labels) == (name, labels))
 
-    def children(self) -> list[int]:
-        return children(self.process.pid)
+    def workers(self) -> list[int]:
+        return list(workers(self.process.pid).values())
 
     def _receive(self, timeout_ms: int) -> bool:
         if not self._socket.poll(timeout_ms):
@@ -101,6 +102,23 @@ def faketime(clock: Path) -> dict[str, str]:
 
 def children(pid: int) -> list[int]:
     return [other for other in map(int, filter(str.isdigit, os.listdir("/proc"))) if parent(other) == pid]
+
+
+def titled(pid: int, title: str) -> list[int]:
+    """Returns the children that `ps` shows as `streamsr TITLE`."""
+    return [child for child in children(pid) if _title(child) == f"streamsr {title}"]
+
+
+def workers(pid: int) -> dict[str, int]:
+    """Returns the process of each of a daemon's cameras."""
+    titles = {_title(child): child for template in titled(pid, "template") for child in children(template)}
+    return {title.removeprefix(_WORKER): child for title, child in titles.items() if title.startswith(_WORKER)}
+
+
+def _title(pid: int) -> str:
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/cmdline").read_text().rstrip("\0 ")
+    return ""
 
 
 def parent(pid: int) -> int | None:

@@ -15,7 +15,7 @@ import zmq
 
 from streamsr import Subscription
 from tools.rig import PATIENCE_S, free_port, wait_for
-from tools.rig.commands import COMMAND, children, faketime
+from tools.rig.commands import COMMAND, faketime, workers
 from tools.soak.camera import SoakCamera, write_clips
 from tools.speed.usage import memory_mb
 
@@ -89,11 +89,7 @@ class Site:
 
     def pids(self) -> dict[str, int]:
         """Of the cameras' processes."""
-        found = {}
-        for pid in children(self.daemon.pid):
-            with suppress(OSError, IndexError):
-                found[Path(f"/proc/{pid}/cmdline").read_text().split("\0")[-2]] = pid
-        return found
+        return workers(self.daemon.pid)
 
     def footprints(self) -> dict[str, Footprint]:
         return {

@@ -76,7 +76,7 @@ def cameras(clips: Clips) -> str:
     rows = []
     for count in (1, 6, 10, 30):
         with _watching(clips.path("street", 240), count) as (run, _):
-            pids, names = run.children(), [f"camera{k + 1}" for k in range(count)]
+            pids, names = run.workers(), [f"camera{k + 1}" for k in range(count)]
             before_s = sum(map(cpu_s, pids))
             _watch(run, WATCH_S / 2)
             halfway = [memory_mb(pid)["Anonymous"] for pid in pids]
