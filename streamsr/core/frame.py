@@ -13,6 +13,13 @@ EDGE_SHARE = 0.13
 """The top and bottom of the picture, where a camera prints its name and the time."""
 
 
+def _resized(image: cv2.typing.MatLike, size: tuple[int, int]) -> cv2.typing.MatLike:
+    """OpenCV averages by 2 many times faster than by any other factor, so the rest of the factor is interpolated."""
+    if image.shape[1] < 2 * size[0]:
+        return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
+    return cv2.resize(_resized(image, (2 * size[0], 2 * size[1])), size, interpolation=cv2.INTER_AREA)
+
+
 @dataclass(frozen=True, slots=True)
 class Frame:
     """A frame is a picture, or one field of an interlaced picture.
@@ -51,7 +58,7 @@ class Frame:
         def resized(plane: Pixels) -> cv2.typing.MatLike:
             down, across = plane.shape[0] / height, plane.shape[1] / width
             part = plane[int(top * down) : math.ceil(bottom * down), int(left * across) : math.ceil(right * across)]
-            return cv2.resize(part, size, interpolation=cv2.INTER_AREA if size[0] < part.shape[1] else cv2.INTER_LINEAR)
+            return _resized(part, size)
 
         if not self.chroma:
             return np.asarray(cv2.cvtColor(resized(self.luma), cv2.COLOR_GRAY2BGR), np.uint8)

@@ -25,6 +25,13 @@ def similarity(x: float = 0.0, y: float = 0.0, scale: float = 1.0, angle: float 
     return np.array([[cos, -sin, x], [sin, cos, y], [0.0, 0.0, 1.0]])
 
 
+def translated(transform: Matrix, dx: float, dy: float) -> Matrix:
+    moved = transform.copy()
+    moved[0, 2] += dx
+    moved[1, 2] += dy
+    return moved
+
+
 def resizing(scale_x: float, scale_y: float) -> Matrix:
     """The transform from an image to its resized copy, whose outer edges are the same."""
     return np.array([[scale_x, 0.0, (scale_x - 1) / 2], [0.0, scale_y, (scale_y - 1) / 2], [0.0, 0.0, 1.0]])
@@ -61,10 +68,13 @@ class Box:
     def corners(self, margin: float = 0.0) -> Matrix:
         """The four corners in reading order, `margin` heights further out."""
         u, v = self.length / 2 + margin * self.height, (0.5 + margin) * self.height
-        return apply(similarity(self.x, self.y, 1, self.angle), np.array([[-u, -v], [u, -v], [u, v], [-u, v]]))
+        x, y, cos, sin = self.x, self.y, math.cos(self.angle), math.sin(self.angle)
+        return np.array(
+            [(x + a * cos - b * sin, y + a * sin + b * cos) for a, b in ((-u, -v), (u, -v), (u, v), (-u, v))]
+        )
 
     def mapped(self, transform: Matrix) -> "Box":
-        (a, b, x), (c, d, y) = transform[:2].tolist()
+        (a, b, x), (c, d, y), *_ = transform.tolist()
         cos, sin = math.cos(self.angle), math.sin(self.angle)
         along_x, along_y = a * cos + b * sin, c * cos + d * sin
         stretch = math.hypot(along_x, along_y)

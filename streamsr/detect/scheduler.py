@@ -11,7 +11,7 @@ from streamsr.core.geometry import Box, Matrix, Pixels
 from streamsr.core.kernel import kernel
 from streamsr.core.stats import Shed, Stats
 from streamsr.core.zones import CELL, Area, Cells
-from streamsr.detect.change import NEW, STILL, SWAYED, Changes
+from streamsr.detect.change import NEW, STILL, SWAYED, Background, Changes
 from streamsr.detect.net import Detection, DetectorNet
 from streamsr.detect.search import Rectangle, Search
 from streamsr.detect.second import SecondDetector
@@ -85,6 +85,7 @@ class _Level:
         self._wanted: Cells = self._counted(area.cells) > 0
         self.states: Pixels = NEW * self._wanted.astype(np.uint8)
         self._has_text = np.zeros(self._shape, np.bool_)
+        self._background = Background(area.cells.shape)
         self._searched_s, self._near_s = np.full(self._shape, -1e9), np.full(self._shape, -1e9)
         """When each cell was last searched, and when it or a neighbour was. What moves is soon in the next cell."""
 
@@ -94,8 +95,13 @@ class _Level:
         elif new >= self._least_cells:
             self.states[self._counted(changes == NEW) >= self._least_cells] = NEW
 
+    def pass_over_background(self, thumbnail: Pixels) -> None:
+        if (new := self.states == NEW).any():
+            self.states[new & (self._counted(self._background.differs(thumbnail)) < self._least_cells)] = STILL
+
     def renew(self, box: Box) -> None:
         cells = self._cells(box)
+        self._background.forget(self._in_picture(cells))
         self.states[cells] = NEW * self._wanted[cells]
 
     def due(self, budget: _Budget, now_s: float) -> Iterator[tuple[float, tuple[slice, slice]]]:
@@ -116,12 +122,25 @@ class _Level:
         for one in found:
             self._has_text[self._cells(one.box)] = True
 
+    def learn_background(
+        self, cells: tuple[slice, slice], found: list[Detection], thumbnail: Pixels, still: Cells
+    ) -> None:
+        self._background.learn(self._in_picture(cells), thumbnail, still)
+        for one in found:
+            self._background.forget(self._in_picture(self._cells(one.box)))
+
+    def _in_picture(self, cells: tuple[slice, slice]) -> tuple[slice, slice]:
+        rows, columns = (slice(self.shrink * span.start, self.shrink * span.stop) for span in cells)
+        return rows, columns
+
     def _cells(self, box: Box) -> tuple[slice, slice]:
         left, top, right, bottom = (max(0, side) // (self.shrink * CELL) for side in Rectangle.around(box))
         return slice(top, bottom + 1), slice(left, right + 1)
 
     def _counted(self, cells: Cells) -> np.ndarray:
         """How many of the picture's cells are set in each of the level's."""
+        if self.shrink == 1:
+            return cells
         rows, columns = (self.shrink * np.arange(side) for side in self._shape)
         return np.add.reduceat(np.add.reduceat(cells, rows, 0, np.int32), columns, 1)
 
@@ -167,6 +186,7 @@ class SearchScheduler:
             new = int(np.count_nonzero(changes == NEW))
             for level in self._levels:
                 level.note(changes, new)
+                level.pass_over_background(self._changes.thumbnail)
         at_once = max(PIXELS_AT_ONCE, elapsed_s * self._budgets[0].pixels_per_s)
         until = self._spent + (self._first_pixels if self._polls == 1 else at_once)
         found = self._second.detect(frame, changes == NEW, shed) if self._second else []
@@ -177,10 +197,10 @@ class SearchScheduler:
             share = SHED_SHARE if shed >= Shed.SOLVES else 1
             budget.credit = min(budget.credit + share * budget.pixels_per_s * elapsed_s, budget.most)
             if budget.credit > 0:
-                found += self._spend(budget, frame, until)
+                found += self._spend(budget, frame, until, changes != NEW)
         return found
 
-    def _spend(self, budget: _Budget, frame: Frame, until: float) -> list[Detection]:
+    def _spend(self, budget: _Budget, frame: Frame, until: float, still: Cells) -> list[Detection]:
         due = [(when_s, level, cells) for level in self._levels for when_s, cells in level.due(budget, frame.pts_s)]
         found = []
         for _, level, (rows, columns) in sorted(due, key=lambda one: one[0]):
@@ -189,6 +209,7 @@ class SearchScheduler:
             search = Search(self._nets[level.shrink > 1], frame, level.shrink, self._polls % 2 == 0)
             lines = search.lines(Rectangle(*(CELL * k for k in (columns.start, rows.start, columns.stop, rows.stop))))
             level.mark_searched((rows, columns), lines, frame.pts_s)
+            level.learn_background((rows, columns), lines, self._changes.thumbnail, still)
             cost = search.pixels + CALL_PIXELS * search.calls
             budget.credit, self._spent = budget.credit - cost, self._spent + cost
             self._stats.searched_pixels += search.pixels

@@ -1,5 +1,6 @@
 """Runs the detector on one rectangle of one level of the picture's pyramid."""
 
+import math
 from typing import NamedTuple
 
 import cv2
@@ -31,8 +32,9 @@ class Rectangle(NamedTuple):
 
     @staticmethod
     def around(box: Box) -> "Rectangle":
-        corners = box.corners()
-        return Rectangle(*map(int, corners.min(axis=0)), *map(int, corners.max(axis=0) + 1))
+        cos, sin = abs(math.cos(box.angle)) / 2, abs(math.sin(box.angle)) / 2
+        across, down = cos * box.length + sin * box.height, sin * box.length + cos * box.height
+        return Rectangle(int(box.x - across), int(box.y - down), int(box.x + across + 1), int(box.y + down + 1))
 
     def holds(self, x: float, y: float, slack: float = 0.0) -> bool:
         return self.left - slack <= x < self.right + slack and self.top - slack <= y < self.bottom + slack

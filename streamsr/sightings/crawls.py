@@ -100,9 +100,9 @@ class Crawls:
         track, (x, y) = line.track, line.track.motion.travel
         first, *later = frames = [frame.plane(track.plane) for frame in recent]
         moving_s = -track.box.offset_of(track.box.shifted(x, y))[0] / track.box.height / scroll.caps_per_s
-        rested = track.born_s + COAST_S < track.seen_s - moving_s > first.pts_s
+        start_caps, _ = scroll.window.overhang(track.box.shifted(-x, -y))
+        rested = abs(start_caps) < 1 and track.born_s + COAST_S < track.seen_s - moving_s > first.pts_s
         if rested:
-            start_caps, _ = scroll.window.overhang(track.box.shifted(-x, -y))
             scroll = scroll._replace(window=scroll.window.lengthened(start_caps + 0.2, 0))
         crawl, items = Crawl(scroll, frames[-1], first, rested), []
         for frame in later:

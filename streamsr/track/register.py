@@ -215,7 +215,12 @@ def _residuals(points: Image, patches: Matrix) -> tuple[float, float, float]:
         stretches[column], all_squares = stretch_squares / stretch_count, all_squares + squares[column]
         for row in range(rows):
             patches[row, column] /= (counts[row, column] + 0.5) * variance**0.5
-    return all_squares / count / variance, stretches.max() / variance, float(np.median(stretches)) / variance
+    for last in range(1, columns):  # This is an insertion sort, since numpy's takes seconds to compile.
+        while last and stretches[last] < stretches[last - 1]:
+            stretches[last], stretches[last - 1] = stretches[last - 1], stretches[last]
+            last -= 1
+    median = (stretches[columns // 2] + stretches[(columns - 1) // 2]) / 2
+    return all_squares / count / variance, stretches[-1] / variance, median / variance
 
 
 @kernel(

@@ -34,9 +34,9 @@ class Scroll(NamedTuple):
 def band(frame: Frame, box: Box, cap_px: int, size: tuple[int, int]) -> Image:
     """The greys of a crop of (width, height), which has the box level and `cap_px` high in its middle."""
     to_frame = box.crop_to_picture(cap_px, size)
-    if not (found := cut(frame, to_frame, Box((size[0] - 1) / 2, (size[1] - 1) / 2, *size))):
+    if not (found := cut(frame, to_frame, size[::-1])):
         return np.zeros(size[::-1], np.float32)
-    to_pixels, flags = (inverse(found[1]) @ to_frame)[:2], cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    to_pixels, flags = inverse(found[1])[:2], cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(found[0], to_pixels, size, None, flags, cv2.BORDER_REPLICATE).astype(np.float32)
 
 

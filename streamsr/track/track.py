@@ -1,13 +1,16 @@
 """One line of text, tracked through the frames."""
 
+import math
 from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from streamsr.core.frame import Frame
-from streamsr.core.geometry import Box, Matrix, Pixels, inverse, magnification, resizing, similarity
+from streamsr.core.geometry import Box, Image, Matrix, Pixels, inverse, magnification, resizing, similarity, translated
+from streamsr.core.kernel import kernel
 from streamsr.track.cut import cut
 from streamsr.track.grid import CAP_CELLS, END_CELLS, STRAIGHT, Grid, moved_bend
 from streamsr.track.motion import Motion
@@ -34,6 +37,26 @@ def clearest_plane(frame: Frame, box: Box) -> int:
     planes = cv2.cvtColor(frame.warped(box.crop_to_picture(size[1], size), size), cv2.COLOR_BGR2YCrCb)
     luma, red, blue = planes.std(axis=(0, 1)).tolist()
     return int(np.argmax([2 * luma, blue, red]))
+
+
+@kernel("f8(f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[:, ::1])")
+def _correct(guess: Matrix, expected: Matrix, found: Matrix, pose: Matrix) -> float:
+    """Makes `pose` equal to guess @ expected @ inverse(found). Returns its size, over that of the guess."""
+    a, b, c, d = found[0, 0], found[0, 1], found[1, 0], found[1, 1]
+    area = a * d - b * c
+    for row in range(3):
+        u = guess[row, 0] * expected[0, 0] + guess[row, 1] * expected[1, 0]
+        v = guess[row, 0] * expected[0, 1] + guess[row, 1] * expected[1, 1]
+        w = guess[row, 0] * expected[0, 2] + guess[row, 1] * expected[1, 2] + guess[row, 2]
+        pose[row, 0], pose[row, 1] = (u * d - v * c) / area, (v * a - u * b) / area
+        pose[row, 2] = w - pose[row, 0] * found[0, 2] - pose[row, 1] * found[1, 2]
+    return math.sqrt(abs((expected[0, 0] * expected[1, 1] - expected[0, 1] * expected[1, 0]) / area))
+
+
+@cache
+def _distance_costs(reach: int) -> Image:
+    squares = np.linspace(-1, 1, 2 * reach + 1, dtype=np.float32) ** 2
+    return np.asarray(0.15 * np.sqrt(squares + squares[:, None]), np.float32)
 
 
 class _Match(NamedTuple):
@@ -63,9 +86,9 @@ class Track:
         self._last_pixels: Pixels | None = None
         self._bend, self._gain, self._offset = STRAIGHT, 1.0, 0.0
         self._usual_gain = 1.0
-        if first := cut(frame.plane(self.plane), self.pose, grid.box):
-            pixels, place = first
-            fit = Fit(inverse(self.pose) @ place, STRAIGHT, 1.0, 0.0, 0.05, 0.0, 0.0, np.zeros(0))
+        if first := cut(frame.plane(self.plane), self.pose, grid.shape):
+            pixels, to_grid = first
+            fit = Fit(to_grid, STRAIGHT, 1.0, 0.0, 0.05, 0.0, 0.0, np.zeros(0))
             self.window.add(pixels, fit, 1.0)
 
     @property
@@ -114,7 +137,7 @@ class Track:
         if not (fusing or self.suspects_change or self.misses) and self._is_as_it_was(frame):
             self._move(self.pose, frame, elapsed_s, fusing)
             return True
-        guess = similarity(*self.motion.shift(elapsed_s)) @ self.pose
+        guess = translated(self.pose, *self.motion.shift(elapsed_s))
         if near:
             zoom = similarity(near.x, near.y, near.length / self.box.length)
             guess = zoom @ similarity(-self.box.x, -self.box.y) @ self.pose
@@ -164,7 +187,7 @@ class Track:
 
     def _shown_until_s(self, frames: Iterable[Frame], pose: Matrix, shown_s: float) -> float:
         for frame in frames:
-            found = self._find(frame, similarity(*self.motion.shift(frame.pts_s - shown_s)) @ pose, fine=False)
+            found = self._find(frame, translated(pose, *self.motion.shift(frame.pts_s - shown_s)), fine=False)
             if not found or not self._residuals.is_good(found.fit):
                 break
             pose, shown_s = found.pose, frame.pts_s
@@ -174,7 +197,7 @@ class Track:
         """Before a fixed camera, a codec all but repeats the pixels, and they need not be aligned again."""
         if self._last_pixels is None or max(map(abs, self.motion.velocity)) > STILL_PX_PER_S:
             return False
-        now = cut(frame.plane(self.plane), self.pose, self.window.grid.box)
+        now = cut(frame.plane(self.plane), self.pose, self.window.grid.shape)
         if not now or now[0].shape != self._last_pixels.shape:
             return False
         return cv2.norm(now[0], self._last_pixels, cv2.NORM_INF) <= SAME_GREYS
@@ -193,14 +216,14 @@ class Track:
         return other if other and (not found or other.fit.residual < 0.8 * found.fit.residual) else found
 
     def _align(self, frame: Frame, guess: Matrix, fine: bool) -> _Match | None:
-        if not (found := cut(frame.plane(self.plane), guess, self.window.grid.box)):
+        if not (found := cut(frame.plane(self.plane), guess, self.window.grid.shape)):
             return None
-        pixels, place = found
+        pixels, to_grid = found
         template = self.window.mean(stale=0.4)
-        if not (fit := register(template, pixels, inverse(guess) @ place, self._bend, self._gain, self._offset, fine)):
+        if not (fit := register(template, pixels, to_grid, self._bend, self._gain, self._offset, fine)):
             return None
-        pose = place @ inverse(fit.to_grid)
-        return _Match(pixels, fit, pose) if 0.8 < magnification(pose) / magnification(guess) < 1.25 else None
+        pose = np.empty((3, 3))
+        return _Match(pixels, fit, pose) if 0.8 < _correct(guess, to_grid, fit.to_grid, pose) < 1.25 else None
 
     def _search(self, frame: Frame, guess: Matrix) -> Matrix:
         """Corrects a guess to within a pixel or so, by correlation. Of equal matches the nearest wins."""
@@ -220,6 +243,5 @@ class Track:
             borderMode=cv2.BORDER_REPLICATE,
         )
         scores = cv2.matchTemplate(area.astype(np.float32), template, cv2.TM_CCOEFF_NORMED)
-        far = np.linspace(-1, 1, 2 * reach + 1, dtype=np.float32) ** 2
-        _, _, _, (x, y) = cv2.minMaxLoc(scores - 0.15 * np.sqrt(far + far[:, None]))
-        return similarity(*(to_frame[:2, :2] @ (x - reach, y - reach))) @ guess
+        _, _, _, (x, y) = cv2.minMaxLoc(scores - _distance_costs(reach))
+        return translated(guess, *(to_frame[:2, :2] @ (x - reach, y - reach)).tolist())

@@ -18,6 +18,13 @@ PHASES = 4
 """Subpixel offsets are counted on a PHASES x PHASES lattice."""
 
 
+def _phase(to_grid: Matrix, u: float, v: float) -> tuple[int, int]:
+    """Where a place on the grid lies within its pixel."""
+    (a, b, x), (c, d, y), _ = to_grid.tolist()
+    u, v, k = u - x, v - y, PHASES / (a * d - b * c)
+    return round(k * (d * u - b * v)) % PHASES, round(k * (a * v - c * u)) % PHASES
+
+
 @dataclass(slots=True)
 class Observation:
     """An observation is the pixels around a line in one frame, with their fit to the grid."""
@@ -114,8 +121,7 @@ class Window:
         """A codec repeats the pixels of what does not move, and a repeat counts once."""
         if self.observations and np.array_equal(pixels, self.observations[-1].pixels):
             return
-        x, y, _ = (inverse(fit.to_grid) @ (self.grid.box.x, self.grid.box.y, 1)).tolist()
-        seen = Observation(pixels, fit, weight, (round(x * PHASES) % PHASES, round(y * PHASES) % PHASES), self.added)
+        seen = Observation(pixels, fit, weight, _phase(fit.to_grid, self.grid.box.x, self.grid.box.y), self.added)
         self.added += 1
         self.offsets_gained += seen.phase not in self._phases
         self._phases[seen.phase] += 1
