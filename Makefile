@@ -10,9 +10,9 @@ run: install  ## Set up, then start the demo. Flags go in ARGS.
 	@$(BIN)/streamsr models pull || echo "Going on without what could not be downloaded."
 	$(BIN)/streamsr demo $(ARGS)
 
-# Three processes suit two cores, as the longest tests mostly wait. In file order those start early.
+# Four processes suit two cores, as many tests mostly wait. The long ones start first.
 test: install $(VENV)/.dev  ## Set up, then run the tests. pytest's arguments go in ARGS.
-	PATH="$$PATH:$(PROGRAMS)/bin:$(PROGRAMS)/sbin" $(BIN)/python -m pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+	PATH="$$PATH:$(PROGRAMS)/bin:$(PROGRAMS)/sbin" $(BIN)/python -m pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 programs:  ## Install the programs without which some tests skip. This needs Debian and micromamba.
 	.ci/programs
@@ -29,8 +29,10 @@ check-install: install $(VENV)/.dev  ## Install the wheel elsewhere, and run it.
 schemas: $(VENV)/.run  ## Write the JSON Schemas again.
 	$(BIN)/python -m streamsr.config.schema
 
+# With PYTHONDONTWRITEBYTECODE set, each of the tests' many processes would otherwise compile all the modules again.
 install: $(VENV)/.run
 	@echo "Compiling the kernels (slow only the first time)..."
+	@$(BIN)/python -m compileall -q streamsr tools
 	@$(BIN)/python -m streamsr.worker.compiling
 
 $(VENV)/.run: pyproject.toml requirements/run.txt

@@ -1,5 +1,6 @@
 """The `streamsr` command: its arguments, its help and its exit status."""
 
+import gc
 import io
 import re
 import resource
@@ -370,3 +371,5 @@ def main() -> None:
     except typer.TyperException as error:
         complain(redact(error.format_message()))  # It may quote an argument.
         sys.exit(error.exit_code)
+    finally:
+        gc.freeze()  # Python's last collections would walk all that was imported, for up to half a second.

@@ -34,13 +34,19 @@ class _CacheWatcher(event.Listener):
 
 def load_kernels() -> None:
     """Imports the analyzer. If the kernels are not in the cache, other processes first put them there."""
-    if sys.platform == "linux" and cores() > 1:
-        try:
-            with event.install_listener("numba:compile", _CacheWatcher()):
-                importlib.import_module(_ANALYZER)
-        except _NotCached:
-            _fill_cache()
-    importlib.import_module(_ANALYZER)
+    if _ANALYZER in sys.modules:
+        return
+    gc.disable()  # Loading makes a great many objects that last, and each collection would walk them all again.
+    try:
+        if sys.platform == "linux" and cores() > 1:
+            try:
+                with event.install_listener("numba:compile", _CacheWatcher()):
+                    importlib.import_module(_ANALYZER)
+            except _NotCached:
+                _fill_cache()
+        importlib.import_module(_ANALYZER)
+    finally:
+        gc.enable()
 
 
 def _fill_cache() -> None:
@@ -57,7 +63,6 @@ def _fill_cache() -> None:
 def _prepare() -> None:
     attach_to_parent()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it with no traceback.
-    gc.disable()  # The compiler makes millions of objects, and this process is soon over.
 
 
 def _compile(module: str) -> None:

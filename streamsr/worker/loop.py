@@ -18,7 +18,7 @@ from streamsr.worker.analyzer import Analysis, Analyzer
 from streamsr.worker.protocol import END_OF_FILE, STOPPED, CameraEvent, Report
 
 POLL_S = 0.1
-REPORT_INTERVAL_S, RELEASE_INTERVAL_S = 0.5, 20.0
+REPORT_INTERVAL_S, RELEASE_INTERVAL_S = 0.5, 4.0
 SHED_FROM_S = {Shed.SWEEP: 0.3, Shed.SOLVES: 0.8}
 """This work is shed once frames have waited so long. Beyond that, the feed drops frames."""
 

@@ -22,6 +22,7 @@ from tools.rig import PATIENCE_S, require
 from tools.rig.commands import complaint, streamsr
 
 
+@pytest.mark.long
 def test_three_nodes_outlast_a_killed_node_and_partitions():
     require(shutil.which("ip"), "iproute2")
     require(shutil.which("unshare"), "unshare")

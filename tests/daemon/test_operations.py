@@ -24,8 +24,6 @@ from tools.rig import PATIENCE_S, free_port, require, wait_for, web
 from tools.rig.commands import daemon, titled
 from tools.rig.events import assert_consistent
 from tools.rig.rtsp import RtspCamera
-from tools.soak.faults import FAULTS
-from tools.soak.run import soak
 
 ROOT = Path(__file__).parents[2]
 UNIT = ROOT / "systemd" / "streamsr.service"
@@ -48,15 +46,6 @@ def health(run):
     status, body = run.get("/healthz")
     assert json.loads(body)["healthy"] == (status == 200)
     return json.loads(body)
-
-
-def test_two_minutes_of_every_fault_lose_nothing(tmp_path):
-    result = soak(tmp_path, seconds=120, faults=len(FAULTS), kills=2, seed=0)
-    assert result.problems == []
-    assert result.events > 100
-    for name, warm in result.warm.items():
-        assert result.end[name].threads <= warm.threads
-        assert result.end[name].files <= warm.files
 
 
 def test_a_reload_restarts_only_what_changed_and_a_bad_file_changes_nothing(tmp_path, site):

@@ -18,7 +18,7 @@ from pathlib import Path
 from tools.cluster import hosts
 from tools.cluster.hosts import CAMERAS_HOST, CLUSTER, Host
 from tools.pages import DOCS, fill, table
-from tools.rig.commands import Daemon, complaint, daemon, streamsr
+from tools.rig.commands import Daemon, children, complaint, daemon, streamsr, workers
 from tools.rig.events import assert_consistent
 from tools.soak.camera import SoakCamera, write_clips
 
@@ -112,7 +112,7 @@ def trial(folder: Path) -> str:
         host.start(cameras=2)
     with ExitStack() as stack:
         cameras = [stack.enter_context(SoakCamera(f"cam{k}", folder, CAMERAS_HOST)) for k in range(4)]
-        tables = [f'[cameras.{camera.name}]\nurl = "{camera.url}"' for camera in cameras]
+        tables = [camera.table for camera in cameras]
         (config := folder / "streamsr.toml").write_text("\n".join([f'cluster = "{CLUSTER}"', "[rules.all]", *tables]))
         for camera in cameras:
             camera.start()
@@ -125,6 +125,9 @@ def trial(folder: Path) -> str:
         run = stack.enter_context(daemon(folder, "--config", config))
         steps = Trial(run, cameras)
         steps.all_read()
+        for host in (first, second, third):  # Each node's workers are forks of its one template.
+            node = host.node.pid if host is first else children(host.node.pid)[0]
+            assert sorted(workers(node)) == [camera.name for camera in steps.on(host)]
         far = steps.on(second)[0].name
         run.until(
             lambda: run.of_type("alert", far) and json.loads(run.get(f"/api/v1/views?camera={far}")[1])["views"][0]
@@ -149,6 +152,7 @@ def trial(folder: Path) -> str:
         run.stop()
     assert_consistent(run.events)
     assert_alerted_once(run.events)
+    assert run.of_type("passage", far) and run.of_type("value", far)
     written = [path for path in folder.rglob("*") if path.is_file() and path != config and path.suffix != ".yml"]
     assert [path for path in written if b"s3cr" in path.read_bytes()] == []
     assert [host.strays() for host in (first, second, third)] == [0, 0, 0], "an outside address was tried"

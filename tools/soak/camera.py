@@ -25,7 +25,7 @@ FPS, SECONDS = 25, 8
 
 
 def write_clips(folder: Path) -> None:
-    """One sign stays, and a new one passes every 2 s."""
+    """One sign stays, a new one passes every 2 s, and a display changes every 4 s."""
     rng, style = random.Random(0), Style(weight=0.02, spacing=0.04)
     numbers = np.random.default_rng(0)
     scene = Scene(landscape(numbers, *SIZES[0]), motion=sway(numbers, 1.0))
@@ -33,6 +33,10 @@ def write_clips(folder: Path) -> None:
     for number in range(SECONDS // 2):
         sign, frames = draw_sign([f"KX{rng.randint(10, 99)} PRT"], style), range(50 * number, 50 * number + 40)
         scene.signs.append(Placed(sign, 200, 120 + 40 * number, 9, velocity=(1.5, 0), frames=frames))
+    for number, shown in enumerate(("21.5", "34.8")):
+        scene.signs.append(
+            Placed(draw_sign([shown], style), 420, 130, 16, frames=range(100 * number, 100 * number + 100))
+        )
     pictures = list(film(scene, Camera(), FPS * SECONDS, numbers))
     for (width, height), codec in itertools.product(SIZES, CODECS):
         write_clip(folder / f"{width}-{codec}.ts", (picture[:height, :width] for picture in pictures), codec=codec)
@@ -51,6 +55,11 @@ class SoakCamera:
             self._server.url().replace(f"127.0.0.1:{self._server.port}/", f"{host}:{self.relay.port}/")
             + "?token=s3cr-token"
         )
+
+    @property
+    def table(self) -> str:
+        """This is its part of a config."""
+        return f'[cameras.{self.name}]\nurl = "{self.url}"\ntext = true\nvalues.level.box = [388, 116, 64, 28]'
 
     def start(self) -> None:
         """Returns once it can be watched."""

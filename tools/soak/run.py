@@ -86,9 +86,9 @@ def _start(site: Site) -> None:
 
 def _settled(site: Site, seconds: float) -> dict[str, Footprint]:
     """A camera's free memory climbs between two releases, and faster under load. What it really holds is the least
-    over one whole round. The counts are medians."""
+    over two whole rounds. The counts are medians."""
     time.sleep(seconds)
-    samples = [time.sleep(RELEASE_INTERVAL_S / SAMPLES) or site.footprints() for _ in range(SAMPLES)]
+    samples = [time.sleep(2 * RELEASE_INTERVAL_S / SAMPLES) or site.footprints() for _ in range(SAMPLES)]
     series = {name: list(zip(*(sample[name] for sample in samples), strict=True)) for name in samples[0]}
     return {name: Footprint(min(own), *map(statistics.median, counts)) for name, (own, *counts) in series.items()}
 
@@ -134,6 +134,8 @@ def _audit(site: Site, result: Result) -> None:
         "seq does not start at 1": stored[0]["seq"] == 1,
         "the Python client's events are not the journal's": site.events == stored,
         "tail's events are not the journal's": site.tailed() == stored,
+        "no passage was published": any(event["type"] == "passage" for event in stored),
+        "the display's values were not published": {21.5, 34.8} <= {event.get("value") for event in stored},
         "a process failed by itself": "Traceback" not in (site.folder / "daemon.log").read_text(),
         "a secret was written": not any(b"s3cr" in path.read_bytes() for path in written),
     }

@@ -46,7 +46,7 @@ class Site:
         write_clips(self.folder)
         with ExitStack() as stack:
             self.cameras = [stack.enter_context(SoakCamera(f"cam{k + 1}", self.folder)) for k in range(CAMERAS)]
-            tables = [f'[cameras.{camera.name}]\nurl = "{camera.url}"' for camera in self.cameras]
+            tables = [camera.table for camera in self.cameras]
             head = f'publish = "{self.endpoint}"\nhttp = "127.0.0.1:0"\ndata_dir = "data"'
             (self.folder / "streamsr.toml").write_text("\n".join([head, *tables]))
             self.step_clock(0)
