@@ -15,16 +15,19 @@ FIRST_WORST_RISE, FIRST_WORST_ALLOWED = 5.0, (0.12, 0.45)
 """A new track has no usual residuals. Its worst stretch is held to this many times its median, within these bounds."""
 SUSPECT_SHARE = 0.7
 """From this share of that limit, a change is suspected."""
+ALIASED, FINE_GRAINED = (0.4, 6), (1.0, 2)
+"""A fit counts for this share of the lasting residuals, which are judged after so many fits. Where pixels are finer
+than the grid, one frame shows a change. The usual residuals would otherwise learn that of a display that fades."""
 LEARNING_FITS = 25
 
 
-@kernel("f8(f8[:, ::1], f8[:, ::1])")
-def _blend(lasting: Matrix, latest: Matrix) -> float:
+@kernel("f8(f8[:, ::1], f8[:, ::1], f8)")
+def _blend(lasting: Matrix, latest: Matrix, share: float) -> float:
     """Moves the lasting residuals towards the latest, and returns the largest."""
     largest = 0.0
     for row in range(lasting.shape[0]):
         for column in range(lasting.shape[1]):
-            lasting[row, column] += 0.4 * (latest[row, column] - lasting[row, column])
+            lasting[row, column] += share * (latest[row, column] - lasting[row, column])
             largest = max(largest, abs(lasting[row, column]))
     return largest
 
@@ -54,16 +57,17 @@ class ResidualMonitor:
         least, most = FIRST_WORST_ALLOWED
         return self._fits >= 2 or fit.worst_residual < min(max(FIRST_WORST_RISE * fit.median_residual, least), most)
 
-    def accept(self, fit: Fit, learning: bool) -> bool:
+    def accept(self, fit: Fit, learning: bool, fine_grained: bool) -> bool:
         """Takes in the fit, unless the line has changed. Without `learning`, a slow change shows too."""
         if not self.is_plausible(fit):
             return False
+        share, least_fits = FINE_GRAINED if fine_grained else ALIASED
         if self._lasting is None:
             self._lasting = np.zeros_like(fit.patches)
-        peak = _blend(self._lasting, fit.patches)
+        peak = _blend(self._lasting, fit.patches, share)
         limit = max(LASTING_ALLOWED, MAX_LASTING_RISE * self._usual_lasting)
         self.suspects_change = peak > SUSPECT_SHARE * limit
-        if self._fits >= 6 and peak > limit:
+        if self._fits >= least_fits and peak > limit:
             return False
         self._fits, self._gain = self._fits + 1, fit.gain
         rate = max(0.1, 1 / self._fits) if learning or self._fits < LEARNING_FITS else 0.0
