@@ -83,6 +83,16 @@ def test_the_ghost_of_a_sign_that_has_passed_does_not_hide_the_next():
     assert noticed.min() >= 10
 
 
+def test_a_road_is_not_searched_again_once_a_thing_has_left_it():
+    road = filmed(textured(640, 360, sway_px=0), 1)[0]
+    covered = road.copy()
+    covered[64:288, 96:544] = 250
+    pipeline = Pipeline()
+    _, searched, _ = work(pipeline, as_frames([road] * 50 + [covered] * 4 + [road] * 21), Shed.SWEEP)
+    assert searched[50:54].sum() > 200 * 400
+    assert not searched[54:].any()
+
+
 def test_signs_that_stay_cost_no_solves_and_only_the_slow_sweep():
     scene = textured()
     scene.signs += [Placed(draw_sign([text], BOLD), 300 * (k + 1), 360, 8) for k, text in enumerate(TEXTS)]
