@@ -42,10 +42,10 @@ def in_pixels(box: Sequence[float], shape: tuple[int, ...]) -> Rectangle | None:
     return (x, y, width, height) if min(width, height) >= 3 else None
 
 
-def picture_of(frame: Frame, box: Rectangle) -> Pixels:
+def picture_of(frame: Frame, box: Rectangle, rows: int = READ_ROWS) -> Pixels:
     x, y, width, height = box
-    columns = min(max(round(READ_ROWS * width / height), 8), MAX_COLUMNS)
-    return frame.warped(similarity(x, y) @ resizing(width / columns, height / READ_ROWS), (columns, READ_ROWS))
+    columns = min(max(round(READ_ROWS * width / height), 8), MAX_COLUMNS) * rows // READ_ROWS
+    return frame.warped(similarity(x, y) @ resizing(width / columns, height / rows), (columns, rows))
 
 
 def _flickers(smalls: np.ndarray) -> bool:
@@ -84,15 +84,16 @@ class Display:
                 return None
             self._checked_s = self._woke_s = self._still_from_s = now_s
         is_stale = now_s - self._read_s > (REFRESH_S if self.contrast else min(REFRESH_S, self._retry_s))
-        sample, reference = self._sample(frame), samples[-1].small if samples else self._read
-        if is_stale or self._differ(sample.small, reference):
+        small, reference = self._small(frame), samples[-1].small if samples else self._read
+        if has_changed := is_stale or self._differ(small, reference):
             self._anchor.update(frame.luma, now_s)
-            sample = self._sample(frame)
-        if not (samples or is_stale or self._differ(sample.small, reference)):
+            small = self._small(frame)
+            has_changed = is_stale or self._differ(small, reference)
+        if not (samples or has_changed):
             return None
-        if any(self._differ(sample.small, one.small) for one in samples if one.at_s >= self._still_from_s):
+        if any(self._differ(small, one.small) for one in samples if one.at_s >= self._still_from_s):
             self._still_from_s = now_s
-        samples.append(sample)
+        samples.append(_Sample(now_s, picture_of(frame, self._box), small))
         while samples[0].at_s < now_s - WINDOW_S:
             samples.popleft()
         return self._picture(now_s, interval_s)
@@ -116,11 +117,13 @@ class Display:
         self._read, self._read_s = small, now_s
         return to_pixels(np.array([one.bgr for one in chosen], np.float32).mean(axis=0))
 
-    def _sample(self, frame: Frame) -> _Sample:
-        bgr = picture_of(frame, (self._anchor.x, self._anchor.y, *self._size))
-        small = cv2.resize(bgr, (bgr.shape[1] * SMALL_ROWS // READ_ROWS, SMALL_ROWS), interpolation=cv2.INTER_AREA)
-        greys = cv2.transform(small.astype(np.float32), np.full((1, 3), 1 / 3))
-        return _Sample(frame.pts_s, bgr, np.asarray(cv2.GaussianBlur(greys, (3, 3), 0), np.float32))
+    @property
+    def _box(self) -> Rectangle:
+        return self._anchor.x, self._anchor.y, *self._size
+
+    def _small(self, frame: Frame) -> Image:
+        greys = cv2.transform(picture_of(frame, self._box, SMALL_ROWS).astype(np.float32), np.full((1, 3), 1 / 3))
+        return np.asarray(cv2.GaussianBlur(greys, (3, 3), 0), np.float32)
 
     def _differ(self, small: Image, other: Image | None) -> bool:
         if other is None:

@@ -84,12 +84,12 @@ def test_a_frame_in_which_one_digit_has_changed_is_not_fused():
 
 
 def test_a_large_digit_that_fades_into_another_ends_a_young_track():
-    before, after = (filmed(sign_scene([text], 14), 12) for text in ("40716", "40216"))
-    shares = np.clip(np.arange(-3, 9) / 4, 0, 1)
+    before, after = (filmed(sign_scene([text], 14), 12) for text in ("40716 8", "40716 0"))
+    shares = np.clip(np.arange(-2, 10) / 4, 0, 1)
     first, *rest = as_frames(map(lambda a, b, k: cv2.addWeighted(a, 1 - k, b, k, 0), before, after, shares))
-    track = Track(sign_scene(["40716"], 14).lines(0)[0].box, first)
+    track = Track(sign_scene(["40716 8"], 14).lines(0)[0].box, first)
     found = [track.update(frame) for frame in rest]
-    assert all(found[:3]) and not any(found[6:])
+    assert all(found[:2]) and not any(found[4:])
 
 
 def test_repeated_pixels_count_once():
