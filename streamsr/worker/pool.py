@@ -4,6 +4,7 @@ No standard pool fits. When a damaged file crashes FFmpeg, `ProcessPoolExecutor`
 `multiprocessing.Pool` waits for ever for the lost result. Neither passes on a task's output while the task runs.
 """
 
+import gc
 import multiprocessing
 import os
 import pickle
@@ -57,8 +58,12 @@ class _Worker:
             serve(open(their_commands.fileno(), "rb"), open(their_reports.fileno(), "wb"))  # noqa: SIM115
 
         self._process = _FORK.Process(target=run)
-        with their_commands, their_reports:
-            self._process.start()
+        gc.freeze()  # A worker that freed the parent's garbage could wait for ever for the threads that it owns.
+        try:
+            with their_commands, their_reports:
+                self._process.start()
+        finally:
+            gc.unfreeze()
 
     @property
     def alive(self) -> bool:

@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 
@@ -48,3 +49,29 @@ def test_no_file_is_lost_when_the_buffer_is_full(clip, monkeypatch):
     monkeypatch.setattr(pool, "MAX_BUFFERED_BYTES", 1)
     with pool.WorkerPool(3 * [Job(CameraConfig(url=clip), realtime=False)]) as files_read:
         assert list(map(final_texts, files_read)) == 3 * [["DOCK 7"]]
+
+
+def test_a_worker_leaves_its_parents_garbage_alone(clip, monkeypatch, tmp_path):
+    """To free one of FFmpeg's filters, it would wait for ever for threads that only the parent has."""
+
+    class Garbage:
+        def __init__(self):
+            self.cycle = self
+
+        def __del__(self):
+            (tmp_path / str(os.getpid())).touch()
+
+    def collect_and_serve(*pipes, serve=pool.serve):
+        gc.collect()
+        serve(*pipes)
+
+    monkeypatch.setattr(pool, "serve", collect_and_serve)
+    gc.disable()
+    try:
+        Garbage()
+        with pool.WorkerPool([Job(CameraConfig(url=clip), realtime=False)]) as files_read:
+            assert list(map(final_texts, files_read)) == [["DOCK 7"]]
+    finally:
+        gc.enable()
+    gc.collect()
+    assert [path.name for path in tmp_path.iterdir()] == [str(os.getpid())]
