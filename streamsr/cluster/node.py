@@ -57,7 +57,11 @@ def run_node(cluster: str, address: str | None, cameras: int | None) -> None:
         ready += f"\nOn each other node, copy {token}, and run: streamsr node {cluster} --address IP"
     with keep_helpers() as helpers, redirect_stdout(_Banner(ready)):
         os.environ[HELPERS_VARIABLE] = " ".join(helpers or ())
-        start.main([*arguments, "--block"], "streamsr node")
+        try:
+            start.main([*arguments, "--block"], "streamsr node")
+        except Exception as error:  # Ray raises the base class, as when it times out on a busy machine.
+            cause = str(error).strip().partition("\n")[0] or type(error).__name__
+            raise InputError(f"Ray could not run this node: {cause}") from None
 
 
 class _Banner(io.StringIO):
