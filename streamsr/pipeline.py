@@ -25,6 +25,7 @@ from streamsr.sightings.clock import CameraClock
 from streamsr.sightings.line import Line
 from streamsr.sightings.lines import Lines
 from streamsr.sightings.sightings import OnReading, Sightings
+from streamsr.sightings.view_memory import ViewMemory
 
 SEEK_S = 0.5
 """A hidden sign is sought this often."""
@@ -69,7 +70,8 @@ class Pipeline:
     `camera_clock` publishes the date and time that the camera prints on its picture, too. `patterns` are regular
     expressions for the lines that are expected, and `plates` the countries whose plates are.
     `on_reading` is for making pictures of the lines. If it is
-    `thorough`, the first frame is searched whole, and a line goes on fusing after it has been read.
+    `thorough`, the first frame is searched whole, and a line goes on fusing after it has been read. Pipelines that read
+    one recording after another, with the same settings, may share a `memory`.
     """
 
     def __init__(
@@ -83,6 +85,7 @@ class Pipeline:
         zones: Zones = EVERYWHERE,
         thorough: bool = False,
         plates: Sequence[str] = (),
+        memory: ViewMemory | None = None,
     ) -> None:
         self.stats, self.min_confidence = Stats(), min_confidence
         latin = methods.tesseract_language in (None, "eng")
@@ -92,7 +95,7 @@ class Pipeline:
         self._mser = _mser_detectors() if methods.detector == "mser" else None
         seconded = second_reader and not (self._mser or methods.tesseract_language)
         self._second_net = second_reader.detector if second_reader and seconded else None
-        self._zones, self._camera_clock, self._thorough = zones, camera_clock, thorough
+        self._zones, self._camera_clock, self._thorough, self._memory = zones, camera_clock, thorough, memory
         self.sightings = Sightings(min_confidence, on_reading)
         self._shape: tuple[int, ...] = (1, 1)
         self.area = Area(zones, self._shape)
@@ -145,6 +148,8 @@ class Pipeline:
         frame = self._recent[-1]
         self.stats.start()
         self.lines.finish(self._recent)
+        if self._memory:
+            self._memory.end(frame, self.lines)
         events = self.sightings.update(self._in_scene(frame.pts_s, last=True), frame, 0.0, last=True)
         self._detector, self.stats.tracks = None, 0
         self.lines = Lines(self._recognizer, self._shared, self.area)
@@ -177,6 +182,9 @@ class Pipeline:
         else:
             nets = shared.locator, shared.legible_locator
             self._detector = SearchScheduler(nets, self.stats, frame, self.area, second, self._thorough)
+            if self._memory:
+                self._memory.begin(frame, self.lines, self._detector, second)
+                self._detector = self._memory
         return self._detector
 
     def _in_scene(self, now_s: float, last: bool = False) -> list[Line]:

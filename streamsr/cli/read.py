@@ -142,7 +142,7 @@ class _Run:
                     resumed, part = _resumed(self._store, reached), Part(reached.pts_s)
             self._queued.append(_File(entry, camera, recording, resumed, reached.given_lines if reached else []))
             job = self._plan.job.with_camera(url=entry.path)
-            yield replace(job, part=part, workers=workers, only_footage=entry.in_folder, weight=entry.size)
+            yield replace(job, part=part, workers=workers, in_folder=entry.in_folder, weight=entry.size)
 
     def _read(self, file: _File, reports: Iterator[Report]) -> Outcome:
         stitcher, opened, outcome = Stitcher(file.resumed, file.given_lines), None, Outcome()

@@ -47,6 +47,7 @@ class Lines:
         self._active: list[Line] = []
         """Those that were sought in the last frame, and are not idle."""
         self._admission = Admission(self._start, self._is_wanted)
+        self.rejected = self._admission.rejected
         self._crawls = Crawls(recognizer, shared)
         self._wanted: list[Box] = []
         self._deferred: deque[tuple[Detection, Frame]] = deque(maxlen=MAX_LINES)
@@ -114,7 +115,7 @@ class Lines:
     def take_wanted(self, now_s: float) -> list[Box]:
         """The places that the detector should search again."""
         wanted, self._wanted = self._wanted, []
-        return wanted + self._crawls.take_vacated() + self._admission.rejected.take_due(now_s)
+        return wanted + self._crawls.take_vacated() + self.rejected.take_due(now_s)
 
     def finish(self, recent: Sequence[Frame]) -> None:
         """Reads all that is unread, and then the rivals that those reads start."""

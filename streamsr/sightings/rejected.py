@@ -75,6 +75,12 @@ class RejectedRegions:
         if failed.found.score >= RECALLED_SCORE and failed.wait_s <= BACKOFF * FIRST_WAIT_S:
             self._recalled.append(failed)
 
+    def inherit(self, earlier: "RejectedRegions", shift_s: float) -> None:
+        """Takes over the failures of an earlier recording of this view. The shift brings its times to this one's."""
+        for failed in {*earlier._failed, *earlier._recalled}:
+            failed.until_s += shift_s
+        self._failed, self._recalled = earlier._failed, earlier._recalled
+
     def take_due(self, now_s: float) -> list[Box]:
         """The places that are worth another attempt, now that their wait is over."""
         due = [one for one in self._recalled if one.until_s <= now_s]

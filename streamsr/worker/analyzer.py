@@ -16,7 +16,11 @@ from streamsr.render.live_view import LiveView
 from streamsr.sightings.line import Line
 from streamsr.sightings.passages import Passages
 from streamsr.sightings.values import Values
+from streamsr.sightings.view_memory import ViewMemory
 from streamsr.worker.job import Job, prepare_nets
+
+_VIEW_MEMORY = ViewMemory()
+"""A worker reads one file at a time, and all with the same settings."""
 
 
 class Analysis(NamedTuple):
@@ -47,6 +51,7 @@ class Analyzer:
             on_reading=self._collector.on_reading if self._collector else None,
             zones=Zones(list(camera.zones.values()), list(camera.masks.values())),
             plates=camera.plates,
+            memory=_VIEW_MEMORY if job.in_folder else None,
         )
         self.stats = self._pipeline.stats
         self._values = Values(camera.values, second_reader, self.stats)

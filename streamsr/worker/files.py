@@ -27,7 +27,7 @@ def read_file(job: Job, send: Callable[[Report], None], stop: threading.Event) -
     """The last report has the outcome, and the events that end what was still in view."""
     try:
         with Video(locate(job.camera), start_s=job.part.lead_in_from_s) as video:
-            if job.only_footage and not video.is_footage:
+            if job.in_folder and not video.is_footage:
                 raise NotVideoError(f"{video.source.label}: a picture or a playlist")
             _Reader(job, video, send).run(stop)
     except InputError as error:

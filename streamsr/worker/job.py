@@ -30,8 +30,8 @@ class Job:
     """This and the rest are for a job that is not in real time."""
     workers: int = 1
     """A long file is cut into parts for this many."""
-    only_footage: bool = False
-    """Whether a photograph or a playlist counts as no video."""
+    in_folder: bool = False
+    """In a folder, a photograph or a playlist counts as no video, and the search goes on from the file before."""
     weight: float = 0.0
     """This is how much the whole file counts for in the pool's progress."""
     accelerator: str = defaults.ACCELERATOR
