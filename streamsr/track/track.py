@@ -146,7 +146,7 @@ class Track:
         if (
             not found
             or (may_differ and not self._residuals.could_be_unchanged(found.fit))
-            or not self._residuals.accept(found.fit, fusing, self.box.height >= CAP_CELLS)
+            or not self._residuals.accept(found.fit, fusing, self.box.height >= self.window.grid.box.height)
         ):
             self.misses += not near
             return False
