@@ -15,7 +15,7 @@ RUN python3 -m venv /opt/streamsr \
 COPY pyproject.toml README.md LICENSE /src/
 COPY streamsr /src/streamsr
 RUN /opt/streamsr/bin/pip install --no-deps /src \
-    && NUMBA_CACHE_DIR=/opt/streamsr/kernels /opt/streamsr/bin/python -c "import streamsr.pipeline" \
+    && NUMBA_CACHE_DIR=/opt/streamsr/kernels /opt/streamsr/bin/python -m streamsr.worker.compiling \
     && chmod -R a+rX /opt/streamsr/kernels
 
 FROM python

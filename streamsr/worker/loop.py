@@ -18,7 +18,7 @@ from streamsr.worker.analyzer import Analysis, Analyzer
 from streamsr.worker.protocol import END_OF_FILE, STOPPED, CameraEvent, Report
 
 POLL_S = 0.1
-REPORT_INTERVAL_S, RELEASE_INTERVAL_S = 0.5, 4.0
+REPORT_INTERVAL_S, RELEASE_INTERVAL_S, COLLECT_INTERVAL_S = 0.5, 1.0, 4.0
 SHED_FROM_S = {Shed.SWEEP: 0.3, Shed.SOLVES: 0.8}
 """This work is shed once frames have waited so long. Beyond that, the feed drops frames."""
 
@@ -30,7 +30,7 @@ class CameraLoop:
 
     def __init__(self, analyzer: Analyzer, send: Callable[[Report], None], stop: threading.Event) -> None:
         self._analyzer, self._send, self._stop = analyzer, send, stop
-        self._reported_s = self._released_s = time.monotonic()
+        self._reported_s = self._released_s = self._collected_s = time.monotonic()
         self._online = False
         self._blindness = Blindness()
 
@@ -56,12 +56,18 @@ class CameraLoop:
                 self._process(frame, connection.lag_s)
             if time.monotonic() - self._reported_s >= REPORT_INTERVAL_S:
                 self._report()
-            if time.monotonic() - self._released_s >= RELEASE_INTERVAL_S:
-                gc.collect()  # At each outage, libraries leave a few reference cycles that hold megabytes.
-                release_free_memory()
-                self._released_s = time.monotonic()
+            self._free_memory()
         connection.close()
         self._go_offline(STOPPED)
+
+    def _free_memory(self) -> None:
+        now_s = time.monotonic()
+        if now_s - self._collected_s >= COLLECT_INTERVAL_S:
+            gc.collect()  # At each outage, libraries leave a few reference cycles that hold megabytes.
+            self._collected_s = now_s
+        if now_s - self._released_s >= RELEASE_INTERVAL_S:
+            release_free_memory()  # A search leaves tens of MB free. Taking them back more often would cost CPU.
+            self._released_s = now_s
 
     def _go_offline(self, reason: str) -> None:
         self._online, self._blindness = False, Blindness()

@@ -17,7 +17,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from streamsr.worker.loop import RELEASE_INTERVAL_S
+from streamsr.worker.loop import COLLECT_INTERVAL_S
 from tools.pages import DOCS, fill, table
 from tools.rig import wait_for
 from tools.rig.events import assert_consistent
@@ -85,10 +85,10 @@ def _start(site: Site) -> None:
 
 
 def _settled(site: Site, seconds: float) -> dict[str, Footprint]:
-    """A camera's free memory climbs between two releases, and faster under load. What it really holds is the least
-    over two whole rounds. The counts are medians."""
+    """A camera's memory swings with its work. What it really holds is the least over two rounds of its garbage
+    collector. The counts are medians."""
     time.sleep(seconds)
-    samples = [time.sleep(2 * RELEASE_INTERVAL_S / SAMPLES) or site.footprints() for _ in range(SAMPLES)]
+    samples = [time.sleep(2 * COLLECT_INTERVAL_S / SAMPLES) or site.footprints() for _ in range(SAMPLES)]
     series = {name: list(zip(*(sample[name] for sample in samples), strict=True)) for name in samples[0]}
     return {name: Footprint(min(own), *map(statistics.median, counts)) for name, (own, *counts) in series.items()}
 
@@ -173,7 +173,7 @@ def report(result: Result) -> str:
         [
             verdict,
             table(["The camera", "Times", "Back after, median s", "Most"], rows),
-            table(["From warm to the end", "Own MB", "Threads", "Open files"], footprints),
+            table(["From warm to the end", "MB", "Threads", "Open files"], footprints),
         ]
     )
 

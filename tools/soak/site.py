@@ -25,7 +25,7 @@ CAMERAS = 4
 class Footprint(NamedTuple):
     """A footprint is what one process holds of the machine's resources."""
 
-    own_mb: float
+    anonymous_mb: float
     threads: int
     files: int
 

@@ -96,10 +96,10 @@ def budgets(clips: Clips) -> str:
     second_reader, rows = load_ppocr(download.find()), []
     for kind, name in kinds.items():
         pipeline, times, texts = Pipeline(second_reader=second_reader), [], set()
-        with Video(locate(CameraConfig(url=str(clips.path(kind, 12))))) as video:
+        with Video(locate(CameraConfig(url=str(clips.path(kind, 6))))) as video:
             for frame in video:
                 started_s = time.thread_time()
                 texts |= {event.text for event in pipeline.process(frame)}
                 times.append(1000 * (time.thread_time() - started_s))
         rows.append([name, float(np.mean(times)), *(f"{ms:.0f}" for ms in np.percentile(times, (99, 100))), len(texts)])
-    return table(["12 s of 1080p, with nothing shed", "Mean ms a frame", "99th percentile", "Most", "Texts read"], rows)
+    return table(["6 s of 1080p, with nothing shed", "Mean ms a frame", "99th percentile", "Most", "Texts read"], rows)

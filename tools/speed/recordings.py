@@ -7,6 +7,7 @@ import argparse
 import random
 import shutil
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
 
@@ -19,7 +20,8 @@ from streamsr.simulate.codec import write_clip
 from streamsr.simulate.scene import Placed, Scene, landscape
 from streamsr.simulate.sign import Style, draw_sign
 from tools.pages import table
-from tools.speed.usage import STREAMSR, Usage, reading, usage
+from tools.speed.clips import Clips
+from tools.speed.usage import CORES, STREAMSR, Usage, ffmpeg, pinned, start_up_s, usage
 
 WIDTH, HEIGHT, FPS, LOOP_S = 1280, 720, 15, 20
 
@@ -49,20 +51,30 @@ def footage(folder: Path, name: str, start_s: int, seconds: int) -> Path:
     return path
 
 
-def many_files(folder: Path, count: int, each_s: int) -> str:
-    whole, pieces = footage(folder, "whole.mp4", 0, count * each_s), folder / "pieces"
-    shutil.rmtree(pieces, ignore_errors=True)
-    pieces.mkdir()
+def many_files(folder: Path, count: int, each_s: int) -> list[object]:
+    whole, pieces = footage(folder, "whole.mp4", 0, count * each_s), _emptied(folder / "pieces")
     for number in range(count):
         footage(folder, f"pieces/{number}.mp4", number * each_s, each_s)
-    return _compared(whole, pieces, f"{count} of {each_s} s")
+    return _compared(whole, pieces, f"The gate, {count} of {each_s} s")
 
 
-def many_scenes(folder: Path, count: int) -> str:
+def real_files(clips: Clips, name: str, seconds: int, each_s: int) -> list[object]:
+    """Loops one of the benchmark's clips, and cuts it at the key frames, as a recorder does."""
+    (clip,), pieces = clips.of_bench(name), _emptied(clips.folder / "pieces")
+    whole, cutting = clips.looped(clip, seconds), ["-f", "segment", "-segment_time", each_s, "-reset_timestamps", 1]
+    ffmpeg("-i", whole, "-c", "copy", *cutting, pieces / "%d.mp4")
+    return _compared(whole, pieces, f"`{name}`, {len(list(pieces.iterdir()))} of about {each_s} s")
+
+
+def _emptied(folder: Path) -> Path:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    return folder
+
+
+def many_scenes(folder: Path, count: int) -> list[object]:
     """Each file is one second of another sign, as from a camera that records only events."""
-    pieces = folder / "scenes"
-    shutil.rmtree(pieces, ignore_errors=True)
-    pieces.mkdir()
+    pieces = _emptied(folder / "scenes")
 
     def pictures() -> Iterator[np.ndarray]:
         for number in range(count):
@@ -74,15 +86,27 @@ def many_scenes(folder: Path, count: int) -> str:
     return _compared(folder / "scenes.mp4", pieces, f"{count} scenes of 1 s")
 
 
-def _compared(whole: Path, pieces: Path, name: str) -> str:
-    one, many = reading(whole), reading(pieces)
-    rows = [[name, run.cpu_s, _sightings(run)] for name, run in (("One file", one), (name, many))]
-    return table(["Footage", "CPU, s", "Sightings"], [*rows, ["Ratio", f"{many.cpu_s / one.cpu_s:.2f}x", ""]])
+def _compared(whole: Path, pieces: Path, name: str) -> list[object]:
+    """Each is read on one core, so that the long file is not cut. They run at once, and so meet the same load."""
+    with ThreadPoolExecutor() as pool:
+        one, many = pool.map(_read_on, ([CORES[0]], [CORES[-1]]), (whole, pieces))
+    up_s, count = start_up_s(Clips(whole.parent, 0, whole.parent).path("tiny")), len(list(pieces.iterdir()))
+    one_s, many_s = one.cpu_s - up_s, many.cpu_s - up_s
+    sightings = f"{_sightings(one)} and {_sightings(many)}"
+    return [name, one_s, many_s, f"{many_s / one_s:.2f}x", f"{1000 * (many_s - one_s) / (count - 1):.0f}", sightings]
+
+
+def _comparisons(*rows: list[object]) -> str:
+    return table(["Files", "As one file, s", "As a folder, s", "Ratio", "More for each file, ms", "Sightings"], rows)
+
+
+def _read_on(cores: list[int], path: Path) -> Usage:
+    return usage(*pinned(*cores), *STREAMSR, "read", "--json", path)
 
 
 def two_cores(folder: Path, seconds: int) -> str:
     path = footage(folder, "long.mp4", 0, seconds)
-    one, two = (usage("taskset", "--cpu-list", cores, *STREAMSR, "read", "--json", path) for cores in ("0", "0,1"))
+    one, two = (_read_on(CORES[:count], path) for count in (1, 2))
     rows = [[name, run.wall_s, run.cpu_s, run.peak_mb, _sightings(run)] for name, run in (("1", one), ("2", two))]
     gain = ["Gain", f"{one.wall_s / two.wall_s:.2f}x", "", "", ""]
     return table([f"Cores, for {seconds} s in one file", "Wall, s", "CPU, s", "Peak MB", "Sightings"], [*rows, gain])
@@ -90,6 +114,12 @@ def two_cores(folder: Path, seconds: int) -> str:
 
 def _sightings(run: Usage) -> int:
     return run.output.count('"text.new"')
+
+
+def in_brief(clips: Clips) -> str:
+    """Start-up is left out, so a few files give the ratio that a thousand would."""
+    folders = _comparisons(many_files(clips.folder, 20, 10), real_files(clips, "field/watch-motorway-uk", 70, 10))
+    return f"{folders}\n\n{two_cores(clips.folder, 600)}"
 
 
 def main() -> None:
@@ -102,9 +132,9 @@ def main() -> None:
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     if args.files:
-        print(many_files(args.work, args.files, args.each), end="\n\n", flush=True)
+        print(_comparisons(many_files(args.work, args.files, args.each)), end="\n\n", flush=True)
     if args.scenes:
-        print(many_scenes(args.work, args.scenes), end="\n\n", flush=True)
+        print(_comparisons(many_scenes(args.work, args.scenes)), end="\n\n", flush=True)
     if args.long:
         print(two_cores(args.work, args.long))
 

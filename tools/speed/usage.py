@@ -3,10 +3,14 @@
 import os
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+import av
+
 STREAMSR = (sys.executable, "-m", "streamsr")
+CORES = sorted(os.sched_getaffinity(0))
 
 _TIMER = """
 import resource, subprocess, sys, time
@@ -38,12 +42,32 @@ def usage(*command: object, times: int = 1) -> Usage:
     return min(runs)
 
 
+def pinned(*cores: int) -> tuple[str, ...]:
+    """Returns what goes before a command, to keep it to those cores."""
+    return "taskset", "--cpu-list", ",".join(map(str, cores))
+
+
+def ffmpeg(*arguments: object) -> None:
+    subprocess.run(["ffmpeg", "-nostdin", "-v", "error", "-y", *map(str, arguments)], check=True)
+
+
 def decoding(clip: Path) -> Usage:
     return usage("ffmpeg", "-nostdin", "-v", "error", "-threads", 1, "-i", clip, "-f", "null", "-", times=2)
 
 
 def reading(*clips: Path, times: int = 1) -> Usage:
     return usage(*STREAMSR, "read", "--json", *clips, times=times)
+
+
+@cache
+def start_up_s(tiny: Path) -> float:
+    """This is the CPU time of reading a clip with nothing in it."""
+    return reading(tiny, times=2).cpu_s
+
+
+def duration_s(clip: Path) -> float:
+    with av.open(clip) as video:
+        return video.duration / av.time_base
 
 
 def memory_mb(pid: int) -> dict[str, float]:
@@ -53,5 +77,5 @@ def memory_mb(pid: int) -> dict[str, float]:
 
 
 def cpu_s(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+    """This counts the threads that still run, to the nanosecond."""
+    return sum(int(task.read_text().split()[0]) for task in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
