@@ -7,10 +7,12 @@ from itertools import pairwise
 import numpy as np
 
 from streamsr.core.geometry import Box
+from streamsr.core.text import normalized_text
 from streamsr.detect.net import Detection
 from streamsr.detect.pieces import MAX_GAP_CAPS
 from streamsr.detect.second import SECOND_SLACK_CAPS
 from streamsr.recognize.candidates import LEGIBLE_PX
+from streamsr.recognize.reading import Reading
 from streamsr.sightings.line import GROWN_CAPS, Line
 from streamsr.sightings.state import State
 
@@ -105,13 +107,15 @@ def lies_within(line: Line, others: Iterable[Line]) -> bool:
     return line.reading.support < 1.5 and any(is_nested(box, one, one.track.box) for one in taller)
 
 
+def _bears_out(part: Reading, text: str) -> bool:
+    """Whether a part is readable, by its own confidence or because the longer text says the same."""
+    return part.confidence >= READABLE_FROM or (part.support > 1 and normalized_text(part.text) in text)
+
+
 def are_apart(line: Line, others: Iterable[Line]) -> bool:
     """Whether a line only joins readable lines that differ too much in height, or lie too far apart, to be one."""
-    parts = [
-        other
-        for other in others
-        if other.reading.confidence >= READABLE_FROM and other.track.box.length < 0.8 * line.track.box.length
-    ]
+    text, shorter = normalized_text(line.reading.text), 0.8 * line.track.box.length
+    parts = [other for other in others if other.track.box.length < shorter and _bears_out(other.reading, text)]
     boxes = sorted((part.track.box for part in parts), key=lambda box: line.track.box.offset_of(box)[0])
     explained = sum(part.reading.support for part in parts) > line.reading.support - 1.5
     return explained and any(
@@ -144,7 +148,8 @@ def log_score(line: Line) -> float:
 def loser(a: Line, b: Line) -> Line | None:
     """Which of two lines on the same text ends, or None while the younger may still catch up."""
     older, younger = (a, b) if a.track.born_s <= b.track.born_s else (b, a)
-    if log_score(younger) > log_score(older) + OLDER_NATS or not older.reading.text:
+    head_start = OLDER_NATS * (older.track.born_s < younger.track.born_s)
+    if log_score(younger) > log_score(older) + head_start or not older.reading.text:
         return older
     may_catch_up = (
         younger.state is State.TENTATIVE and younger.reader.reads < RIVAL_READS and not younger.reading.confidence > 0.9

@@ -71,6 +71,14 @@ def test_lines_of_different_heights_are_not_joined():
     assert not association.are_apart(joined, [left, line(Box(190, 150, 90, 10), "5:18")])
 
 
+def test_an_unsure_part_counts_if_the_joined_line_reads_it_alike():
+    joined, left = line(Box(150, 150, 170, 14), "HOME 5:18"), line(Box(100, 150, 70, 10), "HOME")
+    for text, apart in (("5:18", True), ("S:78", False)):
+        right = line(Box(190, 150, 90, 20), text)
+        right.reading = Reading(text, 0.05, 2.8)
+        assert association.are_apart(joined, [left, right]) is apart
+
+
 @pytest.mark.parametrize(
     "part, expected",
     [("ROCERIES", True), ("GROCE", True), ("GROCF", True), ("GRO IES", True), ("GROCERIES", False), ("ORES", False)],
