@@ -8,7 +8,7 @@ from streamsr.core.text import normalized_text, unmarked
 from streamsr.inference.ppocr import PPOCR
 from streamsr.recognize.candidates import LEGIBLE_PX, MARKS_FROM_PX
 from streamsr.recognize.column import as_row
-from streamsr.recognize.crop import Framing
+from streamsr.recognize.crop import Framing, Laid
 from streamsr.recognize.framings import FramingSearch, View
 from streamsr.recognize.lattice import BAD_FIT, GARBLED_FIT, Lattice
 from streamsr.recognize.net import LEGIBLE_MODEL, ReaderNet
@@ -16,6 +16,7 @@ from streamsr.recognize.ppocr import SecondReader
 from streamsr.recognize.reader import DOUBT_SCORE, TEXT_SCORE, LineReader, Recognizer, Shared
 from streamsr.recognize.reading import NO_TEXT, Conditions, Reading, decode
 from streamsr.recognize.second_opinions import SecondOpinions
+from streamsr.recognize.stack import shows_pair, unstacked
 from streamsr.recognize.words import log_priors
 from streamsr.track.track import Track
 
@@ -65,6 +66,7 @@ class BuiltinReader(LineReader):
             self.adopt(predecessor)
         if self._second and (box := self.framing.box.mapped(self._track.pose)).height >= LEGIBLE_PX:
             self._second.forget(box.length - CHARACTER_CAPS * box.height)
+        ours, laid = self._in_one_row(ours)
         self._ours.append(ours)
         seen = self._conditions(cut)._replace(way_up=self._framings.way_up)
         lattices, formats = self._own_lattices(seen), self._shared.formats
@@ -75,7 +77,7 @@ class BuiltinReader(LineReader):
             known = decode(lattices, self._seconds, seen, formats) if likely or self._seconds else NO_TEXT
             if known.confidence >= (CHECKED if self._seconds else UNCHECKED):
                 return known
-            self._second.ask(self._straight, self.framing, ours, seen)
+            self._second.ask(self._straight, self.framing, ours, seen, laid)
             self._shared.stats.readings += 1
         return decode(lattices, self._seconds, seen, formats)
 
@@ -103,6 +105,15 @@ class BuiltinReader(LineReader):
         elif marked and marked not in self._ours and unmarked(marked.text) == unmarked(latest.text):
             return [marked, *self._ours]
         return list(self._ours)
+
+    def _in_one_row(self, plain: Lattice) -> tuple[Lattice, Laid | None]:
+        """If the line has a stacked pair, returns its reading and its picture with the pair set in line."""
+        track, framing = self._track, self.framing
+        if track.frame and track.box.height >= MARKS_FROM_PX and not framing.column:
+            laid = unstacked(track.frame.plane(track.plane), framing.box.mapped(track.pose), framing.dark, plain.text)
+            if laid and shows_pair(lattice := self._nets[1].read(*laid), plain):
+                return lattice, laid
+        return plain, None
 
     def _read_framed(self, framing: Framing) -> Lattice:
         assert self._straight

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from streamsr.core.geometry import Box, Image
-from streamsr.recognize.crop import Framing, level
+from streamsr.recognize.crop import Framing, Laid, level
 from streamsr.reconstruct.result import Reconstruction
 
 WIDTH_PX, ROWS = 16, 28
@@ -22,7 +22,7 @@ def _characters(strip: Image, dark: bool) -> list[tuple[int, int]]:
     return [(int(a), int(b)) for a, b in edges if b - a >= LEAST_SHARE * np.median(heights)]
 
 
-def as_row(image: Reconstruction, framing: Framing) -> tuple[Reconstruction, Framing]:
+def as_row(image: Reconstruction, framing: Framing) -> Laid:
     """Returns the image and its framing as they are, unless that is a column's, which runs down its box."""
     if not framing.column:
         return image, framing

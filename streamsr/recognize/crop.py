@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from streamsr.core.geometry import Box, Image, Matrix, inverse, similarity
+from streamsr.reconstruct.result import Reconstruction
 
 ROWS, CAP_ROWS = 20, 10
 """The height of our reader's input, and of the capitals in it."""
@@ -28,6 +29,10 @@ class Framing(NamedTuple):
     def distortion(self, stretch: float = 1.0) -> Matrix:
         """The transform that sets the letters upright, and widens them."""
         return np.array([[stretch, stretch * self.slant, 0], [0, 1, 0], [0, 0, 1.0]])
+
+
+Laid = tuple[Reconstruction, Framing]
+"""This is a picture in which a line's characters stand in one row, and where they lie in it."""
 
 
 def estimate_slant(image: Image, box: Box) -> float:

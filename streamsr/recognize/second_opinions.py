@@ -6,7 +6,7 @@ from collections import deque
 from streamsr.core.text import normalized_text
 from streamsr.recognize.candidates import LEGIBLE_PX
 from streamsr.recognize.column import as_row
-from streamsr.recognize.crop import Framing
+from streamsr.recognize.crop import Framing, Laid
 from streamsr.recognize.lattice import BAD_FIT, GARBLED_FIT, Lattice
 from streamsr.recognize.ppocr import SecondReader
 from streamsr.recognize.reading import Conditions
@@ -58,10 +58,15 @@ class SecondOpinions:
         news = log_probability > GARBLED_FIT and normalized_text(ours.text) not in self._ours
         return news or track.evidence >= (1.1 if last else EVIDENCE_GAIN) * self._evidence
 
-    def ask(self, image: Reconstruction, framing: Framing, ours: Lattice, seen: Conditions) -> None:
-        """A legible line is mostly shown in a frame, and now and then fused, so that its views share fewer mistakes."""
+    def ask(self, image: Reconstruction, framing: Framing, ours: Lattice, seen: Conditions, laid: Laid | None) -> None:
+        """A legible line is mostly shown in a frame, and now and then fused, so that its views share fewer mistakes.
+
+        `laid` is shown instead, if the line's characters had to be set in one row.
+        """
         track, legible = self._track, seen.height_px >= LEGIBLE_PX
-        if legible and not framing.column and self._count % 3 != 1 and track.frame and track.frame.step == (1, 1):
+        if laid:
+            lattice = self._reader.read_fused(*laid)
+        elif legible and not framing.column and self._count % 3 != 1 and track.frame and track.frame.step == (1, 1):
             lattice = self._reader.read_frame(track.frame, framing.box.mapped(track.pose), framing.slant)
         else:
             lattice = self._reader.read_fused(*as_row(image, framing))
