@@ -54,6 +54,13 @@ def magnification(transform: Matrix) -> float:
     return math.sqrt(abs(a * d - b * c))
 
 
+def peak_offset(three: np.ndarray) -> float:
+    """Where the parabola through three scores is highest, from the middle one."""
+    before, middle, after = three.tolist()
+    bend = before - 2 * middle + after
+    return min(max((before - after) / (2 * bend), -0.5), 0.5) if bend < 0 else 0.0
+
+
 @dataclass(frozen=True, slots=True)
 class Box:
     """A box covers a line from its first ink to its last, and from its baseline to the top of its capitals."""

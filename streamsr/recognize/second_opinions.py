@@ -64,9 +64,10 @@ class SecondOpinions:
         `laid` is shown instead, if the line's characters had to be set in one row.
         """
         track, legible = self._track, seen.height_px >= LEGIBLE_PX
+        in_frame = legible and not (framing.column or image.smeared) and self._count % 3 != 1
         if laid:
             lattice = self._reader.read_fused(*laid)
-        elif legible and not framing.column and self._count % 3 != 1 and track.frame and track.frame.step == (1, 1):
+        elif in_frame and track.frame and track.frame.step == (1, 1):
             lattice = self._reader.read_frame(track.frame, framing.box.mapped(track.pose), framing.slant)
         else:
             lattice = self._reader.read_fused(*as_row(image, framing))

@@ -50,7 +50,7 @@ def on_text(window: Window, weight: float) -> Image:
 def map_estimate(window: Window, tuning: Tuning, start: Image | None = None) -> Reconstruction:
     """Solve from `start`, the line's last sharp image, or else from the mean."""
     mean, pixel_cells = window.mean(), window.pixel_cells
-    problem, level, deviation = posed(window, gaussian(tuning.blur_px * pixel_cells))
+    problem, level, deviation = posed(window, gaussian(tuning.blur_px * pixel_cells, tuning.smear_cells))
     smooth = smooth_steps(SMOOTHNESS * tuning.variance)
     x, first = ((mean if start is None else start) - level) / deviation, 0
     if start is None:
@@ -58,6 +58,10 @@ def map_estimate(window: Window, tuning: Tuning, start: Image | None = None) -> 
     modes = find_modes(x[window.grid.core])
     two_greys = bimodal(on_text(window, BIMODALITY * tuning.variance), lambda _: modes)
     x, iterations = solve(problem._replace(priors=[smooth, two_greys]), x)
+    sharp = x * deviation + level
+    if tuning.smear_cells:  # The readers are shown the mean that a short exposure would have given.
+        mean = np.empty_like(sharp)
+        gaussian(tuning.blur_px * pixel_cells)(sharp, mean)
     if (lacking := LEAST_BLUR_CELLS**2 - (0.4 * pixel_cells) ** 2) > 0.05:
         mean = np.asarray(cv2.GaussianBlur(mean, (0, 0), lacking**0.5))
-    return Reconstruction(x * deviation + level, mean, first + iterations)
+    return Reconstruction(sharp, mean, first + iterations, bool(tuning.smear_cells))

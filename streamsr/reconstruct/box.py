@@ -11,7 +11,7 @@ from streamsr.core.frame import Frame
 from streamsr.core.geometry import Box, inverse, resizing
 from streamsr.detect.net import DetectorNet
 from streamsr.errors import InputError
-from streamsr.reconstruct.tuning import Tuning, data_variance, estimate_tuning
+from streamsr.reconstruct.tuning import USUAL_BLUR_PX, Tuning, data_variance, estimate_tuning
 from streamsr.track.grid import CAP_CELLS, MAX_LENGTH_CAPS, Grid
 from streamsr.track.track import Track
 from streamsr.track.window import Window
@@ -20,7 +20,6 @@ SCALES, USUAL_SCALE = range(2, 6), 4
 MIN_SIDE_PX, MAX_SIDE_CELLS = 4, MAX_LENGTH_CAPS * CAP_CELLS
 MAX_MISSES = 50
 """What has been out of sight for this many frames is given up."""
-USUAL_BLUR_PX = 0.45
 SEARCH_ZOOM = 1.5
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from streamsr.core.geometry import Image
+from streamsr.core.geometry import Image, peak_offset
 from streamsr.core.kernel import kernel
 from streamsr.track.grid import CAP_CELLS, END_CELLS
 
@@ -25,6 +25,12 @@ FILL = 0.6
 """The share of a pixel's width, and of its height, that gathers light. In a field it is half of this in height."""
 MAX_PILLBOX_PX = 1.25
 """A wider pillbox would cancel detail that a soft lens lets through, so any more blur is taken to be Gaussian."""
+SMEARS_CELLS = range(4, CAP_CELLS + 1)
+"""A shorter smear cannot be told from the width of a stroke, and a longer one leaves nothing to read."""
+LEAST_SMEAR_PX = 3.0
+"""The lens alone blurs small text by nearly this much."""
+SMEARED_BELOW = 0.55
+"""A smeared line has less than this share as much slope along it as across it. A sharp one has 0.7 to 2."""
 INTEGRATION = 5
 """The paper's blur is integrated on a grid so many times finer than the image."""
 
@@ -46,13 +52,35 @@ def estimate_blur(mean: Image, pixel_cells: float, noise: float) -> float:
     return min(max(math.exp(log_blur), BLUR_RANGE_PX[0]), BLUR_RANGE_PX[1])
 
 
-def gaussian(blur_cells: float) -> Blur:
+def estimate_smear(mean: Image, step_cells: float, pixel_cells: float) -> float:
+    """How many cells a line moved along itself in one exposure, if it moves `step_cells` from frame to frame.
+
+    A smear gives each edge an echo of the opposite sign, so the slopes' autocorrelation dips at its length.
+    """
+    least_cells = max(SMEARS_CELLS.start - 1, LEAST_SMEAR_PX * pixel_cells)
+    if step_cells < least_cells:
+        return 0.0
+    line = cv2.GaussianBlur(mean[CAP_CELLS - 3 : 2 * CAP_CELLS + 3, END_CELLS // 2 : -END_CELLS // 2], (0, 0), 0.7)
+    slopes, inner = np.diff(line), slice(END_CELLS // 2, -END_CELLS // 2)
+    if np.mean(slopes[:, inner] ** 2) >= SMEARED_BELOW * np.mean(np.diff(line[:, inner], axis=0) ** 2):
+        return 0.0
+    lags = range(SMEARS_CELLS.start - 1, SMEARS_CELLS.stop + 1)
+    echoes = np.array([-float(np.vdot(slopes[:, lag:], slopes[:, :-lag])) for lag in lags])
+    best = int(echoes[:-1].argmax())
+    smear_cells = lags[best] + peak_offset(echoes[best - 1 : best + 2]) if best else 0.0
+    return smear_cells if least_cells <= smear_cells <= step_cells else 0.0
+
+
+def gaussian(blur_cells: float, smear_cells: float = 0.0) -> Blur:
     """The default's B. `blur_cells` is the deviation of the lens and the pixel's aperture together."""
     sigma = math.sqrt(blur_cells**2 + SPLAT_VARIANCE)
     radius = min(MAX_RADIUS, math.ceil(2.5 * sigma))
     weights = np.exp(-0.5 * (np.arange(-radius, radius + 1, dtype=np.float32) / sigma) ** 2)
     taps = np.asarray(weights / weights.sum(), np.float32)
-    return lambda image, out: _separable(image, taps, out)
+    reach = math.ceil(smear_cells / 2 - 0.5)
+    streak = np.minimum(smear_cells / 2 + 0.5 - np.abs(np.arange(-reach, reach + 1)), 1)
+    along = np.convolve(taps, streak / streak.sum()).astype(np.float32) if reach else taps
+    return lambda image, out: _separable(image, taps, along, out)
 
 
 def _boxes(*widths: float) -> Image:
@@ -85,27 +113,27 @@ def pillbox_of(blur_cells: float, pitch_cells: float) -> Blur:
     return pillbox(4 * math.sqrt(disc), (aperture, aperture), math.sqrt(lens - disc))
 
 
-@kernel("void(f4[:, ::1], f4[::1], f4[:, ::1])")
-def _separable(image: Image, taps: Image, out: Image) -> None:
+@kernel("void(f4[:, ::1], f4[::1], f4[::1], f4[:, ::1])")
+def _separable(image: Image, down: Image, along: Image, out: Image) -> None:
     rows, columns = image.shape
-    radius = len(taps) // 2
+    radius = len(along) // 2
     line = np.empty(columns + 2 * radius, np.float32)
     middle = line[radius : radius + columns]
     for row in range(rows):
         line[:] = 0
-        for k in range(len(taps)):
-            other = row + k - radius
+        for k in range(len(down)):
+            other = row + k - len(down) // 2
             source = image[-1 - other if other < 0 else min(other, 2 * rows - 1 - other)]
             for column in range(columns):
-                middle[column] += taps[k] * source[column]
+                middle[column] += down[k] * source[column]
         for k in range(radius):
             line[radius - 1 - k], line[radius + columns + k] = middle[k], middle[columns - 1 - k]
         target = out[row]
         target[:] = 0
-        for k in range(len(taps)):
+        for k in range(len(along)):
             shifted = line[k:]
             for column in range(columns):
-                target[column] += taps[k] * shifted[column]
+                target[column] += along[k] * shifted[column]
 
 
 @kernel("f8(f4[:, ::1], f4[:, ::1], f4[:, ::1])")

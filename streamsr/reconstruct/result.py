@@ -19,6 +19,8 @@ class Reconstruction:
     sharp: Image
     mean: Image
     iterations: int
+    smeared: bool = False
+    """Whether the frames show the line smeared by its motion. Neither of these images does."""
 
     @staticmethod
     def alone(image: Image, iterations: int = 0) -> "Reconstruction":
@@ -39,4 +41,4 @@ class Reconstruction:
         return self._warped(lambda image: cv2.remap(image, xs, ys, _SAMPLING[0], None, _SAMPLING[1]))
 
     def _warped(self, warp: Callable[[Image], np.ndarray]) -> "Reconstruction":
-        return Reconstruction(warp(self.sharp), warp(self.mean), self.iterations)
+        return Reconstruction(warp(self.sharp), warp(self.mean), self.iterations, self.smeared)

@@ -21,6 +21,10 @@ def _is_clear(found: Detection) -> bool:
     return found.seconded or found.score >= CLEAR_SCORE
 
 
+def _holds_its_place(line: Line, now_s: float) -> bool:
+    return (line.visible and (line.track.misses <= 1 or line.is_changing)) or line.track.seen_s >= now_s
+
+
 class Admission:
     """This starts a line at each detection that no line explains, and that has not failed lately."""
 
@@ -38,8 +42,7 @@ class Admission:
         now_s, deferred = frame.pts_s, []
         earned = max(now_s - self._rationed_s, 0) * WEAK_PER_S / WEAK_AT_ONCE
         self._ration, self._rationed_s = min(self._ration + earned, 1.0), max(now_s, self._rationed_s)
-        shown = (line for line in lines if (line.visible and line.track.misses <= 1) or line.track.seen_s >= now_s)
-        index = LineIndex(shown, now_s)
+        index = LineIndex((line for line in lines if _holds_its_place(line, now_s)), now_s)
         for found in reversed(ranked):
             rivalled = self._rivalled_by(found, index, now_s)
             if rivalled is None or not (attempt := self.rejected.attempt(found, frame)):

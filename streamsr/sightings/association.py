@@ -84,7 +84,7 @@ def is_explained(found: Detection, line: Line, box: Box, now_s: float) -> bool:
     if max(proposed[:2]) >= (SECOND_SLACK_CAPS if found.seconded else GROWN_CAPS):
         return False
     if found.seconded:
-        return has_same_ends(box, found.box) or line.state is State.CONFIRMED
+        return has_same_ends(box, found.box) or line.has_known_ends or line.is_changing or line.state is State.CONFIRMED
     if line.reading.confidence >= READABLE_FROM or line.reader.seconded or not line.reader.reads:
         return True
     return _are_alike(proposed, (0, 0, 0)) and abs(math.log(line.track.growth)) < SAME_SIZE
@@ -118,9 +118,13 @@ def are_apart(line: Line, others: Iterable[Line]) -> bool:
     parts = [other for other in others if other.track.box.length < shorter and _bears_out(other.reading, text)]
     boxes = sorted((part.track.box for part in parts), key=lambda box: line.track.box.offset_of(box)[0])
     explained = sum(part.reading.support for part in parts) > line.reading.support - 1.5
-    return explained and any(
-        abs(math.log(a.height / b.height)) > SAME_SIZE or a.overhang(b)[1] - b.length / a.height > MAX_GAP_CAPS
-        for a, b in pairwise(boxes)
+    return (
+        explained
+        and not line.has_known_ends
+        and any(
+            abs(math.log(a.height / b.height)) > SAME_SIZE or a.overhang(b)[1] - b.length / a.height > MAX_GAP_CAPS
+            for a, b in pairwise(boxes)
+        )
     )
 
 

@@ -66,6 +66,8 @@ class Line:
         """How many rivals it and its forerunners have met, and when the last began."""
         self.heir: Line | None = None
         """The line that was started at its place when it was lost. Once that reads as text, this one is not sought."""
+        self.has_known_ends = False
+        """Whether it took its ends from a line that changed in place."""
         self.successor: Line | None = None
         """The line that took its place."""
         self.check_s = -math.inf
@@ -91,6 +93,11 @@ class Line:
     def is_fusing(self) -> bool:
         gathering = self.state is not State.REJECTED and not self.is_junk and self.track.hits < self._fused_frames
         return gathering or (self.schedule.promising and not self._is_sure)
+
+    @property
+    def is_changing(self) -> bool:
+        """Whether a part of a legible value has just changed, as a digit of a display does."""
+        return bool(self.track.changed_at) and self.track.box.height >= LEGIBLE_PX and self._may_be_value
 
     @property
     def is_still(self) -> bool:
@@ -131,6 +138,8 @@ class Line:
         """A read is due at 1 or more."""
         if self.state is not State.TENTATIVE:
             return math.inf if self.state is State.LOST and self.is_unread and self._is_worth_a_last_read else 0
+        if self.has_known_ends and not self.settled and self.track.seen_s - self._grown_s >= self.settle_s:
+            return 1.0  # It may not last much longer.
         if self.reading.confidence >= CONFIRMED_FROM:  # Only its ends are in doubt.
             return float(self.track.seen_s - self.schedule.read_s >= SETTLE_S)
         return self.schedule.urgency(now_s)
@@ -183,6 +192,14 @@ class Line:
         earlier.end()
         self._transition()
 
+    def follow(self, lost: "Line") -> None:
+        """This line was started where another was lost. If only a part of that changed, the rest is known already."""
+        self.reader.predecessor, lost.reader.predecessor, lost.heir = lost.reader, None, self
+        if lost.is_changing:
+            self.track.carry_on(lost.track)
+            self.reader.seconded, self.tried, self.has_known_ends = lost.reader.seconded, lost.tried.copy(), True
+            self._grown_s = self._grown_s if lost.is_unsteady else max(lost.track.seen_s, self._grown_s - LOST_AFTER_S)
+
     def meet(self, rival: "Line", extent: tuple[float, float, float]) -> None:
         """Another line has been started on the same text, with this extent."""
         self.tried.append(extent)
@@ -202,6 +219,10 @@ class Line:
     def end(self, successor: "Line | None" = None) -> None:
         self.successor, self.heir, self.rivals = successor, None, []
         self._transition(ended=True)
+
+    @property
+    def _may_be_value(self) -> bool:
+        return (self.has_known_ends or not self.is_junk) and any(map(str.isdigit, self.reading.text))
 
     @property
     def _is_sure(self) -> bool:
@@ -226,8 +247,7 @@ class Line:
         if self.is_fusing or track.misses or (track.suspects_change and not self.is_junk):
             return -math.inf
         least_s, most_s = JUNK_CHECK_S if self.is_junk else CHECK_S
-        is_value = not self.is_junk and any(map(str.isdigit, self.reading.text))
-        wait_s = least_s if is_value else min(max(CHECK_SHARE * (track.seen_s - track.born_s), least_s), most_s)
+        wait_s = min(max(CHECK_SHARE * (track.seen_s - track.born_s) * (not self._may_be_value), least_s), most_s)
         return track.seen_s + min(wait_s, CHECK_PX / (track.motion.speed + 1e-6))
 
     def _watch_margins(self) -> None:

@@ -139,11 +139,10 @@ class Lines:
         if was_visible and not line.visible and line.reading.text:
             self._wanted.append(box)
             # Its text may have changed, by too little for the detector to be called.
-            vacant = (
-                line.reading.confidence >= READABLE_FROM and line.track.hits and allowed and not self._is_taken(box)
-            )
+            box, readable = line.track.changed_at or box, line.reading.confidence >= READABLE_FROM or line.is_changing
+            vacant = readable and line.track.hits and allowed and not self._is_taken(box)
             if vacant and (new := self._start(Detection(box, 1.0, line.reader.framing.dark), frame, line.track.plane)):
-                new.reader.predecessor, line.reader.predecessor, line.heir = line.reader, None, new
+                new.follow(line)
         if line.state is State.ENDED or (not line.visible and line.is_junk and not line.is_unread):
             self._end(line, frame.pts_s)
 
@@ -211,7 +210,7 @@ class Lines:
     def _is_taken(self, box: Box) -> bool:
         """Whether a line that is being fused covers most of a place, or no more lines may be fused."""
         fusing = [line for line in self._active if not line.track.misses]
-        return len(fusing) >= MAX_FUSING or any(line.track.box.cover(box) > 0.8 for line in fusing)
+        return len(fusing) >= MAX_FUSING or any(line.may_be_text and line.track.box.cover(box) > 0.8 for line in fusing)
 
     def _end(self, line: Line, now_s: float, successor: Line | None = None) -> None:
         self._admission.note_outcome(line, now_s, ended=True)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from streamsr.core.geometry import Image, Pixels
+from streamsr.core.geometry import Image, Pixels, peak_offset
 
 BOX_ROWS = 24
 """The match is made on a picture that is shrunk until the box is about this high."""
@@ -41,7 +41,7 @@ class Anchor:
             return None
         if best < (1 + BETTER_BY) * scores[REACH, REACH]:  # Along a plain edge, every place matches alike.
             row = column = REACH
-        across, down = _peak(scores[row, column - 1 : column + 2]), _peak(scores[row - 1 : row + 2, column])
+        across, down = peak_offset(scores[row, column - 1 : column + 2]), peak_offset(scores[row - 1 : row + 2, column])
         self.x = left + self._step * (column + across) + self._corner[0]
         self.y = top + self._step * (row + down) + self._corner[1]
         return self._learn(luma, now_s) if now_s - self._learnt_s > RENEW_S else None
@@ -62,10 +62,3 @@ class Anchor:
             small = cv2.resize(part, (x1 - x0, y1 - y0), interpolation=cv2.INTER_AREA).astype(np.float32)
             texture[y0:y1, x0:x1] = cv2.blur(small, (3, 3)) - cv2.blur(small, (11, 11))
         return texture, left, top
-
-
-def _peak(three: np.ndarray) -> float:
-    """Where the parabola through three scores is highest, from the middle one."""
-    before, middle, after = three.tolist()
-    bend = before - 2 * middle + after
-    return min(max((before - after) / (2 * bend), -0.5), 0.5) if bend < 0 else 0.0

@@ -200,8 +200,13 @@ def _residuals(points: Image, patches: Matrix) -> tuple[float, float, float]:
         x, y = points[U, n] / PATCH_CELLS + columns / 2, points[V, n] / PATCH_CELLS + rows / 2
         if 0 <= x < columns and 0 <= y < rows:
             residual, model = float(points[RESIDUAL, n]), float(points[GREY, n] - points[RESIDUAL, n])
-            patches[int(y), int(x)] += residual
-            counts[int(y), int(x)] += 1
+            # A pixel is shared between the nearest squares, or fine detail would leak into their means.
+            across, down = min(max(x - 0.5, 0.0), columns - 1.001), min(max(y - 0.5, 0.0), rows - 1.001)
+            left, top = int(across), int(down)
+            for row, part in ((top, 1 - down + top), (top + 1, down - top)):
+                for column, share in ((left, part * (1 - across + left)), (left + 1, part * (across - left))):
+                    patches[row, column] += share * residual
+                    counts[row, column] += share
             squares[int(x)] += residual**2
             count, total, total_squares = count + 1, total + model, total_squares + model**2
     variance = max(total_squares / count - (total / count) ** 2, 0.0) + 1

@@ -29,6 +29,8 @@ NEARNESS = 5
 """An observation weighs this power of its size. One from further away is blurrier on the grid, and dulls the rest."""
 CLARITY, USUAL_CONTRAST = 4, 0.92
 """It also weighs this power of its contrast, where that is below this share of the usual."""
+FADING_WEIGHT = 0.2
+"""One in which a character may have begun to change weighs this much, or the mean would follow the change."""
 
 
 def clearest_plane(frame: Frame, box: Box) -> int:
@@ -81,6 +83,8 @@ class Track:
         """The last frame that showed the line. Only a track that is fusing keeps it."""
         self.hits = self.misses = 0
         """How many later frames showed the line, and how many in a row have not."""
+        self.changed_at: Box | None = None
+        """Where the line is, if a frame since the last that showed it was refused for a change to only a part of it."""
         self._first_pose, self._first_size = self.pose, magnification(self.pose)
         self._residuals = ResidualMonitor()
         self._last_pixels: Pixels | None = None
@@ -149,8 +153,10 @@ class Track:
             or not self._residuals.accept(found.fit, fusing, self.box.height >= self.window.grid.box.height)
         ):
             self.misses += not near
+            if found and not near and self._residuals.is_local(found.fit):
+                self.changed_at = self.line.mapped(found.pose)
             return False
-        pixels, fit, pose = found
+        (pixels, fit, pose), before = found, self.box
         self._move(pose, frame, elapsed_s, fusing)
         self._last_pixels, self._bend, self._gain, self._offset = pixels, fit.bend, fit.gain, fit.offset
         self._usual_gain += 0.15 * (fit.gain - self._usual_gain)
@@ -158,12 +164,20 @@ class Track:
             nearness = min(magnification(pose), 1.0) / min(self._first_size, 1.0)
             soundness = min(1.0, (self._residuals.usual + 0.02) / (fit.residual + 0.02))
             clarity = min(1.0, fit.gain / self._usual_gain / USUAL_CONTRAST)
-            self.window.add(pixels, fit, nearness**NEARNESS * soundness * clarity**CLARITY)
+            fade = FADING_WEIGHT if self._residuals.is_fading else 1
+            self.window.step_cells = abs(before.offset_of(self.box)[0]) / magnification(pose)
+            self.window.add(pixels, fit, nearness**NEARNESS * soundness * clarity**CLARITY * fade)
         return True
+
+    def carry_on(self, earlier: "Track") -> None:
+        """This track shows the next text of an earlier one, which changed in place and may still be fading."""
+        self._residuals.carry_on(earlier._residuals)
+        self.window.discount(FADING_WEIGHT)
+        self.motion.velocity = earlier.motion.velocity
 
     def miss(self) -> None:
         """Counts a frame in which the line may not be sought."""
-        self.misses += 1
+        self.misses, self.changed_at = self.misses + 1, None
 
     def first_shown_s(self, recent: Iterable[Frame]) -> float:
         """When the line appeared, as far as the recent frames tell. It may have been there before it was detected."""
@@ -204,8 +218,9 @@ class Track:
 
     def _move(self, pose: Matrix, frame: Frame, elapsed_s: float, fusing: bool) -> None:
         before, self.pose, self.box = self.box, pose, self.line.mapped(pose)
-        self.seen_s, self.seen_index, self.frame = frame.pts_s, frame.index, frame if fusing else None
-        self.hits, self.misses = self.hits + 1, 0
+        self.seen_s, self.seen_index = frame.pts_s, frame.index
+        self.frame = frame if fusing and not self._residuals.is_fading else None
+        self.hits, self.misses, self.changed_at = self.hits + 1, 0, None
         self.motion.update((self.box.x - before.x, self.box.y - before.y), elapsed_s, self.seen_s - self.born_s)
 
     def _find(self, frame: Frame, guess: Matrix, fine: bool) -> _Match | None:

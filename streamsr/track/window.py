@@ -70,6 +70,8 @@ class Window:
         self.added = 0
         self.offsets_gained = 0
         """How many of those added had a subpixel offset that the window lacked."""
+        self.step_cells = 0.0
+        """How far the line last moved along itself between two observations, which bounds its smear."""
         self._phases: Counter[tuple[int, int]] = Counter()
         self._sizes = self._density = 0.0
         """Sums over the observations: of a pixel's width times its samples in a cell, and of those samples."""
@@ -131,6 +133,12 @@ class Window:
             self._evict()
         if self.added in REALIGN_AT:
             self._realign()
+
+    def discount(self, share: float) -> None:
+        """Makes what has been seen so far weigh this share as much."""
+        for seen in self.observations:
+            seen.weight *= share
+        self._rebuild()
 
     def mean(self, stale: float = 0.0) -> Image:
         """The aligned mean. It may leave out the newest observations, up to the share `stale` of them."""

@@ -10,8 +10,11 @@ from streamsr.reconstruct.camera import estimate_blur, gaussian, pillbox_of
 from streamsr.reconstruct.estimator import Estimator
 from streamsr.reconstruct.priors import bimodal, find_modes, smooth_neighbours, smooth_steps
 from streamsr.reconstruct.solver import Problem, objective, solve
+from streamsr.reconstruct.tuning import estimate_tuning
 from streamsr.simulate.camera import Camera
 from streamsr.simulate.clips import sign_scene
+from streamsr.simulate.scene import Placed, Scene
+from streamsr.simulate.sign import Style, draw_sign
 from streamsr.track.grid import STRAIGHT, splat
 from streamsr.track.register import PRECISIONS, _predict
 from tests.filming import tracked
@@ -33,7 +36,10 @@ def blurred(image, blur):
 @seeded
 @given(seeds, st.integers(11, 40), st.integers(11, 70), st.floats(0.2, 6), st.booleans())
 def test_blur_is_its_own_adjoint_and_keeps_the_mean(seed, rows, columns, blur_cells, pillbox):
-    rng, blur = np.random.default_rng(seed), pillbox_of(blur_cells / 2, 3) if pillbox else gaussian(blur_cells)
+    rng, blur = (
+        np.random.default_rng(seed),
+        pillbox_of(blur_cells / 2, 3) if pillbox else gaussian(blur_cells, seed % 7),
+    )
     x, y = noise(rng, (rows, columns)), noise(rng, (rows, columns))
     assert np.vdot(blurred(x, blur), y) == pytest.approx(np.vdot(x, blurred(y, blur)), abs=1e-3)
     assert blurred(x, blur).mean() == pytest.approx(x.mean(), abs=1e-5)
@@ -93,6 +99,13 @@ def test_the_estimated_blur_follows_the_true_one(height_px):
         estimates.append(estimate_blur(track.window.mean(), track.window.pixel_cells, track.window.noise))
     assert np.diff(estimates).min() > 0.05
     assert estimates == pytest.approx(true_px, rel=0.4)
+
+
+@pytest.mark.parametrize("smear_px", [0, 4.5, 6, 8])
+def test_the_estimated_smear_is_the_true_one(smear_px):
+    plate = Placed(draw_sign(["KX64 PRT"], Style(weight=0.02)), 70, 30, 12, velocity=(13.3, 0.2))
+    *_, (_, track) = tracked(Scene(np.full((60, 200), 120, np.float32), [plate]), 4, Camera(smear_px=(smear_px, 0)))
+    assert estimate_tuning(track.window).smear_cells == pytest.approx(smear_px, rel=0.15)
 
 
 def test_modes_are_found_when_ink_is_scarce():

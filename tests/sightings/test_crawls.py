@@ -62,6 +62,18 @@ def test_a_crawl_may_rest_first_move_in_jerks_and_dim():
     assert items == expected(ITEMS) and items[0].startswith(at_rest)
 
 
+def test_a_crawl_of_dots_in_a_bright_frame_is_read_while_the_camera_drifts():
+    dots = cv2.resize(tape(ITEMS[1:]), None, fx=2 / 3, fy=2 / 3, interpolation=cv2.INTER_AREA)[5:16] > 0.45
+    lamp = cv2.circle(np.zeros((5, 5), np.float32), (2, 2), 2, 1, -1)
+
+    def picture(step):
+        shown = np.full((120, 400), 200, np.float32)
+        shown[30:85, 50:350] = 30 + np.kron(30 + 190 * dots[:, 230 + step : 290 + step], lamp)
+        return cv2.warpAffine(shown, np.array([[1, 0, 0], [0, 1, step / 10]]), (400, 120), borderValue=200)
+
+    assert published(picture(step).astype(np.uint8) for step in range(0, 230, 2)) == expected(ITEMS[1:])
+
+
 def test_bullets_part_the_items():
     assert published(shown(tape(ITEMS[1:], 17, bullets=True), range(160, 560, 6))) == expected(ITEMS[1:])
 

@@ -2,7 +2,9 @@
 
 import gc
 from dataclasses import replace
+from itertools import accumulate
 
+import cv2
 import numpy as np
 import pytest
 
@@ -61,6 +63,12 @@ def test_a_plate_that_leaps_from_frame_to_frame_is_one_sighting(fps, step_px):
     assert story(events_of(stage(plate), 12, fps)) == one_at_a_time(["KX64 PRT"])
 
 
+@pytest.mark.parametrize("text, smear_px", [("KX64 PRT", 6), ("BD58 SMR", 7)])
+def test_a_plate_that_is_smeared_by_its_speed_is_read(text, smear_px):
+    plate = Placed(draw_sign([text], BOLD), 50, 100, 10, velocity=(43.3, 0.4))
+    assert story(events_of(stage(plate), 12, camera=Camera(smear_px=(smear_px, 0)))) == one_at_a_time([text])
+
+
 def test_a_plate_that_nears_quickly_is_one_sighting():
     plate = Placed(draw_sign(["KX64 PRT"], BOLD), 200, 40, 7, velocity=(0, 25), growth=0.35, frames=range(5))
     assert story(events_of(stage(plate), 8, 4)) == one_at_a_time(["KX64 PRT"])
@@ -79,6 +87,13 @@ def test_repeated_frames_at_60_a_second_change_nothing():
 def test_each_value_that_lasts_a_quarter_of_a_second_is_a_sighting():
     values = ["TEMP 368", "TEMP 374", "TEMP 367", "TEMP 368", "TEMP 429"]
     assert story(events_of(board(values, 8, 14), 40, 30)) == one_at_a_time(values)
+
+
+def test_each_value_of_a_display_that_fades_is_a_whole_sighting():
+    values = [f"TEMP = {value} C" for value in (368, 368, 370, 367, 368, 369, 368)]
+    pictures = filmed(board(values, 10, 16), 10 * len(values))
+    fading = accumulate(pictures, lambda shown, new: cv2.addWeighted(shown, 0.72, new, 0.28, 0))
+    assert story(read_frames(frames_of(compressed(list(fading)), 1 / 30))) == one_at_a_time(values[1:])
 
 
 @pytest.mark.parametrize("texts", [["NO ALARM", "ALARM", "NO ALARM"], ["ALARM OFF", "ALARM"], ["UNLOCKED", "LOCKED"]])
