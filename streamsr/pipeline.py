@@ -41,6 +41,9 @@ class Detector(Protocol):
     def detect(self, frame: Frame, again: Iterable[Box], shed: Shed) -> list[Detection]:
         """`again` are places that are worth another search soon."""
 
+    def note_text(self, box: Box) -> None:
+        """A new line has been read here, so more text is likely."""
+
 
 def estimator_for(methods: Methods) -> Estimator:
     if (methods.registration, methods.estimator, methods.binarize) == ("incremental", "default", False):
@@ -130,6 +133,8 @@ class Pipeline:
         lines.admit(detections, recent)
         stats.lap("detect")
         lines.read(recent, shed)
+        for box in lines.just_read:
+            detector.note_text(box)
         stats.detections, stats.tracks = stats.detections + len(detections), len(lines)
         if not lines.has_news and now_s - self._reviewed_s < REVIEW_S:
             return []

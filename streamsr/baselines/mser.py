@@ -56,6 +56,9 @@ class MserDetector:
         self._was_key = False
         self._searched_s, self._frames_since = -math.inf, SOONEST_FRAMES
 
+    def note_text(self, box: Box) -> None:
+        """Key frames are searched whole, wherever text has been."""
+
     def detect(self, frame: Frame, again: Iterable[Box] = (), shed: Shed = Shed.NOTHING) -> list[Detection]:
         """It searches key frames whole, so it has no use for `again`, and nothing to shed."""
         rows, columns = self._pixels

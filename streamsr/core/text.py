@@ -72,6 +72,7 @@ def canonical(text: str) -> str:
     return text if text.isascii() else _DASH.sub("-", unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)))
 
 
+@lru_cache(maxsize=4096)
 def normalized_text(text: str) -> str:
     """Two texts are the same if this is. It is empty for a text with no letter or digit."""
     if _PLAIN.fullmatch(text):  # No mark can count, and a long list or journal is mostly such texts.

@@ -17,12 +17,16 @@ from streamsr.detect.search import Rectangle, Search
 from streamsr.detect.second import SecondDetector
 
 POLL_S = 0.13
+SWEPT_AT_FIRST = 2.5e6
 FIRST_PIXELS, PIXELS_AT_ONCE = 3e6, 0.8e6
 """The most that the net searches in the first frame, which takes in a 1080p picture, and in a later one."""
-BAND_CELLS, MAX_GAP_CELLS = 6, 1
+BAND_CELLS, MAX_GAP_CELLS, TEXT_REACH_CELLS = 6, 1, 2
 LEVEL_STEP, MIN_LEVEL_SIDE = 3, 11
 COARSE_FROM_PX = 12
 SHED_SHARE = 1 / 3
+FREE_SEARCHES, BUSY_EVERY_S, TEXT_HOLDS_S = 4, 1.0, 3600.0
+"""A cell that keeps changing, as leaves do, is searched so many times at the full rate, and then this often. It keeps
+the full rate for this long after a line has been read near it."""
 CALL_PIXELS = 3000
 """A call of the net costs as much as this many more pixels would."""
 
@@ -41,7 +45,11 @@ class _Budget:
 
 def _budgets(first_pixels: float) -> list[_Budget]:
     """Each starts with its most, so at first the picture is searched several times: faint lines come and go."""
-    return [_Budget(NEW, 1.5e6, first_pixels, 0.25), _Budget(SWAYED, 6e4, 6e5, 0.25), _Budget(STILL, 4e4, 2.5e6, 0.12)]
+    return [
+        _Budget(NEW, 1.5e6, first_pixels, 0.25),
+        _Budget(SWAYED, 6e4, 6e5, 0.25),
+        _Budget(STILL, 4e4, SWEPT_AT_FIRST, 0.12),
+    ]
 
 
 @kernel("f8[:, ::1](b1[:, ::1], f8[:, ::1])")
@@ -88,6 +96,8 @@ class _Level:
         self._background = Background(area.cells.shape)
         self._searched_s, self._near_s = np.full(self._shape, -1e9), np.full(self._shape, -1e9)
         """When each cell was last searched, and when it or a neighbour was. What moves is soon in the next cell."""
+        self._paid_s, self._text_s = np.full(self._shape, -1e9), np.full(self._shape, -1e9)
+        """When each cell will have paid off its searches, at one in BUSY_EVERY_S, and when text was last near it."""
 
     def note(self, changes: Pixels, new: int) -> None:
         if self.shrink == 1:
@@ -102,7 +112,7 @@ class _Level:
     def renew(self, box: Box) -> None:
         cells = self._cells(box)
         self._background.forget(self._in_picture(cells))
-        self.states[cells] = NEW * self._wanted[cells]
+        self.states[cells], self._paid_s[cells] = NEW * self._wanted[cells], -1e9
 
     def due(self, budget: _Budget, now_s: float) -> Iterator[tuple[float, tuple[slice, slice]]]:
         """Rectangles of cells, each after the time of the oldest search of any of them."""
@@ -111,6 +121,8 @@ class _Level:
         latest_s = now_s - budget.soonest_s * (1 + math.log(self.shrink))
         last_s = self._near_s if budget.state == NEW else self._searched_s
         due = (self.states >= budget.state) & self._wanted & (last_s <= latest_s)
+        if budget.state == NEW:
+            due &= self._paid_s <= now_s + (FREE_SEARCHES - 1) * BUSY_EVERY_S
         found = _rectangles(due, self._searched_s)
         for searched_s, top, bottom, left, right in found.tolist():
             yield searched_s, (slice(int(top), int(bottom)), slice(int(left), int(right)))
@@ -119,8 +131,14 @@ class _Level:
         self.states[cells], self._searched_s[cells], self._has_text[cells] = STILL, now_s, False
         rows, columns = (slice(max(0, span.start - 1), span.stop + 1) for span in cells)
         self._near_s[rows, columns] = now_s
+        paid_s = np.clip(self._paid_s[cells], now_s, now_s + (FREE_SEARCHES - 1) * BUSY_EVERY_S) + BUSY_EVERY_S
+        self._paid_s[cells] = np.where(self._text_s[cells] > now_s - TEXT_HOLDS_S, now_s, paid_s)
         for one in found:
             self._has_text[self._cells(one.box)] = True
+
+    def note_text(self, box: Box, now_s: float) -> None:
+        near = self._cells(box, TEXT_REACH_CELLS)
+        self._text_s[near] = self._paid_s[near] = now_s
 
     def learn_background(
         self, cells: tuple[slice, slice], found: list[Detection], thumbnail: Pixels, still: Cells
@@ -133,9 +151,9 @@ class _Level:
         rows, columns = (slice(self.shrink * span.start, self.shrink * span.stop) for span in cells)
         return rows, columns
 
-    def _cells(self, box: Box) -> tuple[slice, slice]:
+    def _cells(self, box: Box, margin: int = 0) -> tuple[slice, slice]:
         left, top, right, bottom = (max(0, side) // (self.shrink * CELL) for side in Rectangle.around(box))
-        return slice(top, bottom + 1), slice(left, right + 1)
+        return slice(max(0, top - margin), bottom + 1 + margin), slice(max(0, left - margin), right + 1 + margin)
 
     def _counted(self, cells: Cells) -> np.ndarray:
         """How many of the picture's cells are set in each of the level's."""
@@ -199,6 +217,12 @@ class SearchScheduler:
             if budget.credit > 0:
                 found += self._spend(budget, frame, until, changes != NEW)
         return found
+
+    def note_text(self, box: Box) -> None:
+        for level in self._levels:
+            level.note_text(box, self._polled_s)
+        if self._second:
+            self._second.reward()
 
     def _spend(self, budget: _Budget, frame: Frame, until: float, still: Cells) -> list[Detection]:
         due = [(when_s, level, cells) for level in self._levels for when_s, cells in level.due(budget, frame.pts_s)]

@@ -34,8 +34,8 @@ SECOND_SLACK_CAPS = 0.75
 """The net places a line's ends only to within this."""
 LEVEL_PIXELS = (2.3e5, 3.7e4, 0.7e4)
 """The picture is shrunk to each of these areas. The first is 640 x 360."""
-PIXELS_PER_S, LEAST_SHARE = 2.3e5, 1 / 8
-"""The budget for what has changed. It falls to this share while the searches find no line."""
+PIXELS_PER_S, QUIET_PIXELS_PER_S, REWARD_S = 1.5e5, 2e4, 2.0
+"""The budget for what has changed is the first for this long after a new line has been read, and else the second."""
 REFRESH_S = 30.0
 """What has not changed is searched again after this long."""
 
@@ -85,11 +85,12 @@ class SecondDetector:
         scales = {min(1.0, math.sqrt(level / pixels)) for level in LEVEL_PIXELS}
         self._levels = [_Level(scale, area.cells.copy()) for scale in sorted(scales, reverse=True)]
         self._credit, self._credited_s = sum(LEVEL_PIXELS), first.pts_s
-        self._share = 1.0
+        self._rewarded_s = -math.inf
 
     def detect(self, frame: Frame, changed: Cells, shed: Shed) -> list[Detection]:
         """Searches the levels that have waited longest for their cost, as far as the budget goes."""
-        earned = self._share * PIXELS_PER_S * (frame.pts_s - self._credited_s) * (shed < Shed.SWEEP)
+        rate = PIXELS_PER_S if frame.pts_s - self._rewarded_s < REWARD_S else QUIET_PIXELS_PER_S
+        earned = rate * (frame.pts_s - self._credited_s) * (shed < Shed.SWEEP)
         self._credit, self._credited_s = min(self._credit + earned, sum(LEVEL_PIXELS)), frame.pts_s
         for level in self._levels:
             level.changed |= self._area.cells if frame.pts_s - level.searched_s > REFRESH_S else changed
@@ -100,6 +101,10 @@ class SecondDetector:
                 break
             found += self._search(frame, level)
         return found
+
+    def reward(self) -> None:
+        """A new line has been read."""
+        self._rewarded_s = self._credited_s
 
     def along(self, frame: Frame, line: Box) -> list[Detection]:
         """Returns the lines in a crop around this one. One that runs out of the crop's end is not `seconded`."""
@@ -118,9 +123,7 @@ class SecondDetector:
         found = self._find(frame.colour(slice(top, bottom), slice(left, right), size))
         level.changed[:], level.searched_s = False, frame.pts_s
         self._credit -= size[0] * size[1]
-        if level is self._levels[0]:
-            self._share = 1.0 if found else max(self._share / 2, LEAST_SHARE)
-        else:
+        if level is not self._levels[0]:
             found = [one for one in found if one.box.height >= LEAST_COARSE_PX]
         to_frame = similarity(left, top) @ resizing((right - left) / size[0], (bottom - top) / size[1])
         whole = right - left == columns and bottom - top == rows

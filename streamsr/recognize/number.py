@@ -42,6 +42,8 @@ SURE_FROM, UNLISTED_SHARE = 0.75, 0.25
 """A number's confidence is its share of the squared votes, since views that err seldom agree. One rival is always
 taken to have this share of the votes.
 """
+UNCHECKED = 0.9
+"""Our own views are all but unanimous from this confidence, and the second reader is not asked."""
 CLARITY, NO_NUMBER_WEIGHT = 3.0, 0.25
 """A view weighs this power of its probability for each symbol. So much weight is always against any number."""
 BEST_ROWS, OWN_WEIGHT, SECOND_WEIGHTS = 3, 0.25, (1.5, 0.75)
@@ -149,10 +151,12 @@ class NumberReader:
         if not (trials := sorted(trials, key=lambda trial: -trial.merit)[:BEST_ROWS]):
             return None
         views = [view for trial in trials for view in trial.views]
-        for trial, weight in zip(trials, SECOND_WEIGHTS if self._second else (), strict=False):
-            views.append(self._second_view(to_pixels(greys), trial.row.box, weight))
-            views.append(self._second_view(*trial.clean, weight, STRETCHES[1]))
         number = _vote(views, config, trials[0].contrast)
+        if self._second and not (number and number.confidence >= UNCHECKED):
+            for trial, weight in zip(trials, SECOND_WEIGHTS, strict=False):
+                views.append(self._second_view(to_pixels(greys), trial.row.box, weight))
+                views.append(self._second_view(*trial.clean, weight, STRETCHES[1]))
+            number = _vote(views, config, trials[0].contrast)
         # Halves of two digits may read clearly as a third.
         return replace(number, confidence=0.0) if number and config.counter and is_turning(*trials[0].clean) else number
 

@@ -39,7 +39,8 @@ class Continuity:
     def update(self, free: list[Line], sightings: list[Sighting], frame: Frame) -> list[tuple[Sighting, Line]]:
         """Takes the lines that have a text and no sighting. Returns those that carry a sighting on, each with it."""
         gone = {line for line in (*free, *(one.line for one in sightings)) if not line.visible}
-        compared = {} if gone - self._gone else self._compared
+        more_gone = bool(gone - self._gone)
+        compared = {line: was for line, was in self._compared.items() if line.is_junk or not more_gone}
         # A piece that has come to read more is judged afresh.
         grown = {line for line, was in self._compared.items() if len(line.reading.text) > len(was.text)}
         self._pieces = {line: whole for line, whole in self._pieces.items() if line not in grown}

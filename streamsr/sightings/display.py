@@ -61,6 +61,10 @@ def _flickers(smalls: np.ndarray) -> bool:
     return bool(max(explained) > FLICKER_SHARE * total)
 
 
+def _largest_step(a: Pixels, b: Pixels) -> float:
+    return cv2.norm(a, b, cv2.NORM_INF) if a.shape == b.shape and a.size else math.inf
+
+
 class Display:
     """A display is one box, in frames of one size."""
 
@@ -74,6 +78,8 @@ class Display:
         self._checked_s = self._read_s = self._flickered_s = self._frame_s = -math.inf
         self._woke_s = self._still_from_s = first.pts_s
         self._retry_s = RETRY_S
+        self._planes: list[Pixels] = []
+        """The box's own pixels, when it was last compared."""
 
     def update(self, frame: Frame) -> Pixels | None:
         """Returns a picture of the box, if it is time to read one."""
@@ -84,6 +90,10 @@ class Display:
                 return None
             self._checked_s = self._woke_s = self._still_from_s = now_s
         is_stale = now_s - self._read_s > (REFRESH_S if self.contrast else min(REFRESH_S, self._retry_s))
+        if self._is_as_it_was(frame) and not is_stale:
+            if not samples:
+                return None
+            return self._picture(samples[-1]._replace(at_s=now_s), interval_s)
         small, reference = self._small(frame), samples[-1].small if samples else self._read
         if has_changed := is_stale or self._differ(small, reference):
             self._anchor.update(frame.luma, now_s)
@@ -93,12 +103,25 @@ class Display:
             return None
         if any(self._differ(small, one.small) for one in samples if one.at_s >= self._still_from_s):
             self._still_from_s = now_s
-        samples.append(_Sample(now_s, picture_of(frame, self._box), small))
-        while samples[0].at_s < now_s - WINDOW_S:
-            samples.popleft()
-        return self._picture(now_s, interval_s)
+        return self._picture(_Sample(now_s, picture_of(frame, self._box), small), interval_s)
 
-    def _picture(self, now_s: float, interval_s: float) -> Pixels | None:
+    def _is_as_it_was(self, frame: Frame) -> bool:
+        """Before a fixed camera, a codec all but repeats the pixels, and they need not be warped to be compared."""
+        (x, y, width, height), planes = self._box, []
+        for plane in (frame.luma, *(frame.chroma() if frame.chroma else ())):
+            scale = len(plane) / len(frame.luma)
+            left, top, right, bottom = (max(round(scale * side), 0) for side in (x, y, x + width, y + height))
+            planes.append(plane[top:bottom, left:right])
+        if len(planes) == len(self._planes) and max(map(_largest_step, planes, self._planes)) < self._least_change / 2:
+            return True
+        self._planes = [plane.copy() for plane in planes]
+        return False
+
+    def _picture(self, latest: _Sample, interval_s: float) -> Pixels | None:
+        now_s = latest.at_s
+        self._samples.append(latest)
+        while self._samples[0].at_s < now_s - WINDOW_S:
+            self._samples.popleft()
         samples, flickered = self._samples, now_s - self._flickered_s < FLICKER_HOLDS_S
         # A frame stands for the time until the next, so a slow camera's every frame is still.
         if now_s + interval_s - self._still_from_s >= (WINDOW_S if flickered else STILL_S):
@@ -121,6 +144,10 @@ class Display:
     def _box(self) -> Rectangle:
         return self._anchor.x, self._anchor.y, *self._size
 
+    @property
+    def _least_change(self) -> float:
+        return max(CHANGE_SHARE * (self.contrast or 0), LEAST_CHANGE)
+
     def _small(self, frame: Frame) -> Image:
         greys = cv2.transform(picture_of(frame, self._box, SMALL_ROWS).astype(np.float32), np.full((1, 3), 1 / 3))
         return np.asarray(cv2.GaussianBlur(greys, (3, 3), 0), np.float32)
@@ -129,4 +156,4 @@ class Display:
         if other is None:
             return True
         change = small - other
-        return bool(np.abs(change - change.mean()).max() > max(CHANGE_SHARE * (self.contrast or 0), LEAST_CHANGE))
+        return bool(np.abs(change - change.mean()).max() > self._least_change)

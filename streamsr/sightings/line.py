@@ -44,9 +44,11 @@ JUNK_BELOW = 0.1
 class Line:
     """A line joins a track to its reader, and holds the state that says what is done with both."""
 
-    def __init__(self, track: Track, reader: LineReader, fused_frames: int = LEARNING_FITS) -> None:
+    def __init__(
+        self, track: Track, reader: LineReader, fused_frames: int = LEARNING_FITS, hurried: bool = True
+    ) -> None:
         """A confirmed line goes on fusing until it has `fused_frames`, since a poor image would hide a change."""
-        self.track, self.reader, self.schedule = track, reader, ReadSchedule(track)
+        self.track, self.reader, self.schedule = track, reader, ReadSchedule(track, hurried)
         self.state = State.TENTATIVE
         self.reading: Reading = NO_TEXT
         self.first_seen_s = self.last_seen_s = track.born_s

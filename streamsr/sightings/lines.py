@@ -14,10 +14,10 @@ from streamsr.detect.net import Detection
 from streamsr.recognize.candidates import LEGIBLE_PX
 from streamsr.recognize.reader import Recognizer, Shared
 from streamsr.sightings import association
-from streamsr.sightings.admission import Admission
+from streamsr.sightings.admission import CLEAR_SCORE, SURE_SCORE, Admission
 from streamsr.sightings.association import READABLE_FROM, RIVAL_READS, SAME_LINE, LineIndex
 from streamsr.sightings.crawls import Crawls
-from streamsr.sightings.line import COAST_S, GROWN_CAPS, Line
+from streamsr.sightings.line import COAST_S, GROWN_CAPS, LOST_AFTER_S, Line
 from streamsr.sightings.state import State
 from streamsr.track.residuals import LEARNING_FITS
 from streamsr.track.track import Track, clearest_plane
@@ -49,10 +49,12 @@ class Lines:
         self._admission = Admission(self._start, self._is_wanted)
         self.rejected = self._admission.rejected
         self._crawls = Crawls(recognizer, shared)
+        self.just_read: list[Box] = []
+        """The places of the new lines that have been read in the last frame."""
         self._wanted: list[Box] = []
         self._deferred: deque[tuple[Detection, Frame]] = deque(maxlen=MAX_LINES)
         """The latest detections that had to wait. If the source ends, the detector will not find them again."""
-        self._read_s = -math.inf
+        self._read_s, self._interval_s = -math.inf, math.inf
 
     def __iter__(self) -> Iterator[Line]:
         return iter(self._lines)
@@ -66,7 +68,8 @@ class Lines:
 
     def update(self, recent: Sequence[Frame]) -> None:
         """Tracks the lines into the last of the recent frames. An idle line is skipped until its check is due."""
-        frame, self._active = recent[-1], []
+        frame, self._active, self.just_read = recent[-1], [], []
+        self._interval_s = frame.pts_s - recent[-2].pts_s if len(recent) > 1 else math.inf
         if ended := [line for line in self._lines if line.state is State.ENDED]:
             for line in ended:
                 self._admission.note_outcome(line, frame.pts_s, ended=True)
@@ -107,7 +110,7 @@ class Lines:
                 line.schedule.skip(now_s)
                 due.remove(line)
                 self._shared.stats.shed_solves += 1
-        intervals = (now_s - recent[-2].pts_s) / USUAL_INTERVAL_S if len(recent) > 1 else 1
+        intervals = self._interval_s / USUAL_INTERVAL_S if len(recent) > 1 else 1
         most = self._recognizer.max_reads * min(max(round(intervals), 1), MAX_INTERVALS)
         spent = accumulate((line.track.window.grid.columns / USUAL_COLUMNS for line in due), initial=0)
         self._read([line for line, reads in zip(due[:most], spent, strict=False) if reads < most], recent)
@@ -143,7 +146,7 @@ class Lines:
             vacant = readable and line.track.hits and allowed and not self._is_taken(box)
             if vacant and (new := self._start(Detection(box, 1.0, line.reader.framing.dark), frame, line.track.plane)):
                 new.follow(line)
-        if line.state is State.ENDED or (not line.visible and line.is_junk and not line.is_unread):
+        if line.state is State.ENDED or (not line.visible and line.is_junk and not line.urgency(frame.pts_s)):
             self._end(line, frame.pts_s)
 
     def _read(self, due: list[Line], recent: Sequence[Frame], last: bool = False) -> None:
@@ -156,7 +159,11 @@ class Lines:
             self._check_ends(line)
         for line in due:
             if line.state is not State.ENDED:
+                is_new = line.reading.confidence < READABLE_FROM and not line.reader.predecessor
                 line.read(recent, last or not line.visible)
+                if is_new and line.reading.confidence >= READABLE_FROM:
+                    self._admission.note_text()
+                    self.just_read.append(line.track.box)
                 self._shared.stats.lap("recognize")
         index = LineIndex(self._lines, now_s)
         for line in sorted(due, key=lambda line: -line.track.box.length):
@@ -173,7 +180,12 @@ class Lines:
         if not (frame and reader.looks_like_text and box.height >= LEGIBLE_PX):
             return
         found = []
-        if self._second and reader.seconded is None and (not line.is_cut or line.is_still):
+        if (
+            self._second
+            and reader.seconded is None
+            and reader.score >= CLEAR_SCORE
+            and (not line.is_cut or line.is_still)
+        ):
             reader.seconded, found = False, self._second(frame, box)
         elif line.reading.support > 1 if reader.reads > 1 else not reader.seconded:
             along = find_along(self._shared.legible_locator, frame.plane(track.plane), box)
@@ -229,7 +241,8 @@ class Lines:
         reader = self._recognizer.line_reader(track, found.dark, self._shared)
         reader.seconded = found.seconded or None
         small = found.box.height < LEGIBLE_PX
-        line = Line(track, reader, CAPACITY if self._thorough else LEARNING_FITS if small else 0)
+        hurried = found.seconded or found.score >= SURE_SCORE or self._interval_s >= LOST_AFTER_S
+        line = Line(track, reader, CAPACITY if self._thorough else LEARNING_FITS if small else 0, hurried)
         self._lines.append(line)
         self._active.append(line)
         return line

@@ -67,6 +67,8 @@ class Sighting:
 
     def could_become(self, line: Line) -> bool:
         """Whether it could have come to that line's place while out of sight."""
+        if line.track.born_s < self.line.track.seen_s:  # They were in view together, so only a rival could be it.
+            return bool(self.place_on(line.track.box, line.track.seen_s))
         return could_reach(self.line, self.places(line.track.seen_s), line.track.box, line.track.seen_s)
 
     def event(self, kind: TextEventType) -> TextEvent:

@@ -88,6 +88,10 @@ class ViewMemory:
             again = [*again, *self._recalled]
         return found + self._scheduler.detect(replace(frame, pts_s=frame.pts_s + self._offset_s), again, shed)
 
+    def note_text(self, box: Box) -> None:
+        assert self._scheduler
+        self._scheduler.note_text(box)
+
     def end(self, last: Frame, lines: Lines) -> None:
         places = [(line.track.box, bool(line.reader.seconded)) for line in lines if line.visible and not line.is_junk]
         self._ending = _Ending(last, places, lines.rejected)

@@ -16,8 +16,8 @@ def ink_and_ground(image: Image, line: Box, dark: bool) -> tuple[float, float]:
     """The two greys of a line that lies about level on its grid."""
     half_rows, half_columns = max(1, round(0.65 * line.height)), max(1, round(line.length / 2))
     patch = cv2.getRectSubPix(image, (2 * half_columns, 2 * half_rows), (line.x, line.y))
-    ink, ground = np.percentile(patch, (3, 75) if dark else (97, 25)).tolist()
-    return ink, ground
+    greys = np.sort(patch, axis=None)[:: 1 if dark else -1]
+    return float(greys[3 * len(greys) // 100]), float(greys[3 * len(greys) // 4])
 
 
 def _clearances(image: Image, line: Box, dark: bool) -> tuple[float, float]:

@@ -20,6 +20,8 @@ LEAST_CAPS = 2.5
 """A shorter run of moving ink may match by chance."""
 UNEXPLAINED = 0.5
 """A column scrolls if a shift leaves less than this share of its change."""
+CHANGED = 0.2
+"""A column has changed if it has this share of the largest change."""
 CARRIED = 0.1
 """If the shift explains this share as much around the row as in it, the text is on a thing that moves."""
 
@@ -65,7 +67,10 @@ def find_scroll(line: Box, earlier: Frame, frame: Frame) -> Scroll | None:
     gains = sums - np.minimum.accumulate(sums, axis=1)
     best, last = divmod(int(gains.argmax()), columns)
     first, shift = int(sums[best, : last + 1].argmin()), least + best
-    caps = (first / CAP_PX, max(columns - last - shift, 0) / CAP_PX)
+    # What has just come in lies beyond the run, as far as anything has changed.
+    change = errors[0, first : last + shift]
+    end = first + int(np.flatnonzero(change >= CHANGED * change.max())[-1]) + 1
+    caps = (first / CAP_PX, (columns - end) / CAP_PX)
     window = row.lengthened(-caps[0], -caps[1])
     if window.length < LEAST_CAPS * row.height or last - first < CAP_PX or window.overlap(line) < 0.5:
         return None

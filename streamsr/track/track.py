@@ -78,7 +78,7 @@ class Track:
         self.window, self.motion = Window(grid), Motion()
         self.line = grid.box
         self.born_s = self.seen_s = frame.pts_s
-        self.seen_index = frame.index
+        self.seen_index, self._predicted = frame.index, (math.nan, self.box, self.box)
         self.frame: Frame | None = frame
         """The last frame that showed the line. Only a track that is fusing keeps it."""
         self.hits = self.misses = 0
@@ -107,7 +107,11 @@ class Track:
 
     def box_at(self, pts_s: float) -> Box:
         """The line's predicted place."""
-        return self.box.shifted(*self.motion.shift(pts_s - self.seen_s))
+        if pts_s == self.seen_s:
+            return self.box
+        if self._predicted[0] != pts_s or self._predicted[1] is not self.box:
+            self._predicted = pts_s, self.box, self.box.shifted(*self.motion.shift(pts_s - self.seen_s))
+        return self._predicted[2]
 
     @property
     def growth(self) -> float:

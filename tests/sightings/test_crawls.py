@@ -78,6 +78,13 @@ def test_bullets_part_the_items():
     assert published(shown(tape(ITEMS[1:], 17, bullets=True), range(160, 560, 6))) == expected(ITEMS[1:])
 
 
+@pytest.mark.parametrize("start", range(172, 220, 6))
+def test_the_window_ends_where_the_text_comes_in(start):
+    earlier, later = shown(tape(ITEMS), (start, start + 30))
+    window = find_scroll(Box(310, 85, 36, 11), *as_frames([earlier] * 5 + [later])[::5]).window
+    assert 320 < window.x + window.length / 2 < 335
+
+
 def test_text_on_a_thing_that_moves_does_not_scroll():
     line = Box(200, 85, 100, 12)
     earlier, later = shown(tape(ITEMS), (400, 420))

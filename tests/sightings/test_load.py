@@ -6,12 +6,14 @@ import signal
 import sys
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
 
 from streamsr.core.frame import Frame
+from streamsr.core.geometry import Box
 from streamsr.core.stats import Shed
 from streamsr.core.text import normalized_text
 from streamsr.core.zones import CELL, EVERYWHERE, Area
@@ -22,10 +24,13 @@ from streamsr.inference.ppocr import PPOCR
 from streamsr.pipeline import Pipeline
 from streamsr.recognize import builtin
 from streamsr.sightings import lines
+from streamsr.sightings.admission import Admission
+from streamsr.sightings.line import Line
 from streamsr.sightings.rejected import RejectedRegions
 from streamsr.simulate.clips import sign_pictures, sign_scene
 from streamsr.simulate.scene import Placed, Scene, landscape, sway
 from streamsr.simulate.sign import Style, draw_sign
+from streamsr.track.track import Track
 from tests.filming import as_frames, filmed, final_texts, read_frames
 from tools.rig.commands import daemon
 from tools.rig.rtsp import RtspCamera
@@ -91,6 +96,38 @@ def test_a_road_is_not_searched_again_once_a_thing_has_left_it():
     _, searched, _ = work(pipeline, as_frames([road] * 50 + [covered] * 4 + [road] * 21), Shed.SWEEP)
     assert searched[50:54].sum() > 200 * 400
     assert not searched[54:].any()
+
+
+@pytest.mark.parametrize("has_sign", [False, True])
+def test_a_place_that_keeps_changing_is_searched_less_often_unless_text_is_near(has_sign):
+    rng, (picture,) = np.random.default_rng(0), filmed(sign_scene(["HARBOUR LANE"] * has_sign, 9), 1)
+    pictures = [picture.copy() for _ in range(250)]
+    for one in pictures:
+        one[140:156, 140:180] = rng.integers(256)
+    _, searched, _ = work(Pipeline(), as_frames(pictures), Shed.SWEEP)
+    assert (np.count_nonzero(searched[125:]) > 12) == has_sign
+    assert np.count_nonzero(searched[125:]) >= 4
+
+
+def test_junk_raises_the_score_that_starts_a_line_and_text_lowers_it():
+    (frame,), started = as_frames(sign_pictures(["WM 4820"], frames=1)), []
+
+    def start(found, frame):
+        started.append(line := Line(Track(found.box, frame), SimpleNamespace(reads=9)))
+        return line
+
+    def is_tried(score):
+        box, count = Box(20 + len(started) % 14 * 20, 20 + len(started) // 14 * 12, 16, 4), len(started)
+        admission.admit([Detection(box, score, True)], [], frame, 1)
+        return len(started) > count
+
+    admission = Admission(start, lambda _: True)
+    while is_tried(0.8):
+        admission.note_outcome(started[-1], 0.0, ended=True)
+    assert 30 < len(started) < 60 and is_tried(0.9)
+    for _ in range(8):
+        admission.note_text()
+    assert is_tried(0.7)
 
 
 def test_signs_that_stay_cost_no_solves_and_only_the_slow_sweep():
