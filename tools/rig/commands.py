@@ -97,6 +97,8 @@ def faketime(clock: Path) -> dict[str, str]:
     library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
     require(library, "libfaketime")
     settings = {"FAKETIME_CACHE_DURATION": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1", "NO_FAKE_STAT": "1"}
+    # With its "fix", a wait for the GIL ends at once. Two busy threads then take turns at each bytecode.
+    settings["FAKETIME_FORCE_MONOTONIC_FIX"] = "0"
     return {"LD_PRELOAD": str(library), "FAKETIME_TIMESTAMP_FILE": str(clock), **settings}
 
 
