@@ -58,16 +58,9 @@ def make_plan(
         )
     evidence = stores or bool(config_file) or kind == "passages"
     job = Job(camera, config.min_confidence, download.find(config.ppocr), config.methods, False, evidence)
-    if fault := probe.accelerator_fault(config.accelerator):
-        complain(f"no accelerator; using the CPU: {fault}")
-    else:
-        job = replace(job, accelerator=config.accelerator)
-    if camera.hwaccel:
-        try:
-            probe.ask("decoder", camera.hwaccel)
-        except InputError as error:
-            complain(f"no hardware decoding; using the CPU: {error}")
-            job = job.with_camera(hwaccel=None)
+    job, warnings = probe.on_usable_devices(replace(job, accelerator=config.accelerator))
+    for warning in warnings:
+        complain(warning)
     kind = kind or ("values" if camera.values else "passages" if camera.plates else "sightings")
     return Plan(listing, _named(listing.entries, name), has_folder, job, rules, start, kind)
 

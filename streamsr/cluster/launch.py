@@ -10,12 +10,11 @@ from dataclasses import replace
 from types import ModuleType
 
 from streamsr.cluster.exchange import Exchange
-from streamsr.cluster.ray_setup import CAMERA_SLOT, import_ray
+from streamsr.cluster.ray_setup import CAMERA_SLOT, first_line, import_ray
 from streamsr.cluster.remote import Place, RemoteProcess
 from streamsr.cluster.uplink import CameraActor
 from streamsr.cluster.wire import Ticket
 from streamsr.config.addresses import split_address
-from streamsr.core.redact import redact
 from streamsr.daemon.preflight import can_move
 from streamsr.daemon.service import Daemon
 from streamsr.errors import InputError
@@ -41,7 +40,7 @@ def connect(cluster: str) -> ModuleType:
         with _without_stderr():
             ray.init(cluster, _node_ip_address=host, log_to_driver=False, configure_logging=False)
     except Exception as error:  # Ray's errors have no common base.
-        raise InputError(f"cannot join the cluster at {cluster}: {_first_line(error)}") from None
+        raise InputError(f"cannot join the cluster at {cluster}: {first_line(error)}") from None
     logging.getLogger("ray").setLevel(logging.ERROR)
     return ray
 
@@ -53,10 +52,6 @@ def node_capacities(cluster: str) -> list[int]:
         return [round(node["Resources"].get(CAMERA_SLOT, 0)) for node in ray.nodes() if node["Alive"]]
     finally:
         ray.shutdown()
-
-
-def _first_line(error: BaseException) -> str:
-    return redact(str(getattr(error, "cause", None) or error).partition("\n")[0])
 
 
 @contextmanager
@@ -84,9 +79,9 @@ async def on_ray(daemon: Daemon) -> AsyncIterator[Launch]:
             # Ray stores a constructor's arguments, and these hold secrets.
             call = actor.run.remote(name, job, ticket).future()
         except ray.exceptions.RayError as error:
-            raise OSError(0, _first_line(error)) from None
+            raise OSError(0, first_line(error)) from None
         try:
-            yield lambda: _first_line(failed) if call.done() and (failed := call.exception()) else None
+            yield lambda: first_line(failed) if call.done() and (failed := call.exception()) else None
         finally:
             with suppress(ray.exceptions.RayError):
                 ray.kill(actor)

@@ -11,7 +11,7 @@ from contextlib import redirect_stdout, suppress
 
 import platformdirs
 
-from streamsr.cluster.ray_setup import CAMERA_SLOT, HELPERS_VARIABLE, import_ray, token_path
+from streamsr.cluster.ray_setup import CAMERA_SLOT, HELPERS_VARIABLE, first_line, import_ray, token_path
 from streamsr.config.addresses import check_cluster, split_address
 from streamsr.errors import InputError
 from streamsr.transport.keys import write_secret
@@ -60,8 +60,7 @@ def run_node(cluster: str, address: str | None, cameras: int | None) -> None:
         try:
             start.main([*arguments, "--block"], "streamsr node")
         except Exception as error:  # Ray raises the base class, as when it times out on a busy machine.
-            cause = str(error).strip().partition("\n")[0] or type(error).__name__
-            raise InputError(f"Ray could not run this node: {cause}") from None
+            raise InputError(f"Ray could not run this node: {first_line(error)}") from None
 
 
 class _Banner(io.StringIO):

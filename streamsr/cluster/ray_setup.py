@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from types import ModuleType
 
+from streamsr.core.redact import redact
 from streamsr.errors import InputError
 
 CAMERA_SLOT = "streamsr_camera"
@@ -14,6 +15,11 @@ HELPERS_VARIABLE = "STREAMSR_NODE_HELPERS"
 
 def token_path() -> Path:
     return Path(os.environ.get("RAY_AUTH_TOKEN_PATH") or Path.home() / ".ray" / "auth_token").absolute()
+
+
+def first_line(error: BaseException) -> str:
+    """Returns what one of Ray's errors says, without its traceback or any URL's secrets."""
+    return redact(str(getattr(error, "cause", None) or error).partition("\n")[0])
 
 
 def import_ray(own_host: str) -> ModuleType:

@@ -39,16 +39,8 @@ class CameraActor:
             found = None
         if job.second_reader and not found:
             warnings.append("its node has no second reader; run there: streamsr models pull")
-        job = replace(job, second_reader=found)
-        if job.camera.hwaccel:
-            try:
-                await asyncio.to_thread(probe.ask, "decoder", job.camera.hwaccel)
-            except InputError as error:
-                job = job.with_camera(hwaccel=None)
-                warnings.append(f"no hardware decoding on its node: {error}")
-        if fault := await asyncio.to_thread(probe.accelerator_fault, job.accelerator):
-            job = replace(job, accelerator="cpu")
-            warnings.append(f"no accelerator on its node; using the CPU: {fault}")
+        job, lacking = await asyncio.to_thread(probe.on_usable_devices, replace(job, second_reader=found))
+        warnings += [f"its node has {warning}" for warning in lacking]
         addresses = os.environ.get(HELPERS_VARIABLE, "").split()
         await Uplink(name, job, ticket, warnings, Helpers(*addresses) if addresses else None).run()
 

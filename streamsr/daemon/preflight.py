@@ -49,14 +49,10 @@ def plan(config: Config) -> Plan:
         routes(config.rules, config.mqtt),
     )
     second_reader = find_second_reader(config.ppocr)
-    names, unusable = readers(config.methods, second_reader), {}
+    names = readers(config.methods, second_reader)
     here = {name: camera for name, camera in config.cameras.items() if not (config.cluster and can_move(camera.url))}
-    for setting in {camera.hwaccel for camera in here.values() if camera.hwaccel}:
-        try:
-            probe.ask("decoder", setting)
-        except InputError as error:
-            unusable[setting] = str(error)
-    faults = {name: unusable[camera.hwaccel] for name, camera in here.items() if camera.hwaccel in unusable}
+    tried = {setting: probe.decoder_fault(setting) for setting in {camera.hwaccel for camera in here.values()}}
+    faults = {name: fault for name, camera in here.items() if (fault := tried[camera.hwaccel])}
     jobs = {name: _job(config, camera, second_reader, name not in faults) for name, camera in config.cameras.items()}
     if accelerator_fault := probe.accelerator_fault(config.accelerator) if here else None:
         jobs |= {name: replace(jobs[name], accelerator="cpu") for name in here}

@@ -6,6 +6,7 @@ import pickle
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from streamsr.config.camera import CameraConfig
 from streamsr.core.process import limit_process
 from streamsr.errors import InputError
 from streamsr.worker import children
+from streamsr.worker.job import Job
 
 TIMEOUT_S = 45
 
@@ -42,9 +44,29 @@ def ask(probe: str, *arguments: object) -> str:
 
 def accelerator_fault(accelerator: str) -> str | None:
     """Returns why the nets cannot run there, or None if they can."""
+    return None if accelerator == "cpu" else _fault("accelerator", accelerator)
+
+
+def decoder_fault(hwaccel: str | None) -> str | None:
+    """Returns why that device cannot decode, or None if it can."""
+    return _fault("decoder", hwaccel) if hwaccel else None
+
+
+def on_usable_devices(job: Job) -> tuple[Job, list[str]]:
+    """Returns the job with the CPU in place of each device that this machine lacks, and a warning for each."""
+    warnings = []
+    if fault := accelerator_fault(job.accelerator):
+        job = replace(job, accelerator="cpu")
+        warnings.append(f"no accelerator; using the CPU: {fault}")
+    if fault := decoder_fault(job.camera.hwaccel):
+        job = job.with_camera(hwaccel=None)
+        warnings.append(f"no hardware decoding; using the CPU: {fault}")
+    return job, warnings
+
+
+def _fault(probe: str, setting: str) -> str | None:
     try:
-        if accelerator != "cpu":
-            ask("accelerator", accelerator)
+        ask(probe, setting)
     except InputError as error:
         return str(error)
     return None
