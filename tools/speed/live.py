@@ -20,7 +20,7 @@ from tools.rig.browser import chromium
 from tools.rig.commands import Daemon, children, daemon
 from tools.rig.rtsp import RtspCamera
 from tools.speed.clips import PASSES, STREET_FRAMES, Clips, street
-from tools.speed.recordings import footage
+from tools.speed.recordings import gate
 from tools.speed.usage import STREAMSR, cpu_s, memory_mb
 
 WATCH_S, PAGE_S, LOOP_S = 24, 6, 120
@@ -113,7 +113,7 @@ def live_page(clips: Clips) -> str:
     """The cameras show a quiet scene, which leaves the cores room for the browser."""
     requests: list[Request] = []
     with (
-        _watching([footage(clips.folder, "quiet.mp4", 0, LOOP_S)], PAGE_CAMERAS) as (run, _),
+        _watching([clips.looped(gate(clips), LOOP_S)], PAGE_CAMERAS) as (run, _),
         chromium() as browser,
         browser.new_context(viewport={"width": 2560, "height": 2400}) as context,
     ):
