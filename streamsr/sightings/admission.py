@@ -8,12 +8,10 @@ from streamsr.core.geometry import Box
 from streamsr.detect.cores import MIN_SCORE
 from streamsr.detect.net import Detection
 from streamsr.sightings import association
-from streamsr.sightings.association import RIVAL_READS, SAME_LINE, LineIndex
+from streamsr.sightings.association import CLEAR_SCORE, RIVAL_READS, SAME_LINE, SURE_SCORE, LineIndex
 from streamsr.sightings.line import Line
 from streamsr.sightings.rejected import Attempt, RejectedRegions
 
-CLEAR_SCORE, SURE_SCORE = 0.78, 0.85
-"""About a fifth of the detections with the first score are text, and half of those with the second."""
 WEAK_PER_S, WEAK_AT_ONCE = 3, 120
 """Few detections below a clear score are text, so they are rationed. The fewer remain, the better one must be."""
 JUNK_COST, TEXT_REFUND = 3, 12

@@ -16,6 +16,8 @@ from streamsr.recognize.reading import Reading
 from streamsr.sightings.line import GROWN_CAPS, Line
 from streamsr.sightings.state import State
 
+CLEAR_SCORE, SURE_SCORE = 0.78, 0.85
+"""About a fifth of the detections with the first score are text, and half of those with the second."""
 SAME_LINE = 0.5
 """Two boxes claim the same text when this share of the shorter lies on the longer."""
 SAME_SIZE = math.log(1.4)

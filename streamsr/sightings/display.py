@@ -16,8 +16,8 @@ READ_ROWS, MAX_COLUMNS, SMALL_ROWS = 64, 1024, 32
 """A box is read at the first height, and compared at the last."""
 CHECK_S, STILL_S = 0.15, 0.22
 """A box that is idle is checked for change this often. One that has changed is read once it has been still so long."""
-WINDOW_S, WINDOW_FRAMES, BUSY_READ_S = 1.0, 64, 0.5
-"""A box that will not keep still for a whole window is read all the same, this often."""
+WINDOW_S, WINDOW_FRAMES = 1.0, 64
+"""A box that will not keep still for a whole window is read all the same, twice in each."""
 FLICKER_SHARE, FLICKER_HOLDS_S = 0.85, 3.0
 """It flickers if dimming its rows or its columns explains this share of what changes."""
 CHANGE_SHARE, LEAST_CHANGE = 0.25, 6.0
@@ -127,7 +127,7 @@ class Display:
         if now_s + interval_s - self._still_from_s >= (WINDOW_S if flickered else STILL_S):
             chosen = [one for one in samples if one.at_s >= self._still_from_s]
             samples.clear()
-        elif now_s - self._woke_s < WINDOW_S or now_s - self._read_s < BUSY_READ_S:
+        elif now_s - self._woke_s < WINDOW_S or now_s - self._read_s < WINDOW_S / 2:
             return None
         elif _flickers(np.array([one.small for one in samples])):
             chosen, self._flickered_s = list(samples), now_s

@@ -154,13 +154,14 @@ class Line:
         track.line = self.reader.framing.box
         if self.reader.reads > 1 and max(before.overhang(track.line)) > GROWN_CAPS:
             self._grown_s = track.seen_s
-        if self.reading.text and not self.settled and track.box.height >= LEGIBLE_PX:
+        matters = bool(self.reading.text) and (self.schedule.promising or not self.is_junk)
+        if matters and not self.settled and track.box.height >= LEGIBLE_PX:
             self._watch_margins()
         self.settled = track.seen_s - self._grown_s >= self.settle_s
-        if self.reading.text and not self._dated and (track.hits >= 2 or last):
+        if matters and not self._dated and (track.hits >= 2 or last):
             self._dated, self.first_seen_s = True, track.first_shown_s(recent)
             self.appeared = self.first_seen_s > recent[0].pts_s
-        if self.reading.text:
+        if matters:
             self._centre_grid()
         self._transition()
 

@@ -14,8 +14,8 @@ from streamsr.detect.net import Detection
 from streamsr.recognize.candidates import LEGIBLE_PX
 from streamsr.recognize.reader import Recognizer, Shared
 from streamsr.sightings import association
-from streamsr.sightings.admission import CLEAR_SCORE, SURE_SCORE, Admission
-from streamsr.sightings.association import READABLE_FROM, RIVAL_READS, SAME_LINE, LineIndex
+from streamsr.sightings.admission import Admission
+from streamsr.sightings.association import CLEAR_SCORE, READABLE_FROM, RIVAL_READS, SAME_LINE, SURE_SCORE, LineIndex
 from streamsr.sightings.crawls import Crawls
 from streamsr.sightings.line import COAST_S, GROWN_CAPS, LOST_AFTER_S, Line
 from streamsr.sightings.state import State

@@ -9,7 +9,7 @@ import numpy as np
 from streamsr.core.frame import Frame
 from streamsr.core.geometry import Box, Pixels
 from streamsr.detect.net import Detection
-from streamsr.sightings.association import SAME_LINE, SAME_SIZE
+from streamsr.sightings.association import CLEAR_SCORE, SAME_LINE, SAME_SIZE
 
 MAX_REJECTED = 256
 FIRST_WAIT_S, BACKOFF, LONGEST_WAIT_S = 1.0, 5, 300.0
@@ -18,8 +18,6 @@ ROWS, SLACK = 6, 3
 """Its thumbnail has this many samples to its height, and may have moved by this many."""
 ALIKE, BETTER_SCORE = 0.75, 0.05
 """A later one is the same if their thumbnails correlate this well, unless its score is so much higher."""
-RECALLED_SCORE = 0.8
-"""So clear a detection may be text that was blurred or half hidden. The detector returns after its first two waits."""
 
 
 def _thumbnail(frame: Frame, box: Box, margin: int) -> Pixels:
@@ -67,12 +65,15 @@ class RejectedRegions:
         return Attempt(found, _thumbnail(frame, found.box, 1), min(wait_s, LONGEST_WAIT_S))
 
     def add(self, failed: Attempt, now_s: float, cut_short: bool = False) -> None:
-        """An attempt that was `cut_short` proved little, so the first such need not wait."""
+        """An attempt that was `cut_short` proved little, so the first such need not wait.
+
+        A clear detection may be text that was blurred or half hidden. The detector returns after its first two waits.
+        """
         failed.until_s = now_s + failed.wait_s - cut_short * FIRST_WAIT_S
         if len(self._failed) == MAX_REJECTED:
             self._failed.remove(min(self._failed, key=lambda one: one.until_s))
         self._failed.append(failed)
-        if failed.found.score >= RECALLED_SCORE and failed.wait_s <= BACKOFF * FIRST_WAIT_S:
+        if failed.found.score >= CLEAR_SCORE and failed.wait_s <= BACKOFF * FIRST_WAIT_S:
             self._recalled.append(failed)
 
     def inherit(self, earlier: "RejectedRegions", shift_s: float) -> None:
