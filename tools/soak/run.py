@@ -27,7 +27,7 @@ from tools.soak.site import Footprint, Site
 KILL = "the daemon is killed"
 LINGER_S = 21.0
 """An attempt to connect that was given up keeps its thread until FFmpeg's time-out."""
-SAMPLES, MAX_GROWTH = 41, 1.05
+SAMPLES, MAX_GROWTH = 121, 1.05
 
 
 @dataclass

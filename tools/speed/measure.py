@@ -4,6 +4,7 @@ BENCH is the accuracy benchmark's folder. With names, only those results are mad
 """
 
 import argparse
+import multiprocessing
 import os
 import secrets
 import subprocess
@@ -65,7 +66,8 @@ def main() -> None:
     for name in wanted:
         if not any(name in lane for lane in LANES):
             fill(PAGE, name, _result(name, clips))
-    with ProcessPoolExecutor(min(len(LANES), len(CORES))) as pool:
+    fresh = multiprocessing.get_context("spawn")  # By now this process has FFmpeg's threads, and is not safe to fork.
+    with ProcessPoolExecutor(min(len(LANES), len(CORES)), fresh) as pool:
         lanes = ([name for name in lane if name in wanted] for lane in LANES)
         for results in pool.map(partial(_on_one_core, clips), lanes, cycle(CORES)):
             for name, result in results.items():
