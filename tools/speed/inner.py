@@ -69,7 +69,7 @@ def one_solve(clips: Clips) -> str:
         Estimator().reconstruct(window, start)
 
     def best_ms(work, times: int) -> float:
-        return 1000 * min(timeit.repeat(work, number=1, repeat=times))
+        return 1000 * min(timeit.repeat(work, timer=time.thread_time, number=1, repeat=times))
 
     warm_ms, built = best_ms(warm, 200), _matrices(window)
     building_ms = best_ms(lambda: _matrices(window), 3)
