@@ -2,4 +2,5 @@
 
 import string
 
-ALPHABET = " " + string.digits + string.ascii_letters + "!\"#$%&'()*+,-./:;<=>?@[]_°£€" + "ÄÇÉÑÖÜßàáâäçèéêíñóôöúü"
+ACCENTED = "ÀÁÂÃÄÅÇÈÉÊÍÑÓÔÕÖØÚÜČĞİŞŠŽßàáâãäåçèéêëìíîïñòóôõöøùúûüčğşšž"
+ALPHABET = " " + string.digits + string.ascii_letters + "!\"#$%&'()*+,-./:;<=>?@[]_°£€" + ACCENTED

@@ -1,4 +1,4 @@
-"""Cuts a line out of its grid, the same way in training as in use."""
+"""Cuts a line out of its grid."""
 
 from typing import NamedTuple
 
@@ -8,10 +8,9 @@ import numpy as np
 from streamsr.core.geometry import Box, Image, Matrix, inverse, similarity
 from streamsr.reconstruct.result import Reconstruction
 
-ROWS, CAP_ROWS = 20, 10
-"""The height of our reader's input, and of the capitals in it."""
 END_CAPS = 0.7
-SLANTS = np.linspace(-0.8, 0.8, 17)
+"""Our readers see this far beyond each end of a line."""
+SLANTS, SLANT_ROWS = np.linspace(-0.8, 0.8, 17), 12
 
 
 class Framing(NamedTuple):
@@ -37,7 +36,7 @@ Laid = tuple[Reconstruction, Framing]
 
 def estimate_slant(image: Image, box: Box) -> float:
     """The slant at which the strokes' edges line up best in columns."""
-    edges = np.diff(level(image, box, CAP_ROWS + 2, CAP_ROWS + 2, 0.0), axis=1)
+    edges = np.diff(level(image, box, SLANT_ROWS, SLANT_ROWS, 0.0), axis=1)
     rows, columns = edges.shape
 
     def alignment(slant: float) -> float:
@@ -53,18 +52,8 @@ def level(
     """The box, level and `cap_rows` high, in the middle of an image whose width is a multiple of 4."""
     to_crop = similarity(scale=cap_rows / box.height) if distortion is None else distortion * (cap_rows / box.height)
     to_crop[2, 2] = 1
-    columns = 4 * max(2, round((box.length + 2 * end_caps * box.height) * to_crop[0, 0] / 4))
+    columns = 4 * max(5, round((box.length + 2 * end_caps * box.height) * to_crop[0, 0] / 4))
     to_box = similarity(box.x, box.y, 1, box.angle) @ inverse(to_crop)
     transform = (to_box @ similarity((1 - columns) / 2, (1 - rows) / 2))[:2]
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     return np.asarray(cv2.warpAffine(image, transform, (columns, rows), None, flags, cv2.BORDER_REPLICATE))
-
-
-def reader_input(images: Image, box: Box, dark: bool, distortion: Matrix | None = None) -> Image:
-    """From [row, column, (sharp, mean)] in grey levels to the same with ink positive, at the reader's size."""
-    crop = level(images, box, ROWS, CAP_ROWS, END_CAPS, distortion)
-    end = min(round(END_CAPS * CAP_ROWS), crop.shape[1] // 2 - 2)
-    capitals = crop[(ROWS - CAP_ROWS) // 2 : (ROWS + CAP_ROWS) // 2, end:-end, 1]
-    crop -= capitals.mean()
-    crop /= (capitals.std() + 2) * (-1.5 if dark else 1.5)
-    return crop.clip(-4, 4)

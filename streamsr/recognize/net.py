@@ -1,26 +1,29 @@
-"""Our own reader: a small CTC net, trained on what this pipeline produces."""
+"""Our own readers: small CTC nets, trained on what this pipeline produces."""
 
 from pathlib import Path
 
 import numpy as np
 
 from streamsr.inference.net import MODELS, own_net
-from streamsr.recognize.crop import Framing, reader_input
+from streamsr.recognize.crop import END_CAPS, Framing, level
 from streamsr.recognize.lattice import Lattice
 from streamsr.reconstruct.result import Reconstruction
 
 LEGIBLE_MODEL = MODELS / "reader-legible.onnx"
-"""A copy that has been trained further on plates, displays and photographs, which one frame shows clearly."""
+"""This one has learnt from plates, displays, shop signs and photographs, which one frame shows clearly."""
+ROWS = {"reader": 20, "reader-legible": 20}
+"""The height of each reader's input. Capitals fill half of it."""
 
 
 class ReaderNet:
-    """This runs our own recognizer on a line's reconstruction."""
+    """This runs one of our own recognizers on a line's reconstruction."""
 
     def __init__(self, model: Path = MODELS / "reader.onnx") -> None:
-        self._net = own_net(model)
+        self._net, self._rows = own_net(model), ROWS[model.stem]
 
     def read(self, line: Reconstruction, framing: Framing, stretch: float = 1.0) -> Lattice:
         """It sees the plain mean beside the sharp image, so that it can overrule a prior's mistake."""
-        crop = reader_input(np.dstack([line.sharp, line.mean]), framing.box, framing.dark, framing.distortion(stretch))
-        (probabilities,) = self._net.run(crop.transpose(2, 0, 1))
+        images = np.dstack([line.sharp, line.mean])
+        crop = level(images, framing.box, self._rows, self._rows / 2, END_CAPS, framing.distortion(stretch))
+        (probabilities,) = self._net.run((-crop if framing.dark else crop).transpose(2, 0, 1))
         return Lattice(np.exp(probabilities))

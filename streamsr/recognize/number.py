@@ -18,7 +18,7 @@ from streamsr.core.text import canonical
 from streamsr.detect.net import LEGIBLE_MODEL as LEGIBLE_DETECTOR
 from streamsr.detect.net import DetectorNet
 from streamsr.inference.ppocr import PPOCR
-from streamsr.recognize.crop import CAP_ROWS, Framing
+from streamsr.recognize.crop import Framing
 from streamsr.recognize.lattice import Lattice
 from streamsr.recognize.net import LEGIBLE_MODEL, ReaderNet
 from streamsr.recognize.ppocr import CAP_ROWS as SECOND_CAP_ROWS
@@ -37,6 +37,7 @@ from streamsr.recognize.rows import (
     widened,
 )
 from streamsr.reconstruct.result import Reconstruction
+from streamsr.track.grid import CAP_CELLS
 
 SURE_FROM, UNLISTED_SHARE = 0.75, 0.25
 """A number's confidence is its share of the squared votes, since views that err seldom agree. One rival is always
@@ -167,7 +168,7 @@ class NumberReader:
 
     def _own_views(self, greys: Image, row: Row) -> Iterator[_View]:
         """Our reader knows reconstructions, so the picture is first averaged down to their scale."""
-        scale = min(1.0, CAP_ROWS / row.box.height * 1.3)
+        scale = min(1.0, CAP_CELLS / row.box.height)
         size = max(1, round(scale * greys.shape[1])), max(1, round(scale * len(greys)))
         small = np.asarray(cv2.resize(greys, size, interpolation=cv2.INTER_AREA), np.float32)
         box = row.box.mapped(resizing(size[0] / greys.shape[1], size[1] / len(greys)))

@@ -53,6 +53,8 @@ class Line:
     """Whether the ink is darker than the paper."""
     incidental: bool = False
     """Whether it is small print or the like, which it is no mistake either to read or to miss."""
+    sag: float = 0.0
+    """How far its ends curve below its middle, in heights."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +78,7 @@ def _font(path: str | None, shaped: bool) -> ImageFont.FreeTypeFont:
     return font.font_variant(size=200 * CAP / (bottom - top))
 
 
-@lru_cache(maxsize=100_000)
+@lru_cache(maxsize=300_000)
 def _glyph(path: str | None, character: str, shaped: bool) -> tuple[np.ndarray, float]:
     """Returns a character's coverage, with its origin CAP from the left and 1.5 CAP from the top, and its advance."""
     if path == SEGMENTS:

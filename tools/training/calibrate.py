@@ -45,7 +45,7 @@ from tools.training.material import fonts, photographs
 from tools.training.scenes import Recipe, random_camera, random_clip
 
 SEED = 1_000_000
-KINDS = ("street", "plates", "small", "street", "displays", "signs", "street", "plates", "small", "labels")
+KINDS = ("street", "plates", "small", "brands", "displays", "street", "signs", "plates", "small", "street", "labels")
 EITHER_SIGN = ("constant", "size", "shortness", "lone", "number", "short and small", "plain shapes")
 """All other features may only raise the confidence. Free weights that cancel in simulation do not on real footage."""
 LEAST_WEIGHTS = {"cut": 7.0, "way up": 1.0, "own differs": 2.5, "second agrees": 0.5}

@@ -14,7 +14,8 @@ from streamsr.simulate.codec import compressed
 from streamsr.simulate.scene import Placed, Scene, sway
 from streamsr.simulate.sign import CAP, Sign, lettering
 from tools.training.backdrops import log_uniform, outdoors
-from tools.training.displays import random_display
+from tools.training.brands import random_brand
+from tools.training.displays import random_dial, random_display
 from tools.training.material import photographs
 from tools.training.mounting import Stock, line_of, mounted, shrunk, stamp, texels, texture
 from tools.training.plates import random_plate
@@ -64,7 +65,13 @@ def rough_sign(rng: random.Random, stock: Stock, scripts: float = 0.0) -> Sign:
     return sign
 
 
-SUBJECTS: dict[str, Subject] = {"plates": random_plate, "displays": random_display, "signs": rough_sign}
+SUBJECTS: dict[str, Subject] = {
+    "plates": random_plate,
+    "displays": random_display,
+    "dials": random_dial,
+    "signs": rough_sign,
+    "brands": random_brand,
+}
 
 
 def _viewed(rng: random.Random, sign: Sign, height_px: float) -> Placed:
@@ -72,7 +79,7 @@ def _viewed(rng: random.Random, sign: Sign, height_px: float) -> Placed:
     oblique = rng.random() < 0.35
     shear = rng.uniform(-MOST_SHEAR, MOST_SHEAR) * rng.uniform(0.5, 1) if oblique else rng.gauss(0, 0.05)
     angle = math.atan(shear) * rng.choice((0, rng.uniform(0.3, 1))) + rng.gauss(0, 0.03)
-    return Placed(sign, 0, 0, height_px, angle, shear=shear, stretch=rng.uniform(0.8 if oblique else 0.92, 1.1))
+    return Placed(sign, 0, 0, height_px, angle, shear=shear, stretch=rng.uniform(0.62 if oblique else 0.9, 1.1))
 
 
 def _half_size(placed: Placed) -> np.ndarray:
@@ -82,8 +89,8 @@ def _half_size(placed: Placed) -> np.ndarray:
 
 def _camera(rng: random.Random, height_px: float) -> Camera:
     """The blur and the smear are in proportion to the text, and leave it legible."""
-    smear, direction = height_px * rng.choice((0, 0, 0, 0, rng.uniform(0.05, 0.33))), rng.gauss(0, 0.5)
-    blur_px = max(rng.uniform(0.3, 0.55), height_px * rng.choice((0, 0.05, 0.085)) * rng.uniform(0.5, 1))
+    smear, direction = height_px * rng.choice((0, 0, 0, 0, rng.uniform(0.05, 0.38))), rng.gauss(0, 0.6)
+    blur_px = max(rng.uniform(0.3, 0.55), height_px * rng.choice((0, 0.05, 0.1 * (not smear))) * rng.uniform(0.5, 1))
     return replace(
         random_camera(rng), blur_px=blur_px, smear_px=(smear * math.cos(direction), smear * math.sin(direction))
     )
@@ -94,7 +101,7 @@ def _filmed(rng: random.Random, scene: Scene, height_px: float, frames: int) -> 
     if frames > 1 and rng.random() < 0.8:
         scene.motion = sway(noise, log_uniform(rng, 0.4, 3))
     pictures = film(scene, _camera(rng, height_px), frames, noise)
-    return compressed(pictures, rng.choice(("libx264", "libx264", "mjpeg")), rng.randint(14, 29))
+    return compressed(pictures, rng.choice(("libx264", "libx264", "mjpeg")), rng.randint(14, round(min(20 + 0.6 * height_px, 32))))
 
 
 def crowded_clip(

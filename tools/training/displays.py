@@ -1,4 +1,4 @@
-"""Random displays: seven segments, dot matrices and the rolling drums of meters."""
+"""Random displays: seven segments, dot matrices, the rolling drums of meters, and dials."""
 
 import random
 from functools import cache, lru_cache
@@ -9,11 +9,12 @@ import numpy as np
 from PIL import ImageFont
 
 from streamsr.core.geometry import Box, Image
-from streamsr.simulate.sign import CAP, Line, Sign
+from streamsr.simulate.sign import CAP, Line, Sign, lettering
 from tools.training.backdrops import log_uniform
-from tools.training.faces import FINE, random_face
+from tools.training.faces import FINE, plain_style, random_face
 from tools.training.material import installed
 from tools.training.mounting import Stock, framed, line_of, mounted, shrunk, small_print, stamp, texels, texture
+from tools.training.scenes import random_greys
 from tools.training.texts import fill, phrase, random_text
 
 SEGMENT_FACES = 1500
@@ -21,7 +22,8 @@ LIT = {
     "0": ("abcdef",), "1": ("bc",), "2": ("abdeg",), "3": ("abcdg",), "4": ("bcfg",), "5": ("acdfg",),
     "6": ("acdefg", "acdefg", "acdefg", "cdefg"), "7": ("abc", "abc", "abcf"), "8": ("abcdefg",),
     "9": ("abcdfg", "abcdfg", "abcdfg", "abcfg"), "-": ("g",), " ": ("",), "C": ("adef",), "F": ("aefg",),
-    "E": ("adefg",), "H": ("bcefg",), "L": ("def",), "P": ("abefg",), "A": ("abcefg",),
+    "E": ("adefg",), "H": ("bcefg",), "L": ("def",), "P": ("abefg",), "A": ("abcefg",), "°": ("abfg",),
+    "r": ("eg",), "h": ("cefg",), "n": ("ceg",), "o": ("cdeg",), "d": ("bcdeg",), "t": ("defg",), "U": ("bcdef",),
 }  # fmt: skip
 """The segments that each character lights, in each of its forms."""
 VALUES = (
@@ -51,8 +53,12 @@ def _segments(number: int) -> dict[str, Image]:
     """Returns the coverage of each segment of one upright face."""
     rng, size = random.Random(number), CAP * FINE
     width = rng.uniform(0.4, 0.68) * size
-    half = min(log_uniform(rng, 0.06, 0.2) * size, 0.3 * width) / 2
-    joint, point, dots = rng.uniform(0, 0.035) * size, rng.choice((1, 1, 0.5)) * half, rng.choice(7 * (0,) + (3, 4, 5))
+    half = min(log_uniform(rng, 0.045, 0.2) * size, 0.3 * width) / 2
+    joint, point, dots = (
+        rng.uniform(0, 0.035) * size,
+        rng.choice((1, 1, 0.5)) * half,
+        rng.choice(10 * (0,) + (2, 3, 4, 5)),
+    )
     left, right, top, middle, bottom = half, width - half, size / 2 + half, size, 1.5 * size - half
     ends = {
         "a": (left, top, right, top), "b": (right, top, right, middle), "c": (right, middle, right, bottom),
@@ -65,7 +71,7 @@ def _segments(number: int) -> dict[str, Image]:
         along = (b - a) / np.hypot(*(b - a))
         if dots:  # A scoreboard's segments are rows of lamps.
             for centre in np.linspace(a, b, dots + 1):
-                cv2.circle(canvas, centre.round().astype(int).tolist(), round(min(half, size / 5 / dots)) + 1, 255, -1)
+                cv2.circle(canvas, centre.round().astype(int).tolist(), round(min(half, size / 6 / dots)) + 1, 255, -1)
         else:
             a, b, across, tip = a + joint * along, b - joint * along, half * along[::-1], point * along
             outline = np.array([a, a + tip + across, b - tip + across, b, b - tip - across, a + tip - across])
@@ -77,8 +83,9 @@ def _segments(number: int) -> dict[str, Image]:
 def _value(rng: random.Random) -> str:
     """Returns what the cells show, with a space for each blank one."""
     value = fill(rng, rng.choice(VALUES))
-    if rng.random() < 0.03:
-        return rng.choice((rng.choice("EFHLPA") + value[:2].strip(".:"), value + rng.choice("CF")))
+    if rng.random() < 0.05:
+        letters, short = "".join(rng.choices("EFHLPACrhnodtU", k=rng.randint(1, 3))), value[:2].strip(".:")
+        return rng.choice((letters + short, short + letters, value + rng.choice(("C", "F", "°C", "°F", "°"))))
     if ":" not in value and rng.random() < 0.27:
         value = "-" + " " * (len(value) < 5 and rng.random() < 0.4) + value
     return " " * rng.choice((0, 0, 1, 2)) + value
@@ -93,7 +100,7 @@ def _dots(width: int, radius: float, heights: tuple[float, ...]) -> Image:
 def _segment_row(rng: random.Random, face: int) -> Row:
     masks, value = _segments(face), _value(rng)
     forms = {character: rng.choice(forms) for character, forms in LIT.items()}
-    gap, radius, wide_point = rng.uniform(0.08, 0.34), rng.uniform(0.055, 0.11) * CAP, rng.random() < 0.25
+    gap, radius, wide_point = log_uniform(rng, 0.08, 0.55), rng.uniform(0.055, 0.11) * CAP, rng.random() < 0.25
     small_end, low = rng.uniform(0.55, 0.8) if rng.random() < 0.12 else 1, rng.uniform(1.4, 1.52)
     eight = np.minimum(sum(masks.values()), 1)
     lit, every = (np.zeros((2 * CAP, (len(value) + 1) * 2 * CAP), np.float32) for _ in range(2))
@@ -141,7 +148,7 @@ def _matrix_rows(rng: random.Random, count: int, lamps: bool) -> list[Row]:
     bold, packed, stretch = lamps and rng.random() < 0.3, lamps and rng.random() < 0.6, rng.uniform(0.75, 1.15)
     offsets = np.abs(np.arange(DOT, dtype=np.float32) - (DOT - 1) / 2)
     reach = np.hypot(offsets, offsets[:, None]) if lamps else np.maximum(offsets, offsets[:, None])
-    dot = np.clip(rng.uniform(1.7, 3.2) + 0.5 - reach, 0, 1) if lamps else np.clip(rng.uniform(2.9, 3.5) - reach, 0, 1)
+    dot = np.clip(rng.uniform(1.1, 3.2) + 0.5 - reach, 0, 1) if lamps else np.clip(rng.uniform(2.9, 3.5) - reach, 0, 1)
     capital = np.flatnonzero(_bitmap(name, "H").any(axis=1))
     scale, rows = CAP / DOT / len(capital), []
     for _ in range(count):
@@ -169,9 +176,9 @@ def _matrix_rows(rng: random.Random, count: int, lamps: bool) -> list[Row]:
 def _panel(rng: random.Random, stock: Stock, rows: list[Row], glowing: bool) -> tuple[Image, list[Line]]:
     """Lights the rows, on a liquid crystal or as lamps that bloom."""
     top, side, pitch = (
-        texels(log_uniform(rng, 0.15, 0.9)),
+        texels(log_uniform(rng, 0.1, 1.1)),
         texels(log_uniform(rng, 0.1, 1)),
-        texels(rng.uniform(1.3, 1.8)),
+        texels(rng.uniform(1.15, 1.8)),
     )
     unit = texels(0.9) * (rng.random() < 0.25)
     shape = 2 * top + CAP + pitch * (len(rows) - 1), 2 * side + max(row.lit.shape[1] for row in rows) + unit
@@ -184,14 +191,19 @@ def _panel(rng: random.Random, stock: Stock, rows: list[Row], glowing: bool) -> 
     if unit:
         place = Box(shape[1] - side - unit / 2 + 2, top + rng.choice((0.2, 0.8)) * CAP, unit - 4, rng.uniform(6, 10))
         lines.append(small_print(rng, stock, coverage, rng.choice(UNITS), place, 1))
+    for y in (top / 2, shape[0] - top / 2) if top > CAP / 2 else ():
+        if rng.random() < 0.5:
+            place = Box(shape[1] / 2, y, shape[1], min(0.6 * top, rng.uniform(7, 12)))
+            lines.append(small_print(rng, stock, coverage, phrase(rng).upper(), place, 1))
     if glowing:
-        ground = rng.uniform(0, 80)
-        contrast = rng.uniform(45, 255 - ground)
+        ground = rng.uniform(0, rng.choice((40, 80, 140)))
+        contrast = rng.uniform(30, 255 - ground)
         halo = rng.choice((0, 0.4, 1)) * rng.uniform(0.3, 1.2) * cv2.GaussianBlur(coverage, (0, 0), rng.uniform(1, 4))
         overexposure = rng.choice((1, 1, rng.uniform(1, 2.2 - 2 * unlit)))
-        coverage = np.minimum(overexposure * (coverage + halo * (1 - unlit)), 1.1)
+        rim = rng.choice((0, 0, 0, 0.6)) * cv2.GaussianBlur(cv2.dilate(coverage, None), (0, 0), 0.8)  # Red is dark.
+        coverage = np.minimum(overexposure * (coverage + halo * (1 - unlit)), 1.1) + rim * (coverage - 0.7)
     else:
-        ground = rng.uniform(70, 220) if dark else rng.uniform(30, 110)
+        ground = rng.uniform(45, 220) if dark else rng.uniform(30, 110)
         contrast = -ground * rng.uniform(0.25, 0.9) if dark else rng.uniform(50, 140)
         if rng.random() < 0.3:  # The segments cast a shadow on the reflector behind them.
             shadow = np.roll(cv2.blur(coverage, (3, 3)), (rng.randint(1, 3), rng.randint(-2, 2)), (0, 1))
@@ -230,9 +242,37 @@ def cased(rng: random.Random, stock: Stock, panel: Image, lines: list[Line]) -> 
 
 
 def random_display(rng: random.Random, stock: Stock) -> Sign:
-    kind, glowing, count = rng.random(), rng.random() < 0.5, rng.choice((1, 1, 1, 2, 2, 3))
+    kind, glowing, count = rng.random(), rng.random() < 0.5, rng.choice((1, 1, 1, 2, 2, 3, 4))
     if kind < 0.1:
         return cased(rng, stock, *_drums(rng, stock))
     face = rng.randrange(SEGMENT_FACES) + SEGMENT_FACES * stock.held_out
     rows = _matrix_rows(rng, count, glowing) if kind < 0.36 else [_segment_row(rng, face) for _ in range(count)]
     return cased(rng, stock, *_panel(rng, stock, rows, glowing))
+
+
+def random_dial(rng: random.Random, stock: Stock) -> Sign:
+    """Returns part of a gauge's or a clock's face: short numbers among ticks, with a needle."""
+    ink, paper = random_greys(rng)
+    radius, count = texels(rng.uniform(3.5, 5)), rng.randint(3, 5)
+    face = np.full((radius + 3 * CAP, 2 * radius + 5 * CAP), paper, np.float32)
+    hub, inward = np.array([face.shape[1] / 2, len(face) - CAP / 2]), rng.random() < 0.5
+    ticks, ring = rng.choice((2, 4, 5, 10)), radius + texels(rng.uniform(1.0, 1.5))
+    step, first, write = rng.choice((1, 1, 2, 5, 10, 20, 50, 0.5)), rng.randrange(8), plain_style(rng, stock.held_out)
+
+    def point(turn: float, distance: float) -> list[int]:
+        return (hub + distance * np.array([-np.cos(turn), -np.sin(turn)])).round().astype(int).tolist()
+
+    lines, turns = [], np.linspace(0.3, np.pi - 0.3, (count - 1) * ticks + 1)
+    for number, turn in enumerate(turns):
+        major = number % ticks == 0
+        ends = point(turn, ring - inward * major * 5), point(turn, ring + (16 if major else 10))
+        cv2.line(face, *ends, ink, 2 + 2 * major)
+        if major:
+            text, (x, y) = f"{(first + number // ticks) * step:g}", point(turn, radius)
+            row = lettering(text, write)
+            left = x - row.shape[1] // 2 + round(np.cos(turn) * (row.shape[1] - CAP) / 2)
+            stamp(face, row, left, y - CAP, ink)
+            lines.append(line_of(text, row, left, y - CAP // 2, ink < paper))
+    cv2.circle(face, point(0, 0), ring + rng.choice((10, 16, 26)), ink, rng.choice((1, 2, 8)))
+    cv2.line(face, point(0, 0), point(rng.uniform(0, np.pi), ring), rng.uniform(0, 255), rng.randint(1, 4))
+    return mounted(rng, stock, face, lines, paper)

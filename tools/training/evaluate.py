@@ -6,7 +6,6 @@ Each net is run alone, with no tracker, word list or second reader. A file is a 
 import argparse
 import random
 from collections import defaultdict
-from itertools import groupby
 from pathlib import Path
 
 import cv2
@@ -15,12 +14,13 @@ import numpy as np
 from streamsr.core.geometry import Box
 from streamsr.core.text import normalized_text
 from streamsr.detect.net import DetectorNet
-from streamsr.inference.net import Net
-from streamsr.recognize.alphabet import ALPHABET
-from streamsr.recognize.crop import reader_input
+from streamsr.detect.search import brightened
+from streamsr.recognize.crop import Framing
+from streamsr.recognize.net import ReaderNet
+from streamsr.reconstruct.result import Reconstruction
 from streamsr.simulate.sign import Line
 from tools.training.make_examples import KINDS, jittered
-from tools.training.shards import Shard, load
+from tools.training.shards import Shard, held_out
 
 Scores = dict[str, list[float]]
 
@@ -34,14 +34,14 @@ def _group(kind: str, height_px: float) -> str:
 
 def score_reader(model: Path, kinds: dict[str, Shard]) -> Scores:
     """Counts the lines that are read exactly, in boxes as loose as the detector's."""
-    net, rng, scores = Net(model), random.Random(0), defaultdict(list)
+    net, rng, scores = ReaderNet(model), random.Random(0), defaultdict(list)
     for kind, shard in kinds.items():
         for images, line, height_px in shard.lines:
-            crop = reader_input(images.astype(np.float32), jittered(rng, line.box), line.dark)
-            best = net.run(crop.transpose(2, 0, 1))[0].argmax(axis=1).tolist()
-            text = "".join(ALPHABET[k - 1] for k, _ in groupby(best) if k)
+            image = Reconstruction(*images.astype(np.float32).transpose(2, 0, 1), 0).straightened(line.box, line.sag)
+            text = net.read(image, Framing(jittered(rng, line.box), line.dark)).text
+            truth = "" if kind == "scripts" else line.text
             group = _group(kind, height_px) if line.text or kind == "scripts" else "no text"
-            scores[f"{group}: right, %"].append(100 * (normalized_text(text) == normalized_text(line.text)))
+            scores[f"{group}: right, %"].append(100 * (normalized_text(text) == normalized_text(truth)))
     return scores
 
 
@@ -56,16 +56,15 @@ def score_detector(model: Path, kinds: dict[str, Shard]) -> Scores:
     """Counts the lines that are found whole, with their height and polarity, and the detections on no text."""
     net, scores = DetectorNet(model), defaultdict(list)
     for kind, shard in kinds.items():
-        for picture, lines in shard.pictures[:400]:
-            found, text = net.find(picture), np.zeros_like(picture)
+        for picture, lines, owners in shard.pictures:
+            found = net.find(brightened(picture))
             for line in lines:
                 corners = line.box.corners()
-                cv2.fillConvexPoly(text, line.box.corners(0.3).round().astype(np.int32), 1)
                 inside = corners.min() >= 0 and (corners.max(axis=0) <= picture.shape[::-1]).all()
-                if inside and not line.incidental and 2.5 <= line.box.height <= 16:
+                if inside and 2.5 <= line.box.height <= 16:
                     whole = any(_is_whole(line, one.box, one.dark) for one in found)
                     scores[f"{_group(kind, line.box.height)}: found, %"].append(100 * whole)
-            false = sum(not text[round(one.box.y), round(one.box.x)] for one in found)
+            false = sum(not owners[round(one.box.y), round(one.box.x)] for one in found)
             scores[f"{kind}: false in a megapixel"].append(1e6 * false / picture.size)
     return scores
 
@@ -76,7 +75,7 @@ def main() -> None:
     parser.add_argument("models", type=Path, nargs="+")
     args = parser.parse_args()
     cv2.setNumThreads(1)
-    kinds = {kind: load(args.work, kind, held_out=True) for kind in KINDS}
+    kinds = {kind: held_out(args.work, kind) for kind in KINDS}
     columns = [(score_reader if "reader" in model.name else score_detector)(model, kinds) for model in args.models]
     print(*args.models, sep=", ")
     for name in sorted(columns[0]):

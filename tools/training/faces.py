@@ -22,7 +22,7 @@ PEN_FACES = 1500
 FINE = 3
 """Strokes are drawn this many times larger, and shrunk."""
 NOT_FOR_PLATES = re.compile(
-    r"ital|obli|It\.|script|lobster|leckerli|dseg|cmun|libertine|vollkorn|charis", re.IGNORECASE
+    r"ital|obli|It\.|script|lobster|leckerli|dseg|cmun|libertine|vollkorn|charis|qualitype", re.IGNORECASE
 )
 _OVAL = "40 80r 88r 08r 00r 40"
 SKELETONS = {
@@ -111,11 +111,15 @@ def plain_fonts(held_out: bool) -> list[Font]:
     ]
 
 
+def plain_style(rng: random.Random, held_out: bool) -> Style:
+    (font,) = rng.choices(plain_fonts(held_out), [font.share for font in plain_fonts(held_out)])
+    return Style(font.path)
+
+
 def random_face(rng: random.Random, held_out: bool) -> Face:
     """Returns a pen face, or a font squeezed to the proportions of a plate. Only fonts are held out."""
     if not held_out and rng.random() < 0.6:
         return partial(_pen_glyph, rng.randrange(PEN_FACES))
-    (font,) = rng.choices(plain_fonts(held_out), [font.share for font in plain_fonts(held_out)])
-    stretch = rng.uniform(0.42, 0.85) * CAP / lettering("H", Style(font.path)).shape[1]
-    style = Style(font.path, stretch=stretch, weight=rng.choice((0, 0, 0.02, 0.04)))
-    return partial(lettering, style=style)
+    plain = plain_style(rng, held_out)
+    stretch = rng.uniform(0.42, 0.85) * CAP / lettering("H", plain).shape[1]
+    return partial(lettering, style=Style(plain.font, stretch=stretch, weight=rng.choice((0, 0, 0.02, 0.04))))

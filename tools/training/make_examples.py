@@ -1,10 +1,11 @@
-"""Makes both nets' examples: python -m tools.training.make_examples WORK_FOLDER [--data FOLDER] [KIND=SHARDS ...]
+"""Makes the nets' examples: python -m tools.training.make_examples WORK_FOLDER [--data FOLDER] [--rounds N]
 
 The reader's lines are tracked and reconstructed by the product's own code. What the shipped detector finds
 where there is no text becomes an example of "no text".
 """
 
 import argparse
+import multiprocessing
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,20 +18,24 @@ import numpy as np
 from streamsr.core.frame import Frame
 from streamsr.core.geometry import Box, Pixels, inverse, resizing
 from streamsr.detect.net import DetectorNet
+from streamsr.detect.search import brightened
 from streamsr.recognize.alphabet import ALPHABET
 from streamsr.reconstruct.estimator import Estimator
+from streamsr.simulate.codec import compressed
 from streamsr.simulate.sign import SEGMENTS, Line, Sign
 from streamsr.track.track import Track
 from tools.training import real
-from tools.training.backdrops import log_uniform
+from tools.training.backdrops import log_uniform, photograph
+from tools.training.brands import random_brand
 from tools.training.closeups import SUBJECTS, Subject, crowded_clip, rough_sign
-from tools.training.material import photographs
+from tools.training.marking import marked, mosaics
+from tools.training.material import PLAIN, photographs
 from tools.training.mounting import Stock
 from tools.training.scenes import Recipe, random_clip
 from tools.training.shards import Example, Shard, save, shard_path
 
-SHARD_LINES, HELD_OUT_LINES, SHARD_PICTURES = 3000, 1000, 300
-DISPLAYS = 0.12
+SHARD_LINES, SHARD_PICTURES = 1000, 250
+DISPLAYS = 0.06
 """This share of the tiny clips has only seven-segment digits, large enough to show their decimal point."""
 SIZES = (
     ((2.45, 3.6), (18, 26, 36)),
@@ -38,9 +43,8 @@ SIZES = (
     ((2.9, 5.5), (8, 14, 22)),
     ((3.4, 6.5), (6, 10, 16)),
     ((4, 8), (3, 6, 10)),
-    ((4.5, 9), (1, 3, 6)),
-    ((6, 16), (1, 3)),
-    ((8, 30), (1, 2, 4)),
+    ((2.45, 4.5), (3, 6, 10)),
+    ((4.5, 10), (1, 3, 6)),
 )
 """These are the heights of the tiny clips in pixels, each with the numbers of frames to fuse."""
 
@@ -51,9 +55,14 @@ class Job:
 
     rng: random.Random
     held_out: bool
-    detector: DetectorNet
     data: Path
-    scripts: float
+
+    def photos(self) -> list[Pixels]:
+        return self.rng.choice((photographs(self.held_out), real.backgrounds(self.data, self.held_out)))
+
+    def faces(self) -> str:
+        """Small text is seldom in a fancy face."""
+        return PLAIN.pattern if not self.held_out and self.rng.random() < 0.35 else ""
 
 
 def jittered(rng: random.Random, box: Box) -> Box:
@@ -68,19 +77,12 @@ def jittered(rng: random.Random, box: Box) -> Box:
     )
 
 
-def loosened(rng: random.Random, box: Box) -> Box:
-    """Returns the box of a legible line as it may come from one frame of real footage, which is looser still."""
-    left, right = (rng.triangular(-0.35, 0.7, 0.05) * box.height for _ in range(2))
-    length, height = max(box.length + left + right, box.height / 4), box.height * rng.triangular(0.78, 1.32, 1)
-    return replace(jittered(rng, box), x=box.x + (right - left) / 2, length=length, height=height)
-
-
 def _false_lines(job: Job, picture: Pixels, truth: list[Line], most: int) -> list[Line]:
     text = np.zeros_like(picture)
     for line in truth:
         cv2.fillConvexPoly(text, line.box.corners(0.4).round().astype(np.int32), 1)
     false = []
-    for found in job.detector.find(picture):
+    for found in DetectorNet().find(brightened(picture)):
         area = cv2.fillConvexPoly(np.zeros_like(picture), found.box.corners(0.3).round().astype(np.int32), 1)
         if not (area & text).any():
             false.append(Line("", found.box, found.dark))
@@ -119,46 +121,48 @@ def _tiny(job: Job) -> Iterator[Shard]:
     rng = job.rng
     while True:
         displays = not job.held_out and rng.random() < DISPLAYS
-        heights_px, counts = ((7, 18), (2, 3, 5)) if displays else rng.choice(SIZES)
+        heights_px, counts = ((5, 14), (2, 3, 5)) if displays else rng.choice(SIZES)
         # These are gentler than the detector's scenes, since a line that nothing could read teaches a reader little.
-        recipe = Recipe((288, 192), rng.choice(counts), 40, heights_px, 0.04, job.held_out, 5.0, 1.0, (10, 27, 17), 0.4)
-        recipe = replace(recipe, faces=rng.choice(("DSEG", SEGMENTS))) if displays else recipe
-        scene, pictures = random_clip(rng, replace(recipe, scripts=job.scripts))
+        recipe = Recipe((288, 192), rng.choice(counts), 40, heights_px, 0.04, job.held_out, 4.6, 1.0, (10, 27, 17), 0.4)
+        recipe = replace(recipe, faces=rng.choice(("DSEG", SEGMENTS)) if displays else job.faces(), photos=job.photos())
+        scene, pictures = random_clip(rng, recipe)
         truth = scene.lines(0)
-        yield Shard(_examples(job, pictures, truth, scene.lines(recipe.frames - 1), 2 + len(truth) // 8), [])
+        lines = _examples(job, pictures, truth, scene.lines(recipe.frames - 1), 2 + len(truth) // 8)
+        yield Shard(lines, [marked(pictures[0], truth)])
 
 
 def _scenes(job: Job) -> Iterator[Shard]:
-    """Yields pictures of signs and print for the detector, at every size and angle."""
+    """Yields pictures of signs and print for the detectors, at every size and angle."""
     rng = job.rng
-    for _ in range(SHARD_PICTURES):
+    while True:
         heights_px = rng.choice(((2.3, 5), (2.3, 7), (3, 6), (3, 11), (4, 10), (5, 17), (2.3, 17), (4, 45)))
         signs, turned = rng.choice((0, 4, 10, 20, 30, 30)), rng.choice((0.05, 0.1, 0.4))
-        recipe = Recipe((256, 256), rng.choice((1, 1, 2)), signs, heights_px, turned, job.held_out, 3.7, printed=0.5)
-        scene, pictures = random_clip(rng, replace(recipe, scripts=job.scripts))
-        yield Shard([], [(pictures[-1], scene.lines(recipe.frames - 1))])
+        recipe = Recipe((256, 256), rng.choice((1, 1, 2)), signs, heights_px, turned, job.held_out, 3.7, printed=0.4)
+        scripts = rng.choice((0, 0, 0, 0.8))
+        scene, pictures = random_clip(rng, replace(recipe, scripts=scripts, faces=job.faces(), photos=job.photos()))
+        yield Shard([], [marked(pictures[-1], scene.lines(recipe.frames - 1))])
 
 
 def _closeups(subject: Subject, legible_px: float, job: Job) -> Iterator[Shard]:
     """Yields lines, and the pictures that they are in. One frame shows a subject that is `legible_px` high."""
-    rng, stock = job.rng, Stock(job.held_out, photographs(job.held_out) + real.backgrounds(job.data, job.held_out)[::3])
+    rng = job.rng
     while True:
-        fused = rng.random() < 0.1
-        height_px = legible_px * rng.uniform(0.65, 1) if fused else log_uniform(rng, legible_px, 24)
-        frames = 6 if fused else rng.choice(9 * (1,) + (3,))
+        fused = rng.random() < 0.15
+        height_px = legible_px * rng.uniform(0.55, 1) if fused else log_uniform(rng, legible_px, 24)
+        frames = 7 if fused else rng.choice(9 * (1,) + (3,))
         size = 16 * round(2 * height_px), 16 * round(max(8, 1.3 * height_px))
-        scene, pictures = crowded_clip(rng, subject, stock, size, height_px, frames)
+        scene, pictures = crowded_clip(rng, subject, Stock(job.held_out, job.photos()), size, height_px, frames)
         truth = scene.lines(0)
         lines = _examples(job, pictures, truth, scene.lines(frames - 1), 3 * (rng.random() < 0.3))
-        # The detector meets a large subject on a shrunken level of its pyramid.
-        yield Shard(lines, [_shrunk(pictures[0], truth, max(1.0, height_px / log_uniform(rng, 6, 20)))])
+        # A detector meets a large subject on a shrunken level of its pyramid.
+        yield Shard(lines, [marked(*_shrunk(pictures[0], truth, max(1.0, height_px / log_uniform(rng, 5.5, 20))))])
 
 
 def _other_scripts(job: Job) -> Iterator[Shard]:
-    """Yields lines in other scripts as "no text", so that the reader does not make Latin letters of them."""
-    for lines, _ in _closeups(partial(rough_sign, scripts=1.0), 9, job):
-        foreign = [one for one in lines if len(one[1].text) > 1 and set(one[1].text) & set(ALPHABET) <= {" "}]
-        yield Shard([(images, replace(line, text=""), height_px) for images, line, height_px in foreign], [])
+    """Yields lines that the detectors learn to find, and that a reader learns not to make Latin letters of."""
+    subject = partial(job.rng.choice((rough_sign, random_brand)), scripts=1.0)
+    for lines, pictures, _ in _closeups(subject, 9, job):
+        yield Shard([one for one in lines if set(one[1].text) & set(ALPHABET) <= {" "}], pictures)
 
 
 def _shrunk(picture: Pixels, lines: list[Line], factor: float) -> tuple[Pixels, list[Line]]:
@@ -167,17 +171,21 @@ def _shrunk(picture: Pixels, lines: list[Line], factor: float) -> tuple[Pixels, 
 
 
 def _streets(job: Job) -> Iterator[Shard]:
-    """Yields each real street scene, at three sizes for the detector and at its own for the reader."""
-    for picture, lines in real.street_scenes(job.data, job.held_out):
-        sizes = [_shrunk(picture, lines, job.rng.uniform(*span)) for span in ((1.1, 1.8), (1.8, 2.8), (2.8, 4.5))]
-        yield Shard(_examples(job, [picture], lines, lines, 0), sizes)
+    """Yields real street scenes, at any size for the detectors, and at about their own for the readers."""
+    rng, scenes = job.rng, real.street_scenes(job.data, job.held_out)
+    for picture, lines in rng.sample(scenes, len(scenes)):
+        near, truth = _shrunk(picture, lines, 1 if job.held_out else rng.uniform(1, 1.6))
+        far = marked(*_shrunk(picture, lines, log_uniform(rng, 1.1, 4.5)))
+        yield Shard(_examples(job, [near], truth, truth, 0), [far])
 
 
 def _backgrounds(job: Job) -> Iterator[Shard]:
-    """Yields each real picture that has no text, with the detector's mistakes in it."""
-    for picture in real.backgrounds(job.data, job.held_out):
-        for shown in (picture, _shrunk(picture, [], job.rng.uniform(1.3, 2.2))[0]):
-            yield Shard(_examples(job, [shown], [], [], 6), [(shown, [])])
+    """Yields real pictures that have no text, through a codec, with the detector's mistakes in them."""
+    rng = job.rng
+    while True:
+        photo = _shrunk(rng.choice(job.photos()), [], log_uniform(rng, 1, 3))[0]
+        (picture,) = compressed([photograph(rng, [photo], 256, 192)], "libx264", rng.randint(14, 32))
+        yield Shard(_examples(job, [picture], [], [], 6), [marked(picture, [])])
 
 
 def _real_closeups(subject: Callable[..., Sign], legible_px: float, job: Job) -> Iterator[Shard]:
@@ -185,49 +193,54 @@ def _real_closeups(subject: Callable[..., Sign], legible_px: float, job: Job) ->
 
 
 KINDS: dict[str, tuple[Callable[[Job], Iterator[Shard]], int]] = {
-    "tiny": (_tiny, 17),
-    "scenes": (_scenes, 7),
-    "plates": (partial(_closeups, SUBJECTS["plates"], 8), 10),
-    "displays": (partial(_closeups, SUBJECTS["displays"], 10), 8),
+    "tiny": (_tiny, 28),
+    "scenes": (_scenes, 8),
+    "brands": (partial(_closeups, SUBJECTS["brands"], 9), 19),
+    "plates": (partial(_closeups, SUBJECTS["plates"], 8), 13),
+    "displays": (partial(_closeups, SUBJECTS["displays"], 10), 11),
     "signs": (partial(_closeups, SUBJECTS["signs"], 7), 7),
-    "scripts": (_other_scripts, 2),
+    "dials": (partial(_closeups, SUBJECTS["dials"], 7), 1),
+    "scripts": (_other_scripts, 3),
     "meters": (partial(_real_closeups, real.meter_number, 15), 2),
-    "receipts": (partial(_real_closeups, real.receipt_number, 10), 2),
-    "streets": (_streets, 2),
-    "backgrounds": (_backgrounds, 2),
+    "receipts": (partial(_real_closeups, real.receipt_number, 10), 1),
+    "streets": (_streets, 3),
+    "backgrounds": (_backgrounds, 4),
 }
-"""Each kind of example has its maker, and the number of shards that it gets by default."""
-WHOLE = ("scenes", "streets", "backgrounds")
-"""A shard of one of these kinds takes all that its maker yields."""
+"""Each kind of example has its maker, and its share of the shards."""
 
 
-def make_shard(kind: str, job: Job) -> Shard:
-    shard, enough = Shard([], []), HELD_OUT_LINES if job.held_out and kind != "tiny" else SHARD_LINES
-    for lines, pictures in KINDS[kind][0](job):
-        shard.lines.extend(lines)
-        shard.pictures.extend(pictures)
-        if len(shard.lines) >= enough and kind not in WHOLE:
+def make_shard(work: Path, data: Path, kind: str, number: int) -> None:
+    if (path := shard_path(work, kind, number)).exists():
+        return
+    job, lines, pictures = Job(random.Random(path.stem), number == 0, data), [], []
+    for made in KINDS[kind][0](job):
+        lines += made.lines
+        pictures += made.pictures
+        if len(lines) >= SHARD_LINES or len(pictures) >= SHARD_PICTURES:
             break
-    return shard
+    save(Shard(lines, pictures, mosaics(job.rng, lines)), path)
+
+
+def shard_order(rounds: int, first: int = 0) -> list[tuple[str, int]]:
+    """Each kind comes as often as its share says, spread evenly, so that training can begin with the first shards."""
+    shards = [
+        ((number - 1) / share, kind, first + number)
+        for kind, (_, share) in KINDS.items()
+        for number in range(rounds * share + 1)
+    ]
+    return [(kind, number) for _, kind, number in sorted(shards)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
-    parser.add_argument("amounts", nargs="*", metavar="KIND=SHARDS", help=f"by default, all of {', '.join(KINDS)}")
     parser.add_argument("--data", type=Path, default=Path("build/data"), help="the folder of real pictures")
-    parser.add_argument("--scripts", type=float, default=0, help="the share of tiny lines and scenes that is not Latin")
-    args = parser.parse_intermixed_args()
+    parser.add_argument("--rounds", type=int, default=20, help="of 100 shards, which take about ten minutes of CPU")
+    parser.add_argument("--processes", type=int, help="by default, one for each core")
+    args = parser.parse_args()
     cv2.setNumThreads(1)
-    asked = {kind: int(shards) for kind, shards in (amount.split("=") for amount in args.amounts)}
-    amounts = asked or {kind: shards for kind, (_, shards) in KINDS.items()}
-    detector = DetectorNet()
-    for number in range(max(amounts.values())):
-        for kind in (kind for kind, shards in amounts.items() if number < shards):
-            if not (path := shard_path(args.work, kind, number)).exists():
-                job = Job(random.Random(path.stem), number == 0, detector, args.data, args.scripts)
-                save(shard := make_shard(kind, job), path)
-                print(f"{path.name}: {len(shard.lines)} lines, {len(shard.pictures)} pictures", flush=True)
+    with multiprocessing.Pool(args.processes) as pool:
+        pool.starmap(partial(make_shard, args.work, args.data), shard_order(args.rounds), chunksize=1)
 
 
 if __name__ == "__main__":

@@ -19,11 +19,21 @@ from streamsr.simulate.sign import SEGMENTS
 PACKAGES = Path(__file__).with_name("debian-packages.txt").read_text().split()
 NOT_FOR_SIGNS = re.compile(
     r"math|symbol|dingbat|D050000L|Z003|chorus|init|keyboard|_K\.|weather|thin|hairline|extralight|ultralight|icons"
-    r"|arrow|cmunu|cmunc|cmunv|cmunti|cmunbi|smallcaps|SC[-.]|outline|cond.*light|DSEG14|SEGG|Biolinum_R[BI]?O|tamil|OCRB[EX]",
+    r"|arrow|cmunu|cmunc|cmunv|cmunti|cmunbi|smallcaps|SC[-.]|outline|cond.*light|DSEG14|SEGG|Biolinum_R[BI]?O|tamil|OCRB[EFX]"
+    r"|QT(Ding|Story|Arabian|Fraktur|Linoscroll|London|BlackForest|Clay|Cloistered|Tumble|Snow)",
     re.IGNORECASE,
 )
+TEX_FAMILIES = re.compile(
+    r"/(alegreya|alfaslabone|almendra|archivo|arvo|atkinson|bitter|cascadia-code|chivo|cinzel|cooperhewitt|crimsonpro"
+    r"|cuprum|cyklop|eczar|fira|forum|hindmadurai|inriafonts|iwona|josefin|lexend|librebodoni|librefranklin|marcellus"
+    r"|merriweather|mintspirit|montserrat|nunito|overlock|playfair|plex|poiretone|qualitype|raleway|rosario"
+    r"|sourcecodepro|sourcesanspro|spectral)/"
+)
+"""These are the families that are taken from TeX Live's one large package."""
 CAPITALS_ONLY = re.compile(r"bebas|routed|roadgeek2005.*series[ab]\b", re.IGNORECASE)
 PLAIN = re.compile(r"liberation|croscore|dejavu|freefont|urw-base35|open-sans|roboto|roadgeek|texgyre|opendin|lato")
+SHARES = {"fonts-dseg": 9, "qualitype": 6}
+"""These have many different designs in one family."""
 WALLPAPERS = re.compile(
     r"(Bridge|Dragonfly|Picture_0B|Picture_1A|aitzgorri|friends|life|picosdeeuropa|seeding|sunset)_by.*jpg"
     r"|nature/.*jpg|Elephants\.jpg"
@@ -49,28 +59,30 @@ def installed(package: str) -> list[Path]:
     return [path for path in map(Path, listing.splitlines()) if path.is_file() and not path.is_symlink()]
 
 
+def _families() -> dict[str, list[Path]]:
+    families = {name: installed(name) for name in PACKAGES if name.startswith("fonts-")}
+    for path in installed("texlive-fonts-extra"):
+        if family := TEX_FAMILIES.search(str(path)):
+            families.setdefault(family[1], []).append(path)
+    return families
+
+
 @cache
 def fonts(held_out: bool) -> list[Font]:
-    """One package in six of the less common ones is held out, with all its faces."""
+    """One family in six of the less common ones is held out, with all its faces."""
     found = [] if held_out else [Font(SEGMENTS, frozenset("0123456789.- "), 2)]
-    for package in (name for name in PACKAGES if name.startswith("fonts-")):
-        if held_out != (
-            not PLAIN.search(package) and package != "fonts-dseg" and zlib.crc32(package.encode()) % 6 == 0
-        ):
+    for family, paths in _families().items():
+        if held_out != (not PLAIN.search(family) and family not in SHARES and zlib.crc32(family.encode()) % 6 == 0):
             continue
-        faces = [p for p in installed(package) if p.suffix in (".ttf", ".otf") and not NOT_FOR_SIGNS.search(p.name)]
+        faces = [path for path in paths if path.suffix in (".ttf", ".otf") and not NOT_FOR_SIGNS.search(path.name)]
         for path in faces:
             known = set(ALPHABET) & set(map(chr, TTFont(path, lazy=True).getBestCmap() or ()))
-            if package == "fonts-dseg":
+            if family == "fonts-dseg":
                 known &= set("0123456789.:- ")
             elif CAPITALS_ONLY.search(path.name):
                 known = {c for c in known if not c.islower()}
             slanted = re.search("ital|obli|It\\.", path.name, re.IGNORECASE)
-            share = (
-                (3 if PLAIN.search(package) else 9 if package == "fonts-dseg" else 1)
-                * (0.2 if slanted else 1)
-                / len(faces) ** 0.8
-            )
+            share = SHARES.get(family, 4 if PLAIN.search(family) else 1) * (0.3 if slanted else 1) / len(faces) ** 0.8
             if known >= set("0123456789 "):
                 found.append(Font(str(path), frozenset(known), share))
     return found
@@ -82,7 +94,7 @@ def photographs(held_out: bool | None) -> list[Pixels]:
 
     One photograph in four is held out. None asks for them all.
     """
-    paths = [path for package in PACKAGES if not package.startswith("fonts-") for path in installed(package)]
+    paths = [path for package in PACKAGES if "fonts" not in package for path in installed(package)]
     chosen = [path for path in paths if WALLPAPERS.search(str(path))]
     chosen += 3 * [path for path in paths if TOWN_PHOTOS.search(str(path))]
     chosen += [Path(str(files("skimage") / "data" / name)) for name in SKIMAGE_PHOTOS]
@@ -108,6 +120,9 @@ def vocabulary() -> tuple[list[str], np.ndarray]:
         "french": 0.04,
         "spanish": 0.04,
         "ngerman": 0.04,
+        "portuguese": 0.04,
+        "italian": 0.02,
+        "dutch": 0.02,
     }
     words, probabilities = [], []
     for name, share in shares.items():
@@ -116,4 +131,4 @@ def vocabulary() -> tuple[list[str], np.ndarray]:
         shortness = np.array([0.72 ** max(3, len(word)) for word in usable])
         words += usable
         probabilities.append(share * shortness / shortness.sum())
-    return words, np.cumsum(np.concatenate(probabilities))
+    return words, np.cumsum(np.concatenate(probabilities)) / sum(shares.values())

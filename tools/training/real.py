@@ -48,8 +48,18 @@ def labelled(folder: Path, held_out: bool) -> list[Labelled]:
     ]
 
 
+def _erased(picture: Pixels, label: dict[str, Any]) -> Pixels:
+    words = np.zeros_like(picture)
+    for word in label["lines"]:
+        cv2.fillPoly(words, [np.int32(word["polygon"])], 1)
+    return cv2.copyTo(cv2.blur(picture, (31, 31)), cv2.dilate(words, np.ones((7, 7), np.uint8)), picture.copy())
+
+
+@cache
 def backgrounds(data: Path, held_out: bool) -> list[Pixels]:
-    return [picture for name in ("malls", "plants") for picture, _ in labelled(data / f"backgrounds-{name}", held_out)]
+    """Returns the pictures that have no text, and the street scenes with their words blurred away."""
+    bare = [picture for name in ("malls", "plants") for picture, _ in labelled(data / f"backgrounds-{name}", held_out)]
+    return bare + [_erased(*scene) for scene in labelled(data / "icdar2015", held_out)]
 
 
 def _word(picture: Pixels, text: str | None, polygon: list[list[float]]) -> Line:
@@ -77,6 +87,7 @@ def _continues(line: Line, word: Line) -> bool:
     return alike and abs(across) < 0.3 * height and -0.5 * height < gap < height
 
 
+@cache
 def street_scenes(data: Path, held_out: bool) -> list[tuple[Pixels, list[Line]]]:
     """Returns ICDAR's pictures, with their words joined into lines. What has no transcript is incidental."""
     scenes = []

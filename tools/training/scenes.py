@@ -2,7 +2,11 @@
 
 import math
 import random
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import accumulate
 
 import cv2
 import numpy as np
@@ -38,11 +42,13 @@ class Recipe:
     printed: float = 0.45
     """The share of scenes that are one printed sheet. In the rest, signs stand before a photograph."""
     faces: str = ""
-    """Only the fonts with this in their path are used."""
+    """Only the fonts whose path matches this are used."""
     photos_held_out: bool | None = None
     """None draws on all the photographs."""
     scripts: float = 0.0
     """The share of signs that are not in Latin letters."""
+    photos: Sequence[Pixels] = ()
+    """These are used instead, if there are any."""
 
 
 def random_greys(rng: random.Random) -> tuple[float, float]:
@@ -52,11 +58,15 @@ def random_greys(rng: random.Random) -> tuple[float, float]:
     return (dark, dark + contrast) if rng.random() < 0.55 else (dark + contrast, dark)
 
 
+@cache
+def _choices(held_out: bool, faces: str, other_scripts: bool) -> tuple[list[Font], list[float]]:
+    choices = scripts.fonts() if other_scripts else [font for font in fonts(held_out) if re.search(faces, font.path)]
+    return choices, list(accumulate(font.share for font in choices))
+
+
 def random_lettering(rng: random.Random, recipe: Recipe) -> tuple[Font, Style]:
-    choices = [font for font in fonts(recipe.held_out) if recipe.faces in font.path]
-    if recipe.scripts and rng.random() < recipe.scripts:
-        choices = scripts.fonts()
-    (font,) = rng.choices(choices, [font.share for font in choices])
+    choices, shares = _choices(recipe.held_out, recipe.faces, bool(recipe.scripts) and rng.random() < recipe.scripts)
+    (font,) = rng.choices(choices, cum_weights=shares)
     return font, Style(
         font=font.path,
         pitch=rng.uniform(1.35, 2.2),
@@ -158,7 +168,7 @@ def random_scene(rng: random.Random, recipe: Recipe, camera: Camera) -> Scene:
     width, height = recipe.size
     moving, printed = rng.random() < 0.9, rng.random() < recipe.printed
     greys, labels = random_greys(rng), rng.choice((0.2, 0.7, 0.95))
-    photos = photographs(recipe.photos_held_out)
+    photos = recipe.photos or photographs(recipe.photos_held_out)
     scene = Scene(np.full((height, width), greys[1], np.float32) if printed else outdoors(rng, photos, width, height))
     if moving:
         scene.motion = sway(np.random.default_rng(rng.getrandbits(32)), log_uniform(rng, 0.4, 3))

@@ -2,8 +2,9 @@
 
 import random
 import string
+import unicodedata
 
-from streamsr.recognize.alphabet import ALPHABET
+from streamsr.recognize.alphabet import ACCENTED, ALPHABET
 from tools.training.material import vocabulary
 
 SMALL_WORDS = (
@@ -18,15 +19,48 @@ CODES = (
 NUMBERS = (
     "9", "99", "999", "9999", "99999", "999999", "9.9", "99.9", "99.99", "999.9", "-9.9", "-99", "-99.9", "99:99",
     "99:99:99", "2099-99-99", "99/99/2099", "99.99.2099", "2099-99-99 99:99:99", "9,999", "9,99", "+99",
+    "99,99", "9.99", "9/9", "99-99",
 )  # fmt: skip
 READOUTS = ("9", "99", "999", "9999", "9999", "99999", "9.9", "9.99", "99.9", "99.99", "999.9", "9.999", "99:99")
 LABELS = ("A", "9", "99", "99", "999", "999", "A9", "A99", "A99", "A999", "AA9", "AA99", "AA", "AAA", "9.9", "9999")
-UNITS = ("%", "°C", "°F", " kg", " km", " m", "V", " mph", " km/h", " bar", " kW", " €", " min", "mm", " PM", " AM")
+UNITS = (
+    "%",
+    "°C",
+    "°F",
+    " kg",
+    " km",
+    " m",
+    "V",
+    " mph",
+    " km/h",
+    " bar",
+    " kW",
+    " €",
+    " min",
+    "mm",
+    " PM",
+    " AM",
+    " cm",
+    " mm",
+    " ml",
+    "g",
+    " V",
+    " C",
+    "°",
+    "m",
+    " pts",
+)
 
 
 def _word(rng: random.Random) -> str:
     words, cumulative = vocabulary()
-    return words[min(len(words) - 1, int(cumulative.searchsorted(rng.random())))]
+    word = words[min(len(words) - 1, int(cumulative.searchsorted(rng.random())))]
+    if rng.random() < 0.12:  # A name or a brand is no word, but is made of the parts of words.
+        word = word[: rng.randint(2, 5)] + rng.choice(words)[-rng.randint(1, 4) :]
+    if rng.random() < 0.04:
+        accented = rng.choice(ACCENTED).replace("İ", "i").lower()
+        word = word.replace(unicodedata.normalize("NFD", accented)[0].replace("ø", "o"), accented, 1)
+    return word
 
 
 def fill(rng: random.Random, pattern: str) -> str:
@@ -39,7 +73,8 @@ def phrase(rng: random.Random) -> str:
     if rng.random() < 0.15:
         words.insert(rng.randrange(len(words) + 1), fill(rng, rng.choice(("9", "99", "999", "A9", "AA", "&", "-"))))
     case = rng.choice((str.upper, str.upper, str.upper, str.title, str.title, str.capitalize, str.capitalize, str))
-    return case(" ".join(words))
+    text = " ".join(words)
+    return case(text.replace("i", "İ") if case is str.upper and rng.random() < 0.01 else text)
 
 
 def _sentence(rng: random.Random, most: int = 5) -> str:
@@ -78,17 +113,21 @@ def _quantity(rng: random.Random) -> str:
     )
 
 
+def _setting(rng: random.Random) -> str:
+    return _word(rng).capitalize() + rng.choice((": ", " = ", " ", ":")) + _quantity(rng)
+
+
 def _address(rng: random.Random) -> str:
     form = rng.choice(("www.{0}.{2}", "{0}@{1}.{2}", "{0}.{2}/{1}", "www.{0}.{2}/{1}/", "{0}_{1}"))
     return form.format(_word(rng), _word(rng), rng.choice(("com", "com", "org", "net", "de"))).lower()
 
 
 def _jumble(rng: random.Random) -> str:
-    middle = "".join(rng.choices(ALPHABET[1:], k=rng.randint(2, 7)))
+    middle = "".join(rng.choices(ALPHABET[1 : rng.choice((-len(ACCENTED), -len(ACCENTED), None))], k=rng.randint(2, 7)))
     return rng.choice(string.ascii_letters) + middle + rng.choice(string.ascii_letters)
 
 
 def random_text(rng: random.Random) -> str:
-    weights = 32, 15, 28, 12, 3, 2, 8
-    (kind,) = rng.choices((phrase, _sentence, _code, _quantity, _address, _jumble, label), weights)
+    weights = 32, 15, 26, 12, 3, 3, 2, 8
+    (kind,) = rng.choices((phrase, _sentence, _code, _quantity, _setting, _address, _jumble, label), weights)
     return kind(rng)[:26].strip()
