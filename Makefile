@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PROGRAMS := $(CURDIR)/build/programs
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test programs lint check-install schemas install lock check-pins trainer models scripts-model classifier
+.PHONY: run test programs lint check-install schemas install lock check-pins trainer models classifier
 
 run: install  ## Set up, then start the demo. Flags go in ARGS.
 	@$(BIN)/streamsr models pull || echo "Going on without what could not be downloaded."
@@ -55,25 +55,18 @@ trainer: install $(VENV)/.dev
 	$(PIP) --editable '.[train]'
 	mkdir -p $(WORK)
 
-models: trainer  ## Train the nets for legible text, on simulation and the pictures in DATA. See docs/models.md.
-	cp -n streamsr/models/detector.onnx $(WORK)/detector-legible.onnx
-	cp -n streamsr/models/reader.onnx $(WORK)/reader-legible.onnx
+NETS ?= detector-legible reader-legible
+MINUTES ?= 60
+
+models: trainer  ## Train the NETS further, on simulation and the pictures in DATA. See docs/models.md.
 	$(TRAIN).make_examples $(WORK) --data $(DATA)
-	$(TRAIN).train_detector $(WORK)/detector-legible.onnx
-	$(TRAIN).train_reader $(WORK)/reader-legible.onnx
-	$(TRAIN).evaluate $(WORK) streamsr/models/detector*.onnx $(WORK)/detector-legible.onnx
-	$(TRAIN).evaluate $(WORK) streamsr/models/reader*.onnx $(WORK)/reader-legible.onnx
-	cp $(WORK)/*-legible.onnx streamsr/models/
+	for net in $(NETS); do \
+		$(TRAIN).train_$${net%%-*} $(WORK)/$$net.onnx --minutes $(MINUTES) && \
+		$(TRAIN).evaluate $(WORK) streamsr/models/$$net.onnx $(WORK)/$$net.onnx && \
+		cp $(WORK)/$$net.onnx streamsr/models/ || exit 1; \
+	done
 	$(TRAIN).calibrate $(PPOCR) $(DATA)
 	$(BIN)/python -m tools.accuracy.baseline $(PPOCR)
-
-scripts-model: trainer  ## Teach a copy of the shipped detector other scripts.
-	mkdir -p $(WORK)/scripts
-	cp streamsr/models/detector.onnx $(WORK)/scripts/
-	$(TRAIN).make_examples $(WORK)/scripts tiny=4 scenes=10 --scripts 0.65
-	$(TRAIN).train_detector $(WORK)/scripts/detector.onnx --minutes 14 --rate 2e-3 --seed 2
-	cp $(WORK)/scripts/detector.onnx streamsr/models/detector-scripts.onnx
-	$(TRAIN).calibrate tesseract --clips 150
 
 classifier: trainer  ## Train and compare the classifiers for --detector mser.
 	$(TRAIN).train_classifier $(WORK)

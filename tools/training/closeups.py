@@ -101,7 +101,9 @@ def _filmed(rng: random.Random, scene: Scene, height_px: float, frames: int) -> 
     if frames > 1 and rng.random() < 0.8:
         scene.motion = sway(noise, log_uniform(rng, 0.4, 3))
     pictures = film(scene, _camera(rng, height_px), frames, noise)
-    return compressed(pictures, rng.choice(("libx264", "libx264", "mjpeg")), rng.randint(14, round(min(20 + 0.6 * height_px, 32))))
+    return compressed(
+        pictures, rng.choice(("libx264", "libx264", "mjpeg")), rng.randint(14, round(min(20 + 0.6 * height_px, 32)))
+    )
 
 
 def crowded_clip(

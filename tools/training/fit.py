@@ -12,8 +12,10 @@ import onnx
 import torch
 from torch import nn
 
+from streamsr.inference.net import MODELS
 from tools.training.muon import Muon
 from tools.training.stores import DEVICE
+from tools.training.unfold import unfold
 
 REPORT_S = 90
 LEAST_HALVED = 1000
@@ -36,7 +38,8 @@ def arguments(description: str, batch: int, rate: float) -> argparse.Namespace:
     """Parses a trainer's command line. `batch` is the size that suits a GPU."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("model", type=Path, help="the net to write, in the folder of the examples")
-    parser.add_argument("--minutes", type=float, default=20)
+    parser.add_argument("--minutes", type=float, default=60)
+    parser.add_argument("--from-nothing", action="store_true", help="and not from the shipped net of that name")
     parser.add_argument("--rate", type=float, default=rate)
     parser.add_argument("--batch", type=int, default=batch if DEVICE.type == "cuda" else batch // 8)
     torch.set_num_threads(1)
@@ -80,12 +83,21 @@ def fit(net: nn.Module, loss: Callable[[], torch.Tensor], minutes: float, rate: 
 
 
 def train(
-    net: nn.Module, loss: Callable[[], torch.Tensor], args: argparse.Namespace, save: Callable[[nn.Module], None]
+    net: nn.Module,
+    loss: Callable[[], torch.Tensor],
+    images: torch.Tensor,
+    args: argparse.Namespace,
+    save: Callable[[nn.Module], None],
 ) -> None:
-    """Goes on from the checkpoint beside the model, if there is one. `save` is given a copy at each report."""
+    """Goes on from the checkpoint beside the model, or else from the shipped net, whose norms are fitted to `images`.
+
+    `save` is given a copy of the net at each report.
+    """
     checkpoint = args.model.with_suffix(".pt")
     if checkpoint.exists():
         net.load_state_dict(torch.load(checkpoint, "cpu"))
+    elif not args.from_nothing:
+        unfold(net, MODELS / args.model.name, images.cpu())
     for report in fit(net.to(DEVICE), loss, args.minutes, args.rate):
         torch.save(net.state_dict(), checkpoint)
         save(copy.deepcopy(net).cpu())

@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from streamsr.recognize.alphabet import ALPHABET
 from streamsr.recognize.crop import END_CAPS
+from streamsr.recognize.net import CAP_ROWS, ROWS
 from tools.training.shards import Arrivals, Example
 from tools.training.stores import DEVICE, Dice, Pile, drawn
 
@@ -57,8 +58,8 @@ def _classes(text: str) -> list[int]:
 class LineBatches:
     """This holds the lines side by side, as the columns of one long image."""
 
-    def __init__(self, work: Path, diet: Diet, rows: int, size: int) -> None:
-        self._arrivals, self._diet, self._rows, self._size = Arrivals(work, diet.shares), diet, rows, size
+    def __init__(self, work: Path, diet: Diet, size: int) -> None:
+        self._arrivals, self._diet, self._size = Arrivals(work, diet.shares), diet, size
         self._columns, self._spans, self._facts, self._texts, self._kinds, self._interest = (Pile() for _ in range(6))
         self._shares = torch.tensor([*diet.shares.values()], dtype=torch.float32, device=DEVICE)
 
@@ -67,7 +68,7 @@ class LineBatches:
             self._take_arrivals()
             places = drawn(self._kinds.rows, self._shares, self._interest.rows, POOL * self._size)
             framings, kept = self._framed(places)
-            widths, order = (framings[:, 0] * self._rows / 2).sort()
+            widths, order = (framings[:, 0] * CAP_ROWS).sort()
             places, framings, texts = (
                 places[order],
                 framings[order],
@@ -131,9 +132,9 @@ class LineBatches:
         images = self._columns.rows[start + torch.minimum(torch.arange(longest, device=DEVICE), count - 1)]
         _, caps, x, y, height, angle, slant, sag, sign = framings.T[..., None, None]
         along = (torch.arange(width, device=DEVICE) + 0.5) / width - 0.5
-        down = (torch.arange(self._rows, device=DEVICE)[:, None] + 0.5) * 2 / self._rows - 1
+        down = (torch.arange(ROWS, device=DEVICE)[:, None] + 0.5) / CAP_ROWS - ROWS / CAP_ROWS / 2
         knots = torch.randn(len(places), 2, 3, 2 + width // 10, device=DEVICE) * 0.025 * self._diet.roughness
-        wobble = functional.interpolate(knots, (self._rows, width), mode="bilinear")
+        wobble = functional.interpolate(knots, (ROWS, width), mode="bilinear")
         u = height * (along * caps - slant * down + wobble[:, 0])
         v = height * (down + sag * (4 * along**2 - 1 / 3) + wobble[:, 1])
         columns, rows = x + u * angle.cos() - v * angle.sin(), y + u * angle.sin() + v * angle.cos()

@@ -235,7 +235,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
     parser.add_argument("--data", type=Path, default=Path("build/data"), help="the folder of real pictures")
-    parser.add_argument("--rounds", type=int, default=20, help="of 100 shards, which take about ten minutes of CPU")
+    parser.add_argument("--rounds", type=int, default=3, help="of 100 shards, which take about ten minutes of CPU")
     parser.add_argument("--processes", type=int, help="by default, one for each core")
     args = parser.parse_args()
     cv2.setNumThreads(1)

@@ -1,4 +1,4 @@
-"""Trains a detector: python -m tools.training.train_detector WORK_FOLDER/(detector | detector-legible).onnx [--minutes N]
+"""Trains a detector: python -m tools.training.train_detector WORK_FOLDER/detector[-legible | -scripts].onnx [--minutes N]
 
 The file's name says which examples it learns from.
 """
@@ -13,14 +13,8 @@ from tools.training.fit import arguments, conv, export, half_precision, train
 from tools.training.picture_batches import Batch, Diet, PictureBatches
 
 DIETS = {
-    "detector": Diet(
-        {
-            "scenes": 28, "tiny": 18, "brands": 9, "plates": 9, "displays": 5, "signs": 4, "dials": 1, "scripts": 2,
-            "streets": 12, "meters": 1, "backgrounds": 11,
-        },
-        {},
-        0,
-    ),
+    "detector": Diet({"scenes": 55, "tiny": 20, "streets": 4, "backgrounds": 6}, {"tiny": 15}, 0),
+    "detector-scripts": Diet({"scenes": 40, "scripts": 40, "backgrounds": 5}, {"scripts": 10, "tiny": 5}, 0),
     "detector-legible": Diet(
         {
             "scenes": 8, "brands": 13, "plates": 10, "displays": 11, "signs": 4, "dials": 1, "scripts": 3,
@@ -76,11 +70,11 @@ def batch_loss(net: Detector, batch: Batch) -> torch.Tensor:
 
 
 def main() -> None:
-    args = arguments(__doc__, batch=256, rate=4e-3)
-    net = Detector()
-    batches = PictureBatches(args.model.parent, DIETS[args.model.stem], args.batch)
-    save = partial(export, example=torch.zeros(1, 1, 64, 64), outputs=["core", "shape"], free_axes=(0, 2, 3))
-    train(net, map(partial(batch_loss, net), batches).__next__, args, partial(save, path=args.model))
+    args = arguments(__doc__, batch=192, rate=2.5e-3)
+    net, batches = Detector(), iter(PictureBatches(args.model.parent, DIETS[args.model.stem], args.batch))
+    example = torch.zeros(1, 1, 64, 64)
+    save = partial(export, example=example, outputs=["core", "shape"], free_axes=(0, 2, 3), path=args.model)
+    train(net, lambda: batch_loss(net, next(batches)), next(batches).images, args, save)
 
 
 if __name__ == "__main__":

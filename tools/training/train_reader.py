@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from streamsr.recognize.alphabet import ALPHABET
 from streamsr.recognize.crop import END_CAPS
-from streamsr.recognize.net import ROWS
+from streamsr.recognize.net import CAP_ROWS, ROWS
 from tools.training.fit import arguments, conv, export, half_precision, train
 from tools.training.line_batches import Batch, Diet, LineBatches
 
@@ -31,16 +31,17 @@ DIETS = {
 
 
 class Reader(nn.Module):
-    """The reader takes [batch, 2, rows, columns], and gives each class's log probability at every second column.
+    """The reader takes [batch, 2, ROWS, columns], and gives each class's log probability at every second column.
 
     Its input is in grey levels, with the ink the lighter. The capitals fill the middle half of the rows.
     """
 
-    def __init__(self, rows: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._capitals = ..., slice(1, 2), slice(rows // 4, -(rows // 4)), slice(end := int(END_CAPS * rows / 2), -end)
+        top, end = (ROWS - CAP_ROWS) // 2, round(END_CAPS * CAP_ROWS)
+        self._capitals = ..., slice(1, 2), slice(top, -top), slice(end, -end)
         self.strokes = nn.Sequential(conv(2, 32, 6, 2, 2), conv(32, 32), conv(32, 64, stride=2), conv(64, 64))
-        self.columns = conv(64 * rows // 4, WIDTH, 1, 1, 0)
+        self.columns = conv(64 * ROWS // 4, WIDTH, 1, 1, 0)
         self.context = nn.ModuleList(conv(WIDTH, WIDTH, (1, 3), 1, (0, 1)) for _ in range(5))
         self.halves = conv(WIDTH, 128, (1, 3), 1, (0, 1))
         self.symbols = nn.Linear(128, len(ALPHABET) + 1)
@@ -69,11 +70,11 @@ def batch_loss(net: Reader, batches: LineBatches, batch: Batch) -> torch.Tensor:
 
 
 def main() -> None:
-    args = arguments(__doc__, batch=1024, rate=3e-3)
-    rows = ROWS[args.model.stem]
-    net, batches = Reader(rows), LineBatches(args.model.parent, DIETS[args.model.stem], rows, args.batch)
-    save = partial(export, example=torch.zeros(1, 2, rows, 64), outputs=["probabilities"], free_axes=(0, 3))
-    train(net, map(partial(batch_loss, net, batches), batches).__next__, args, partial(save, path=args.model))
+    args = arguments(__doc__, batch=1280, rate=2e-3)
+    net, examples = Reader(), LineBatches(args.model.parent, DIETS[args.model.stem], args.batch)
+    batches, example = iter(examples), torch.zeros(1, 2, ROWS, 64)
+    save = partial(export, example=example, outputs=["probabilities"], free_axes=(0, 3), path=args.model)
+    train(net, lambda: batch_loss(net, examples, next(batches)), next(batches).crops, args, save)
 
 
 if __name__ == "__main__":
