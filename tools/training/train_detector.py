@@ -1,4 +1,4 @@
-"""Trains a detector: python -m tools.training.train_detector WORK_FOLDER/detector[-legible | -scripts].onnx [--minutes N]
+"""Trains a detector: python -m tools.training.train_detector WORK_FOLDER/detector[-legible | -scripts].onnx
 
 The file's name says which examples it learns from.
 """
