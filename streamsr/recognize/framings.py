@@ -25,6 +25,8 @@ COLUMN_PX, MAX_LEAN = 5, 0.3
 """A column is tried from this width, within this cosine of the vertical."""
 UPRIGHT_NATS, MAX_COMPARED = 4.0, 20
 """The log odds that a level line is upright. The two ways are compared over at most so many characters."""
+STEP_CAPS, MAX_STEPS, AS_SURE = 1.0, 2, 0.7
+"""A line is lengthened by about a character at a time, while its text keeps this share of its probability."""
 SIGN_CAPS = (0.7, 1.5)
 """A display's minus lies in the cell before its digits, or in the one before that. The detector may leave it out."""
 _NUMBER = re.compile(r"\d[\d.,]*")
@@ -74,6 +76,8 @@ class FramingSearch:
         if max(fit, view.second_fit) < GOOD_FIT and could_be_text and (view.reads <= TRYING_READS or fit > BAD_FIT):
             rival = max(map(self._try, self._others(best, view)), key=lambda one: one.lattice.fit, default=best)
             best = rival if rival.lattice.fit > BETTER_FIT * max(fit, GARBLED_FIT) else best
+        if view.height_px >= LEGIBLE_PX:
+            best = self._lengthened(best)
         return self._signed(best) if view.height_px >= MARKS_FROM_PX else best
 
     def _try(self, framing: Framing) -> Trial:
@@ -122,6 +126,27 @@ class FramingSearch:
             return None
         self.way_up = math.inf
         return column
+
+    def _lengthened(self, trial: Trial) -> Trial:
+        """A detector can leave out a character at either end. It belongs if the line reads as surely with it."""
+        for _ in range(MAX_STEPS):
+            framing, lattice = trial
+            if lattice.fit < BAD_FIT:
+                break
+            wider = self._read(framing._replace(box=framing.box.lengthened(STEP_CAPS, STEP_CAPS)))
+            start, found, end = normalized_text(wider.text).partition(normalized_text(lattice.text))
+            if not (found and start + end):
+                break
+            longer = self._try(
+                framing._replace(box=framing.box.lengthened(STEP_CAPS * bool(start), STEP_CAPS * bool(end)))
+            )
+            sure = longer.lattice.log_probability(start + found + end) > lattice.log_probability(found) + math.log(
+                AS_SURE
+            )
+            if not sure:
+                break
+            trial = longer
+        return trial
 
     def _signed(self, trial: Trial) -> Trial:
         framing, text = trial.framing, trial.lattice.text
