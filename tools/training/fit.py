@@ -18,6 +18,9 @@ from tools.training.stores import DEVICE
 from tools.training.unfold import unfold
 
 REPORT_S = 90
+FROZEN_FROM = 0.8
+"""From this share of the time the norms keep their statistics, as they do in use. A batch of lines has one width, so
+its own statistics say what kind of text it holds, and a net learns to lean on that."""
 LEAST_HALVED = 1000
 """A tensor with this many weights is stored at half precision. It is widened again when the net is loaded."""
 
@@ -31,7 +34,7 @@ def conv(
     dilation: int = 1,
 ) -> nn.Sequential:
     convolution = nn.Conv2d(inputs, outputs, size, stride, padding, dilation, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs, momentum=0.01), nn.ReLU(inplace=True))
 
 
 def arguments(description: str, batch: int, rate: float) -> argparse.Namespace:
@@ -65,11 +68,10 @@ def fit(net: nn.Module, loss: Callable[[], torch.Tensor], minutes: float, rate: 
     optimisers = Muon(hidden, 0.05), torch.optim.Adam(others, betas=(0.9, 0.98))
     started_s, steps, done = time.monotonic(), 0, 0.0
     while done < 1:
-        net.train()
         total, first, report_s = 0.0, steps, time.monotonic() + REPORT_S
         while time.monotonic() < report_s and (done := (time.monotonic() - started_s) / (60 * minutes)) < 1:
             steps += 1
-            net.zero_grad()
+            net.train(done < FROZEN_FROM).zero_grad()
             value = loss()
             value.backward()
             nn.utils.clip_grad_norm_(net.parameters(), 2.0)

@@ -21,8 +21,8 @@ DIETS = {
     "reader": Diet({"tiny": 82, "plates": 5, "signs": 4, "brands": 4, "displays": 1, "backgrounds": 4}, (0, 8.5), 0.4),
     "reader-legible": Diet(
         {
-            "brands": 66, "plates": 44, "displays": 36, "signs": 20, "tiny": 8, "streets": 6, "scripts": 7, "meters": 4,
-            "dials": 2, "receipts": 2, "backgrounds": 5,
+            "brands": 66, "plates": 44, "displays": 56, "signs": 20, "tiny": 8, "streets": 6, "scripts": 7, "meters": 4,
+            "dials": 2, "receipts": 2, "backgrounds": 8,
         },
         (5.5, math.inf),
         1.0,
