@@ -23,8 +23,9 @@ _PAIR = re.compile("[A-HJ-NPR-Z]{2}")
 Span = tuple[int, int]
 
 
-def _runs(marks: np.ndarray) -> list[Span]:
-    edges = np.flatnonzero(np.diff(marks, prepend=False, append=False)).reshape(-1, 2)
+def _runs(ink: np.ndarray) -> list[Span]:
+    """Returns the runs of rows that have ink."""
+    edges = np.flatnonzero(np.diff(ink.any(axis=1), prepend=False, append=False)).reshape(-1, 2)
     return [(first, last) for first, last in edges.tolist()]
 
 
@@ -32,8 +33,8 @@ def _find_pair(ink: np.ndarray) -> tuple[Span, list[Span]] | None:
     """Returns the columns of the one glyph that is in two halves, and the rows of each. Segments have many such."""
     least, most = (caps * CAP_PX for caps in HALF_CAPS)
     pairs = []
-    for left, right in _runs(ink[_TOP:-_TOP].any(axis=0)):
-        parts = [(top, end) for top, end in _runs(ink[:, left:right].any(axis=1)) if end > _TOP and top < ROWS - _TOP]
+    for left, right in _runs(ink[_TOP:-_TOP].T):
+        parts = [(top, end) for top, end in _runs(ink[:, left:right]) if end > _TOP and top < ROWS - _TOP]
         if len(parts) == 2 and all(least <= end - top <= most for top, end in parts):
             pairs.append(((left, right), parts))
     return pairs[0] if len(pairs) == 1 else None
@@ -54,8 +55,8 @@ def unstacked(frame: Frame, box: Box, dark: bool, text: str) -> Laid | None:
 
     def enlarged(top: int, end: int) -> Image:
         zoom = (CAP_PX - 1) / (end - top)
-        half = greys[max(top - 1, 0) : end + 1, left - 1 : right + 1]
-        half = cv2.resize(half, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+        small = greys[max(top - 1, 0) : end + 1, left - 1 : right + 1]
+        half = cv2.resize(small, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
         spare = ROWS - len(half)
         return np.pad(half, ((spare // 2, spare - spare // 2), (1, 1)), constant_values=ground)
 

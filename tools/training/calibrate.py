@@ -233,7 +233,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("reader")
     parser.add_argument("data", type=Path, nargs="?")
-    parser.add_argument("--clips", type=int, default=600)
+    parser.add_argument("--clips", type=int, default=770)
     args = parser.parse_args()
     limit_process()
     run = tesseract_trials if args.reader == "tesseract" else partial(builtin_trials, Path(args.reader), args.data)
