@@ -34,7 +34,7 @@ SECOND_SLACK_CAPS = 0.75
 """The net places a line's ends only to within this."""
 LEVEL_PIXELS = (2.3e5, 3.7e4, 0.7e4)
 """The picture is shrunk to each of these areas. The first is 640 x 360."""
-PIXELS_PER_S, QUIET_PIXELS_PER_S, REWARD_S = 1.5e5, 2e4, 2.0
+PIXELS_PER_S, QUIET_PIXELS_PER_S, REWARD_S = 2.3e5, 3e4, 2.0
 """The budget for what has changed is the first for this long after a new line has been read, and else the second."""
 REFRESH_S = 30.0
 """What has not changed is searched again after this long."""

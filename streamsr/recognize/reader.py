@@ -54,6 +54,8 @@ class LineReader(ABC):
         """Our detector's score for the latest reconstruction."""
         self.seconded: bool | None = None
         """Whether the second detector finds the same line, or None if it has not been asked."""
+        self.goes_on = False
+        """Whether the second detector found it as part of a longer line."""
         self.predecessor: LineReader | None = None
         """The reader of the line that was lost at this place. If the text is the same, its evidence still holds."""
         self._straight: Reconstruction | None = None
@@ -102,6 +104,7 @@ class LineReader(ABC):
     def _conditions(self, cut: bool) -> Conditions:
         window = self._track.window
         height_px = self.framing.box.height / window.pixel_cells
+        cut = cut or (self.goes_on and not self.seconded)
         return Conditions(height_px, max(self.score, UNLOCATED_SCORE), window.offsets, self.seconded, cut)
 
 

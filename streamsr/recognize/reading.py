@@ -52,7 +52,7 @@ class Conditions(NamedTuple):
     seconded: bool | None = None
     """Whether the second detector found the same line, or None if it was not asked."""
     cut: bool = False
-    """Whether the line may go on out of sight."""
+    """Whether the line may go on, out of sight or beyond its box."""
     way_up: float = math.inf
     """The log odds that it is being read the right way up."""
 
@@ -66,6 +66,7 @@ def calibrated(text: str, support: float, model: str, features: dict[str, float]
     """The reading whose confidence a logistic model gives."""
     weights = _weights(model)
     log_odds = sum(weights.get(name, 0.0) * value for name, value in features.items())
+    log_odds = min(log_odds, 0.0) if features.get("cut") else log_odds  # However clear, it is as likely to be a piece.
     return Reading(text, 1 / (1 + math.exp(min(-log_odds, 50))), support, model, features)
 
 

@@ -74,6 +74,12 @@ def has_same_ends(box: Box, found: Box) -> bool:
     return max(map(abs, box.overhang(found))) < SECOND_SLACK_CAPS
 
 
+def goes_on(box: Box, found: Box) -> bool:
+    """Whether a detection is the same line, and longer by more than the second detector errs."""
+    *ends, log_ratio = extent(box, found)
+    return box.overlap(found) > SAME_LINE and max(ends) >= 2 * SECOND_SLACK_CAPS and abs(log_ratio) < SAME_SIZE
+
+
 def is_explained(found: Detection, line: Line, box: Box, now_s: float) -> bool:
     """Whether a detection on a line proposes nothing that is worth a line of its own."""
     proposed = extent(box, found.box)

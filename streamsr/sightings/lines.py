@@ -187,6 +187,7 @@ class Lines:
             and (not line.is_cut or line.is_still)
         ):
             reader.seconded, found = False, self._second(frame, box)
+            reader.goes_on = any(association.goes_on(box, one.box) for one in found)
         elif line.reading.support > 1 if reader.reads > 1 else not reader.seconded:
             along = find_along(self._shared.legible_locator, frame.plane(track.plane), box)
             found = [one for one in along if max(box.overhang(one.box)) >= GROWN_CAPS]

@@ -9,11 +9,10 @@ from streamsr.recognize.reading import Reading
 from streamsr.track.track import Track
 
 FIRST_READS, RETRY_READS = 9, 3
-"""A line is allowed so many reads at first, and so many at each retry. A legible line's read that gains nothing
-counts as a whole retry."""
+"""A line is allowed so many reads at first, and so many at each retry."""
 NO_TEXT_NATS, LEAST_NATS = -11.0, -8.0
 """These stand for the log odds of a read that found no text, and bound those of one that found some."""
-GAIN_HEIGHTS_PX, GAIN_NATS, LEGIBLE_GAIN_NATS = (3.2, 4.2), (1.5, 0.6), 0.28
+GAIN_HEIGHTS_PX, GAIN_NATS = (3.2, 4.2), (1.5, 0.6)
 """A read may raise the log odds by this much, at and beyond these heights. Fusion helps the smallest text most."""
 LONG_SYMBOLS = 7
 """What is not text seldom reads as more symbols than this, so a longer text's doubt is taken for each so many."""
@@ -34,7 +33,7 @@ class ReadSchedule:
     def __init__(self, track: Track, hurried: bool = True) -> None:
         """Unless it is `hurried`, even legible text must last for three frames. Most false detections do not."""
         self._track, self._hurried = track, hurried
-        self._reads, self._best_nats = 0, -math.inf
+        self._reads = 0
         self.promising = True
         self._left, self._retry_s = FIRST_READS, RETRY_S[0]
         self.read_s, self._hits, self._offsets, self._growth = track.born_s, -1, 0, 1.0
@@ -56,20 +55,15 @@ class ReadSchedule:
         """The line stays promising while its remaining reads could still bring it to even odds.
 
         The first read of small text has too few frames to judge by, and a line that is `cut` may yet come into view.
-        Legible text gains little from more frames, unless it is several symbols long and its first was spoilt.
         """
         self.skip(now_s)
         nats, height_px = NO_TEXT_NATS, self._track.best_height_px
         if reading.text:
             nats = max(math.log(reading.confidence + 1e-30) * min(1, LONG_SYMBOLS / len(reading.text)), LEAST_NATS)
-        self._left -= 1 if nats > self._best_nats or self._reads < 2 or height_px < LEGIBLE_PX else RETRY_READS
-        self._reads, self._best_nats = self._reads + 1, max(nats, self._best_nats)
-        is_first, caps = self._reads == 1, self._track.line.length / self._track.line.height
-        too_few_frames = is_first and height_px < LEGIBLE_PX and len(reading.text) > 1
+        self._left, self._reads = self._left - 1, self._reads + 1
+        too_few_frames = self._reads == 1 and height_px < LEGIBLE_PX and len(reading.text) > 1
         early = bool(reading.text) and (self._reads <= RETRY_READS + 1 if cut else too_few_frames)
-        may_be_spoilt = is_first and max(len(reading.text), caps) > LONG_SYMBOLS / 2
         gain = float(np.interp(height_px, GAIN_HEIGHTS_PX, GAIN_NATS))
-        gain = LEGIBLE_GAIN_NATS if height_px >= LEGIBLE_PX and not may_be_spoilt else gain
         self.promising = early or (self._left > 0 and nats + gain * self._left > 0)
 
     def skip(self, now_s: float) -> None:

@@ -46,6 +46,12 @@ def _is_ready(line: Line, now_s: float, hurried: bool) -> bool:
     return settled and not improving and (line.is_still or not line.is_cut)
 
 
+def _awaits_whole(line: Line, lines: list[Line]) -> bool:
+    """Whether a longer line that holds its text is still being read."""
+    box, reading = line.track.box, (one for one in lines if one.state is State.TENTATIVE and one.reading.text)
+    return any(one.track.box.overlap(box) > SAME_LINE and identity.is_part(line.reading, one.reading) for one in reading)
+
+
 def _is_followed(lost: Line, lines: list[Line]) -> bool:
     box, seen_s = lost.track.box, lost.track.seen_s
     return not lost.visible and any(
@@ -91,7 +97,7 @@ class Sightings:
         ready += [
             line for line in sure if line not in ready and _is_followed(line, ready) and _is_ready(line, now_s, True)
         ]
-        ready = [line for line in ready if not lies_within(line, lines)]
+        ready = [line for line in ready if not (lies_within(line, lines) or (not hurried and _awaits_whole(line, lines)))]
         unready = [line for line in free if line.state is State.TENTATIVE and line not in ready] if ready else []
         for line in sorted(ready, key=lambda line: (math.inf if line.visible else line.track.seen_s, line.track.box.y)):
             young = not hurried and line.visible and now_s - line.track.born_s < BLOCK_WITHIN_S
