@@ -9,7 +9,7 @@ from streamsr.core.geometry import Box
 from streamsr.events import TextEvent, TextEventType
 from streamsr.sightings.association import SAME_LINE
 from streamsr.sightings.line import Line
-from streamsr.track.motion import Vector
+from streamsr.track.panning import Panning
 
 
 def new_id() -> str:
@@ -44,11 +44,9 @@ class Sighting:
             self.back_s, self.anchors = since_s, {}
         self.box, self.known_s = self.line.track.box, self.line.last_seen_s
 
-    def note_hidden(self, mates: Iterable["Sighting"], pan: Vector, now_s: float) -> None:
-        """`pan` is the picture's last step."""
-        self.panned = self.panned[0] + pan[0], self.panned[1] + pan[1]
+    def note_hidden(self, mates: Iterable["Sighting"], panning: Panning) -> None:
+        self.panned = panning.since(self.line.track.seen_s, self.line.track.motion)
         if self.back_s < math.inf:
-            self.panned = self.line.track.motion.shift(now_s - self.line.track.seen_s)
             self.left_s, self.back_s = self.line.last_seen_s, math.inf
             nearest = heapq.nsmallest(2, mates, key=lambda mate: abs(self.box.offset_of(mate.box)[1]))
             self.anchors = {mate: mate.line.track.box_at(self.line.track.seen_s) for mate in nearest}

@@ -9,14 +9,13 @@ from streamsr.core.frame import Frame
 from streamsr.core.geometry import Box, Matrix
 from streamsr.events import TextEvent
 from streamsr.sightings import identity
-from streamsr.sightings.association import SAME_LINE, lies_within
+from streamsr.sightings.association import READABLE_FROM, SAME_LINE, lies_within
 from streamsr.sightings.blocks import are_in_one_block
 from streamsr.sightings.continuity import Continuity, hidden_from
 from streamsr.sightings.identity import TRUSTED_FROM
 from streamsr.sightings.line import COAST_S, SETTLE_S, Line
 from streamsr.sightings.sighting import Sighting, could_reach, new_id
 from streamsr.sightings.state import State
-from streamsr.track.motion import Vector
 from streamsr.track.panning import Panning
 
 HIDDEN_S = 4.0
@@ -49,7 +48,9 @@ def _is_ready(line: Line, now_s: float, hurried: bool) -> bool:
 def _awaits_whole(line: Line, lines: list[Line]) -> bool:
     """Whether a longer line that holds its text is still being read."""
     box, reading = line.track.box, (one for one in lines if one.state is State.TENTATIVE and one.reading.text)
-    return any(one.track.box.overlap(box) > SAME_LINE and identity.is_part(line.reading, one.reading) for one in reading)
+    return any(
+        one.track.box.overlap(box) > SAME_LINE and identity.is_part(line.reading, one.reading) for one in reading
+    )
 
 
 def _is_followed(lost: Line, lines: list[Line]) -> bool:
@@ -79,13 +80,13 @@ class Sightings:
     def update(self, lines: list[Line], frame: Frame, interval_s: float, last: bool = False) -> list[TextEvent]:
         """The events that the lines call for. `interval_s` is the time between frames. `last` ends every sighting."""
         now_s, self._just_ended = frame.pts_s, []
-        if all(sighting.line.visible for sighting in self._open):
+        awaited = (line for line in lines if line.reading.confidence >= READABLE_FROM)
+        if all(line.visible for line in (*awaited, *(sighting.line for sighting in self._open))):
             self._panning.pause()
-            pan = 0.0, 0.0
         else:
-            pan = self._panning.step(frame)
+            self._panning.step(frame)
         for sighting in self._open.copy():
-            if not self._keep_up(sighting, pan, now_s, interval_s):
+            if not self._keep_up(sighting, now_s, interval_s):
                 self._end(sighting)
         for sighting, line in self._continuity.update(self._free(lines), self._open, frame):
             self._carry_on(sighting, line)
@@ -97,7 +98,9 @@ class Sightings:
         ready += [
             line for line in sure if line not in ready and _is_followed(line, ready) and _is_ready(line, now_s, True)
         ]
-        ready = [line for line in ready if not (lies_within(line, lines) or (not hurried and _awaits_whole(line, lines)))]
+        ready = [
+            line for line in ready if not (lies_within(line, lines) or (not hurried and _awaits_whole(line, lines)))
+        ]
         unready = [line for line in free if line.state is State.TENTATIVE and line not in ready] if ready else []
         for line in sorted(ready, key=lambda line: (math.inf if line.visible else line.track.seen_s, line.track.box.y)):
             young = not hurried and line.visible and now_s - line.track.born_s < BLOCK_WITHIN_S
@@ -130,7 +133,7 @@ class Sightings:
     def _mates(self, sighting: Sighting) -> list[Sighting]:
         return [other for other in self._open if other.block == sighting.block and other is not sighting]
 
-    def _keep_up(self, sighting: Sighting, pan: Vector, now_s: float, interval_s: float) -> bool:
+    def _keep_up(self, sighting: Sighting, now_s: float, interval_s: float) -> bool:
         """Goes with the sighting's line, or with the rival that has beaten it. Returns whether the sighting goes on."""
         while successor := sighting.line.successor:
             if any(other.line is successor for other in self._open):
@@ -145,7 +148,7 @@ class Sightings:
             return False
         self._revise(sighting)
         if not line.visible:
-            sighting.note_hidden(self._mates(sighting), pan, now_s)
+            sighting.note_hidden(self._mates(sighting), self._panning)
             sighting.known_s = now_s if self._continuity.shows_piece_of(sighting) else sighting.known_s
         finding_s = COAST_S + SETTLE_S + min(2 * interval_s, HIDDEN_S)
         return line.visible or now_s - sighting.known_s <= HIDDEN_S + finding_s

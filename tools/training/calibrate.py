@@ -45,7 +45,8 @@ from tools.training.material import fonts, photographs
 from tools.training.scenes import Recipe, random_camera, random_clip
 
 SEED = 1_000_000
-KINDS = ("street", "plates", "small", "brands", "displays", "street", "signs", "plates", "small", "street", "labels")
+SIMULATED = ("plates", "small", "brands", "displays", "signs", "plates", "small", "labels")
+KINDS = (*SIMULATED, *9 * ("street",))
 EITHER_SIGN = ("constant", "size", "shortness", "lone", "number", "short and small", "plain shapes")
 """All other features may only raise the confidence. Free weights that cancel in simulation do not on real footage."""
 LEAST_WEIGHTS = {"cut": 7.0, "way up": 1.0, "own differs": 2.5, "second agrees": 0.5}
@@ -53,6 +54,8 @@ LEAST_WEIGHTS = {"cut": 7.0, "way up": 1.0, "own differs": 2.5, "second agrees":
 as much as real ones, so agreement between views would count for too little."""
 REAL_WEIGHT = 3
 """A reading of a real photograph counts this many times, as our nets know the simulator's faces too well."""
+RIDGE = 5
+"""The features overlap, and without this pull towards nothing their weights swing from one run to the next."""
 UNSETTLED_WEIGHT = 0.3
 """A reading is seldom published before its line has settled."""
 UNLABELLED_BELOW_PX = 12
@@ -219,8 +222,8 @@ def fit(model: str, made: list[Trial]) -> dict[str, float]:
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         odds = features @ weights
-        value = shares @ np.logaddexp(0, np.where(right, -odds, odds)) + weights @ weights / 2
-        return value, features.T @ (shares * (expit(odds) - right)) + weights
+        value = shares @ np.logaddexp(0, np.where(right, -odds, odds)) + RIDGE * weights @ weights / 2
+        return value, features.T @ (shares * (expit(odds) - right)) + RIDGE * weights
 
     bounds = [(None if name in EITHER_SIGN else LEAST_WEIGHTS.get(name, 0), None) for name in names]
     weights = minimize(loss, np.zeros(len(names)), jac=True, bounds=bounds).x
@@ -233,7 +236,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("reader")
     parser.add_argument("data", type=Path, nargs="?")
-    parser.add_argument("--clips", type=int, default=770)
+    parser.add_argument("--clips", type=int, default=1190)
     args = parser.parse_args()
     limit_process()
     run = tesseract_trials if args.reader == "tesseract" else partial(builtin_trials, Path(args.reader), args.data)
