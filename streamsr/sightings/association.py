@@ -75,9 +75,9 @@ def has_same_ends(box: Box, found: Box) -> bool:
 
 
 def goes_on(box: Box, found: Box) -> bool:
-    """Whether a detection is the same line, and longer by more than the second detector errs."""
+    """Whether a detection is the same line, and longer by more than the second detector errs. Its height is rough."""
     *ends, log_ratio = extent(box, found)
-    return box.overlap(found) > SAME_LINE and max(ends) >= 2 * SECOND_SLACK_CAPS and abs(log_ratio) < SAME_SIZE
+    return box.overlap(found) > SAME_LINE and max(ends) >= SECOND_SLACK_CAPS and abs(log_ratio) < 2 * SAME_SIZE
 
 
 def is_explained(found: Detection, line: Line, box: Box, now_s: float) -> bool:
