@@ -65,6 +65,12 @@ def test_a_young_rival_that_reads_more_has_time_to_catch_up():
     assert association.loser(older, rival := line(text="NY 55688", confidence=0.01, born_s=1)) is rival
 
 
+def test_a_line_goes_on_only_where_a_longer_one_of_its_size_lies_on_it():
+    assert association.goes_on(PLATE, PLATE.lengthened(0, 1))
+    others = PLATE.lengthened(0.3, 0.3), PLATE.lengthened(-2, 0), PLATE.lengthened(0, 1).shifted(0, 20)
+    assert not any(association.goes_on(PLATE, box) for box in (*others, PLATE.lengthened(3, 3).taller(3)))
+
+
 def test_lines_of_different_heights_are_not_joined():
     joined, left = line(Box(150, 150, 170, 14), "HOME 5:18"), line(Box(100, 150, 70, 10), "HOME")
     assert association.are_apart(joined, [left, line(Box(190, 150, 90, 20), "5:18")])
