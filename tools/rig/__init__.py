@@ -3,6 +3,7 @@
 import os
 import socket
 import time
+from collections import deque
 from collections.abc import Callable
 
 import pytest
@@ -20,9 +21,17 @@ def require(present: object, what: str) -> None:
         (pytest.fail if os.environ.get("STREAMSR_REQUIRE_PROGRAMS") else pytest.skip)(what + NOT_INSTALLED)
 
 
+_given_ports: deque[int] = deque(maxlen=256)
+
+
 def free_port() -> int:
+    """The system may offer a port again before its first taker has bound it."""
     with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+        port = server.getsockname()[1]
+    if port in _given_ports:
+        return free_port()
+    _given_ports.append(port)
+    return port
 
 
 def wait_for(condition: Callable[[], object], what: str) -> None:
