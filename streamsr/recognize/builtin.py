@@ -53,6 +53,8 @@ class BuiltinReader(LineReader):
         self._ours: deque[Lattice] = deque(maxlen=2)
         self._marked: Lattice | None = None
         """The last lattice that saw a number's point or sign. In large text these are missed, and seldom made up."""
+        self._laid: tuple[Lattice, Laid] | None = None
+        """The last view that showed a stacked pair. A box that is a little off hides one."""
 
     def read(self, cut: bool, last: bool) -> Reading:
         ours, predecessor = self._best_framed() if self.looks_like_text else None, self.predecessor
@@ -112,8 +114,8 @@ class BuiltinReader(LineReader):
         if track.frame and track.box.height >= MARKS_FROM_PX and not framing.column:
             laid = unstacked(track.frame.plane(track.plane), framing.box.mapped(track.pose), framing.dark, plain.text)
             if laid and shows_pair(lattice := self._nets[1].read(*laid), plain):
-                return lattice, laid
-        return plain, None
+                self._laid = lattice, laid
+        return self._laid if self._laid and shows_pair(self._laid[0], plain) else (plain, None)
 
     def _read_framed(self, framing: Framing) -> Lattice:
         assert self._straight

@@ -135,7 +135,7 @@ class FramingSearch:
                 break
             wider = self._read(framing._replace(box=framing.box.lengthened(STEP_CAPS, STEP_CAPS)))
             start, found, end = normalized_text(wider.text).partition(normalized_text(lattice.text))
-            if not (found and start + end):
+            if not (found and (start + end).strip("1")):  # An edge or a border looks like a bar.
                 break
             longer = self._try(
                 framing._replace(box=framing.box.lengthened(STEP_CAPS * bool(start), STEP_CAPS * bool(end)))

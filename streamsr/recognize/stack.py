@@ -13,8 +13,8 @@ from streamsr.reconstruct.result import Reconstruction
 
 CAP_PX, ROWS, END_PX = 24, 36, 24
 """The line is cut out with capitals of this height, in so many rows, and so far beyond each end."""
-HALF_CAPS = (0.28, 0.6)
-"""Each of the pair is between these heights."""
+HALF_CAPS, PAIR_CAPS = (0.28, 0.6), 0.9
+"""Each of the pair is between these heights. Together they are at least so high, which a colon is not."""
 _TOP = (ROWS - CAP_PX) // 2
 _CODE = re.compile(r"(?:\D*\d){3}")
 _PAIR = re.compile("[A-HJ-NPR-Z]{2}")
@@ -31,12 +31,20 @@ def _runs(ink: np.ndarray) -> list[Span]:
 
 def _find_pair(ink: np.ndarray) -> tuple[Span, list[Span]] | None:
     """Returns the columns of the one glyph that is in two halves, and the rows of each. Segments have many such."""
-    least, most = (caps * CAP_PX for caps in HALF_CAPS)
-    pairs = []
-    for left, right in _runs(ink[_TOP:-_TOP].T):
-        parts = [(top, end) for top, end in _runs(ink[:, left:right]) if end > _TOP and top < ROWS - _TOP]
-        if len(parts) == 2 and all(least <= end - top <= most for top, end in parts):
-            pairs.append(((left, right), parts))
+    glyphs = {
+        (left, right): [run for run in _runs(ink[:, left:right]) if run[1] > _TOP and run[0] < ROWS - _TOP]
+        for left, right in _runs(ink[_TOP:-_TOP].T)
+    }
+    heights = {columns: parts[-1][1] - parts[0][0] for columns, parts in glyphs.items()}
+    cap_px = float(np.median([*heights.values()] or [CAP_PX]))
+    least, most = (caps * cap_px for caps in HALF_CAPS)
+    pairs = [
+        (columns, parts)
+        for columns, parts in glyphs.items()
+        if len(parts) == 2
+        and heights[columns] >= PAIR_CAPS * cap_px
+        and all(least <= end - top <= most for top, end in parts)
+    ]
     return pairs[0] if len(pairs) == 1 else None
 
 

@@ -88,6 +88,11 @@ class Line:
         return self.reading.confidence < JUNK_BELOW
 
     @property
+    def is_speck(self) -> bool:
+        """Almost any mark reads as some one character, so that is not even a guess."""
+        return self.is_junk and len(self.reading.text) == 1
+
+    @property
     def may_be_text(self) -> bool:
         return not self.is_junk or (self.visible and not self.reader.reads)
 

@@ -92,7 +92,7 @@ class Sightings:
             self._carry_on(sighting, line)
         hurried = last or interval_s >= COAST_S  # Frames this far apart leave no time to wait for the next.
         free = [line for line in self._free(lines) if self._continuity.believes(line, hurried)]
-        sure = [line for line in free if line.reading.confidence >= self._min_confidence]
+        sure = [line for line in free if line.reading.confidence >= self._min_confidence and not line.is_speck]
         ready = [line for line in sure if _is_ready(line, now_s, hurried)]
         # A lost line need wait no longer once what has followed it is ready, and it must be told first.
         ready += [

@@ -4,7 +4,9 @@ import cv2
 import numpy as np
 import pytest
 
+from streamsr.core.geometry import Box
 from streamsr.core.text import normalized_text
+from streamsr.recognize.stack import unstacked
 from streamsr.simulate.sign import CAP, Style, lettering
 from tests.filming import as_frames, final_texts, read_frames
 
@@ -37,3 +39,12 @@ def test_a_stacked_pair_is_read_in_its_place_from_the_top_down(before, pair, aft
 def test_two_seals_are_not_letters():
     seal = cv2.circle(np.zeros((13, 13), np.float32), (6, 6), 5, 1.0, 2)
     assert read_plate(glyphs("KS"), stacked([seal, seal]), glyphs("AT 482")) in ([], ["KSAT482"])
+
+
+def test_a_colon_is_no_pair():
+    colon = np.zeros((2 * CAP, 12), np.float32)
+    colon[17:24, 3:9] = colon[29:36, 3:9] = 1
+    picture = (225 - 190 * np.pad(np.hstack([glyphs("TANK 1"), colon, glyphs("95")]), 60)).astype(np.uint8)
+    rows, columns = picture.shape
+    box = Box((columns - 1) / 2, (rows - 1) / 2, columns - 120, CAP)
+    assert unstacked(as_frames([picture])[0], box, True, "TANK 1:95") is None

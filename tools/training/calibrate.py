@@ -49,7 +49,7 @@ SIMULATED = ("plates", "small", "brands", "displays", "signs", "plates", "small"
 KINDS = (*SIMULATED, *9 * ("street",))
 EITHER_SIGN = ("constant", "size", "shortness", "lone", "number", "short and small", "plain shapes")
 """All other features may only raise the confidence. Free weights that cancel in simulation do not on real footage."""
-LEAST_WEIGHTS = {"cut": 7.0, "way up": 1.0, "own differs": 3.5, "second agrees": 0.5}
+LEAST_WEIGHTS = {"cut": 7.0, "way up": 1.0, "own differs": 2.5, "second agrees": 0.5}
 """These mistakes are too rare in the clips for the fit to learn, and among the worst. Nor do the clips' frames differ
 as much as real ones, so agreement between views would count for too little."""
 REAL_WEIGHT = 3
