@@ -10,7 +10,7 @@ from streamsr.recognize.lattice import Lattice
 from streamsr.reconstruct.result import Reconstruction
 
 LEGIBLE_MODEL = MODELS / "reader-legible.onnx"
-"""This one has learnt from plates, displays, shop signs and photographs, which one frame shows clearly."""
+"""This one has learnt from plates, displays and photographs, which one frame shows clearly."""
 ROWS, CAP_ROWS = 20, 10
 """The height of a reader's input, and of the capitals in it."""
 

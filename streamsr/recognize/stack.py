@@ -8,6 +8,7 @@ import numpy as np
 from streamsr.core.frame import Frame
 from streamsr.core.geometry import Box, Image
 from streamsr.recognize.crop import Framing, Laid
+from streamsr.recognize.framings import TALLER
 from streamsr.recognize.lattice import Lattice
 from streamsr.reconstruct.result import Reconstruction
 
@@ -36,7 +37,7 @@ def _find_pair(ink: np.ndarray) -> tuple[Span, list[Span]] | None:
         for left, right in _runs(ink[_TOP:-_TOP].T)
     }
     heights = {columns: parts[-1][1] - parts[0][0] for columns, parts in glyphs.items()}
-    cap_px = float(np.median([*heights.values()] or [CAP_PX]))
+    cap_px = max(float(np.median([*heights.values()] or [0])), CAP_PX / TALLER / TALLER)
     least, most = (caps * cap_px for caps in HALF_CAPS)
     pairs = [
         (columns, parts)
@@ -64,7 +65,7 @@ def unstacked(frame: Frame, box: Box, dark: bool, text: str) -> Laid | None:
     def enlarged(top: int, end: int) -> Image:
         zoom = (CAP_PX - 1) / (end - top)
         small = greys[max(top - 1, 0) : end + 1, left - 1 : right + 1]
-        half = cv2.resize(small, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+        half = cv2.resize(small, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)[:ROWS]
         spare = ROWS - len(half)
         return np.pad(half, ((spare // 2, spare - spare // 2), (1, 1)), constant_values=ground)
 

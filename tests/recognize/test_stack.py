@@ -48,3 +48,14 @@ def test_a_colon_is_no_pair():
     rows, columns = picture.shape
     box = Box((columns - 1) / 2, (rows - 1) / 2, columns - 120, CAP)
     assert unstacked(as_frames([picture])[0], box, True, "TANK 1:95") is None
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_specks_are_taken_without_an_error(seed):
+    rng = np.random.default_rng(seed)
+    for _ in range(200):
+        picture = np.full((60, 200), 220, np.uint8)
+        for x, y, height in zip(rng.integers(30, 170, 6), rng.integers(16, 34, 6), rng.integers(1, 9, 6), strict=True):
+            picture[y : y + height, x : x + 8] = picture[y + height + 1 : y + 2 * height + 1, x : x + 8] = 30
+        laid = unstacked(as_frames([picture])[0], Box(100, 30, 140, CAP), True, "12345")
+        assert laid is None or laid[1].box.length > 0
