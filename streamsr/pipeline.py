@@ -31,8 +31,9 @@ SEEK_S = 0.5
 """A hidden sign is sought this often."""
 REVIEW_S = 0.25
 """While every line is idle, the sightings are reviewed this often."""
-RECENT_S, RECENT_PIXELS = 0.8, 14e6
-"""The last frames are kept, up to these bounds, to tell when a text really came and went."""
+RECENT_S, RECENT_FRAMES, RECENT_PIXELS = 0.8, 26, 14e6
+"""The last frames are kept, up to these bounds, to tell when a text really came and went. The decoder never frees
+the most buffers that it has lent, so a burst of frames must not raise their number."""
 
 
 class Detector(Protocol):
@@ -105,7 +106,7 @@ class Pipeline:
         self.lines = Lines(self._recognizer, self._shared, self.area)
         self._detector: Detector | None = None
         self._clock: CameraClock | None = None
-        self._recent: deque[Frame] = deque()
+        self._recent: deque[Frame] = deque(maxlen=RECENT_FRAMES)
         self._reviewed_s = self._sought_s = 0.0
         self.clock_lines: set[Line] = set()
         """These lines were last taken for the camera's clock, and held back."""
