@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import NamedTuple
 
+from tools.rig import wait_for
 from tools.rig.relay import Mode
 from tools.soak.camera import CODECS, FPS, SIZES, SoakCamera
 from tools.soak.site import Site
@@ -41,8 +42,13 @@ def _network(mode: Mode, hang_up: bool, _: Site, camera: SoakCamera, __: random.
 
 @contextmanager
 def _refuses_password(site: Site, camera: SoakCamera, rng: random.Random) -> Iterator[None]:
+    def refusals() -> int:
+        return (site.folder / "daemon.log").read_text().count("the login was refused")
+
+    before = refusals()
     with _network("wrong password", True, site, camera, rng):
         yield
+        wait_for(lambda: refusals() > before, "the refusal")  # A reload that came first would mend nothing.
     site.daemon.send_signal(signal.SIGHUP)  # Without a reload, the next login is minutes away.
 
 
