@@ -75,7 +75,10 @@ def unstacked(frame: Frame, box: Box, dark: bool, text: str) -> Laid | None:
 
 
 def shows_pair(laid: Lattice, plain: Lattice) -> bool:
-    """Whether the line, set in one row, reads as it did before but for two more letters."""
+    """Whether the line, set in one row, reads as it did before but for two more letters.
+
+    They take the place of no digit but a bar, since a digit made of segments is in two halves too.
+    """
     text, before = (re.sub(r"\W", "", lattice.text.upper()) for lattice in (laid, plain))
     places = (place for place in range(len(text)) if _PAIR.match(text, place))
-    return any(re.fullmatch(f"{text[:place]}.{{0,2}}{text[place + 2 :]}", before) for place in places)
+    return any(re.fullmatch(f"{text[:place]}[^02-9]{{0,2}}{text[place + 2 :]}", before) for place in places)

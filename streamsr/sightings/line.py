@@ -154,7 +154,10 @@ class Line:
     def read(self, recent: Sequence[Frame], last: bool) -> None:
         """Reads the line, whose reader has been prepared. `last` says that no more frames will show it."""
         track, before, now_s = self.track, self.track.line, recent[-1].pts_s
-        self.reading = self.reader.read(cut := self.is_cut, last)
+        reading = self.reader.read(cut := self.is_cut, last)
+        # The last frames of a line that is going are often its worst, so the same text is no less sure for them.
+        is_same = last and not cut and normalized_text(reading.text) == normalized_text(self.reading.text)
+        self.reading = self.reading if is_same and reading.confidence < self.reading.confidence else reading
         self.schedule.note_read(self.reading, cut, now_s)
         track.line = self.reader.framing.box
         if self.reader.reads > 1 and max(before.overhang(track.line)) > GROWN_CAPS:
